@@ -1,0 +1,21 @@
+"""Point it at a web site and get tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from marshal_crawl.errors import BadInput, IncompleteWarning, MarshalError, RunFailed
+from marshal_crawl.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from marshal_crawl.api.rows import rows
+
+__all__ = ["BadInput", "IncompleteWarning", "MarshalError", "RunFailed", "__version__", "rows"]
+
+# Imported on first use, so that every command does not pay for them.
+_HOMES = {"rows": "marshal_crawl.api.rows"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,52 @@
+"""What an operator can put right. Each interface turns these into a message; bugs pass through."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class MarshalError(Exception):
+    exit_status = 1
+
+
+class BadInput(MarshalError):
+    """An option, argument or file that cannot be understood."""
+
+    exit_status = 2
+
+
+class StoreError(MarshalError):
+    """The store cannot be read or written."""
+
+
+class NotStored(MarshalError):
+    """The store has never held what was asked for."""
+
+
+class OutputError(MarshalError):
+    """An output file cannot be written."""
+
+
+class RunFailed(MarshalError):
+    """A run ended without a result."""
+
+
+class Interrupted(MarshalError):
+    """The operator stopped the process."""
+
+    exit_status = 130
+
+
+class IncompleteWarning(UserWarning):
+    """A run gave its rows, but a page gave no answer or a limit was hit."""
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Around the import of an optional part."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MarshalError(
+            f"This needs {error.name}, which comes with the extra `{extra}`. "
+            f'In the project\'s folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,97 @@
+"""What came of asking for a URL."""
+
+import re
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from string import punctuation
+from urllib.parse import quote
+
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.times import now_ms
+from marshal_crawl.model.urls import resolve
+
+Header = tuple[str, str]
+
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s;"',]+)""", re.IGNORECASE)
+
+
+class Problem(Enum):
+    NO_ANSWER = auto()  # for a reason that may pass
+    REFUSED = auto()  # by us, for good: a certificate, a private address, a scheme
+    LIMIT = auto()
+    ROBOTS = auto()
+    NOT_FOLLOWED = auto()  # a redirect that we may not take
+    LONG_WAIT = auto()  # the server demands a wait past the limit
+
+
+@dataclass(slots=True, repr=False)
+class Answer:
+    """`url` is the last one asked for. Header text is the wire's bytes, read as Latin-1."""
+
+    url: str
+    status: int | None = None
+    reason: str | None = None
+    protocol: str | None = None
+    headers: list[Header] = field(default_factory=list)
+    body: Body | None = None
+    load_time: int | None = None
+    fetched_at: int = field(default_factory=now_ms)
+    problem: Problem | None = None
+    error: str | None = None
+    _by_name: dict[str, str] | None = field(default=None, init=False)
+
+    def header(self, lower_case_name: str) -> str | None:
+        """The last header of this name."""
+        if self._by_name is None:
+            self._by_name = {name.lower(): value for name, value in self.headers}
+        return self._by_name.get(lower_case_name)
+
+    @property
+    def is_success(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300
+
+    @property
+    def is_good(self) -> bool:
+        """Whether this may displace an earlier answer as the latest."""
+        if self.status is None or self.body is None:
+            return False
+        return self.status < 500 and self.status not in (408, 429)
+
+    @property
+    def is_host_failure(self) -> bool:
+        return self.problem is Problem.NO_ANSWER or self.status in (408, 429, 502, 503, 504)
+
+    @property
+    def is_redirect(self) -> bool:
+        return self.status in _REDIRECTS and self.header("location") is not None
+
+    @property
+    def media_type(self) -> str:
+        return (self.header("content-type") or "").partition(";")[0].strip().lower()
+
+    @property
+    def charset(self) -> str | None:
+        match = _CHARSET.search(self.header("content-type") or "")
+        return match[1] if match else None
+
+    @property
+    def content_length(self) -> int:
+        text = self.header("content-length") or ""
+        return int(text) if text.isdecimal() and len(text) < 19 else -1
+
+    @property
+    def response_url(self) -> str:
+        return self.header_url("content-location") or self.url
+
+    def header_url(self, name: str) -> str | None:
+        """The URL that a header names, without its fragment."""
+        value = self.header(name)
+        if value is None:
+            return None
+        url = resolve(self.url, quote(value, safe=punctuation + " ", encoding="latin-1"))
+        return url and url.partition("#")[0]
+
+
+def failure(url: str, problem: Problem, error: str) -> Answer:
+    return Answer(url, problem=problem, error=error)

@@ -1,0 +1,58 @@
+"""Bytes that wait to be stored. Large ones wait on disk, which bounds the memory of a crawl."""
+
+import tempfile
+import weakref
+from collections.abc import Iterator
+from typing import IO
+
+from marshal_crawl.errors import StoreError
+from marshal_crawl.model.limits import MB, limits
+
+# A run holds at most this many pages and assets between download and commit.
+BODIES_AT_ONCE = 512
+
+
+class Body:
+    __slots__ = ("__weakref__", "_file", "_parts", "size")
+
+    def __init__(self, data: bytes = b"") -> None:
+        self._parts: list[bytes] = []
+        self._file: IO[bytes] | None = None
+        self.size = 0
+        if data:
+            self.write(data)
+
+    def write(self, data: bytes) -> None:
+        self.size += len(data)
+        self._parts.append(data)
+        if self.size * BODIES_AT_ONCE > limits().memory_bytes:
+            self._spill()
+
+    def read(self) -> bytes:
+        if self._file is not None:
+            self._file.seek(0)
+            return self._file.read()
+        if len(self._parts) != 1:
+            self._parts = [b"".join(self._parts)]
+        return self._parts[0]
+
+    def chunks(self) -> Iterator[bytes]:
+        if self._file is None:
+            yield self.read()
+            return
+        self._file.seek(0)
+        while chunk := self._file.read(MB):
+            yield chunk
+
+    def _spill(self) -> None:
+        try:
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the body)
+                weakref.finalize(self, self._file.close)
+            self._file.writelines(self._parts)
+            self._file.flush()
+        except OSError as error:
+            raise StoreError(
+                f"Cannot keep a large body in the temporary folder: {error.strerror}."
+            ) from error
+        self._parts.clear()

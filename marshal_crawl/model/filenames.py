@@ -1,0 +1,88 @@
+"""Readable file names that are legal on Windows and cannot name another folder."""
+
+import mimetypes
+import re
+from email.message import Message
+from functools import cache
+from urllib.parse import unquote
+
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.urls import WEB_SCHEMES, without_query
+
+_ILLEGAL = re.compile(r'[\s<>:"/\\|?*\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+')
+_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,5}$")
+_STEM_BYTES = 120
+_VAGUE_TYPES = ("", "application/octet-stream", "text/plain", "binary/octet-stream")
+_SERVER_SIDE = (".php", ".asp", ".aspx", ".jsp", ".cgi", ".ashx", ".cfm", ".do")
+_MORE_TYPES = {
+    "text/javascript": ".js",
+    "application/javascript": ".js",
+    "application/x-javascript": ".js",
+    "application/xhtml+xml": ".xhtml",
+    "application/xml": ".xml",
+    "application/rss+xml": ".rss",
+    "application/atom+xml": ".atom",
+    "application/gzip": ".gz",
+    "image/webp": ".webp",
+    "image/x-icon": ".ico",
+    "font/woff": ".woff",
+    "font/woff2": ".woff2",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ".docx",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": ".xlsx",
+    "application/vnd.openxmlformats-officedocument.presentationml.presentation": ".pptx",
+}
+
+
+def suggested_name(answer: Answer, title: str | None = None) -> str:
+    """From the server's own name for the file, else the page's title, else the URL."""
+    attachment = _attachment_name(answer)
+    if title and not attachment:
+        return safe_name(title, _extension_for(answer.media_type, "") or ".html")
+    stem, extension = split_extension(attachment or _last_segment(answer.url))
+    return safe_name(stem, _extension_for(answer.media_type, extension))
+
+
+def safe_name(stem: str, extension: str) -> str:
+    stem = _ILLEGAL.sub(" ", stem[: 4 * _STEM_BYTES]).strip(" .")
+    stem = stem.encode()[:_STEM_BYTES].decode(errors="ignore").rstrip(" .") or "file"
+    return ("_" if _DEVICE.match(stem) else "") + stem + extension
+
+
+def split_extension(name: str) -> tuple[str, str]:
+    match = _EXTENSION.search(name)
+    return (name[: match.start()], match[0]) if match else (name, "")
+
+
+def _attachment_name(answer: Answer) -> str | None:
+    disposition = answer.header("content-disposition")
+    if disposition is None:
+        return None
+    message = Message()
+    message["content-disposition"] = disposition.encode("latin-1").decode(errors="replace")
+    return re.split(r"[/\\]", message.get_filename() or "")[-1]
+
+
+def _last_segment(url: str) -> str:
+    if not url.startswith(WEB_SCHEMES):
+        return "inline"
+    path = without_query(url)
+    return (
+        unquote(path.rstrip("/").rpartition("/")[2]) if path.rstrip("/").count("/") > 2 else "index"
+    )
+
+
+def _extension_for(media_type: str, present: str) -> str:
+    if present.lower() in _SERVER_SIDE:
+        present = ""
+    if present and media_type in _VAGUE_TYPES:
+        return present
+    if _types().types_map[True].get(present.lower()) == media_type:
+        return present
+    return _MORE_TYPES.get(media_type) or _types().guess_extension(media_type) or present
+
+
+@cache
+def _types() -> mimetypes.MimeTypes:
+    # A table of its own is not changed by what this machine's registry says.
+    return mimetypes.MimeTypes()

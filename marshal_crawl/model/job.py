@@ -1,0 +1,118 @@
+"""What a harvest was asked for, and all that follows from it."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from marshal_crawl.errors import BadInput
+from marshal_crawl.model.accounts import account_of, fingerprint
+from marshal_crawl.model.connection import Pair, split_connection
+from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.names import fold
+from marshal_crawl.model.options import DEFAULT_DEPTH, SPECS, Options, is_option, read_options
+from marshal_crawl.model.site import Site
+from marshal_crawl.model.tables import ELEMENT_TABLES, PAGE, Column, Source, Table
+from marshal_crawl.model.urls import parse_typed
+
+
+@dataclass(frozen=True)
+class Job:
+    table: Table
+    url: str
+    options: Options
+
+    def __post_init__(self) -> None:
+        self.table.select(self.options.columns)
+        if len(self.url) > limits().url_bytes:
+            raise BadInput(past("url_bytes", "The URL is too long"))
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.table.select(self.options.columns)
+
+    @cached_property
+    def site(self) -> Site:
+        return Site(self.url, self.options.domains)
+
+    @cached_property
+    def account(self) -> str | None:
+        return account_of(self.options)
+
+    @cached_property
+    def follows_links(self) -> bool:
+        return self.table is PAGE or bool(self.options.tables or self.options.given_depth)
+
+    @cached_property
+    def max_depth(self) -> int:
+        return (self.options.given_depth or DEFAULT_DEPTH) if self.follows_links else 1
+
+    @cached_property
+    def element_tables(self) -> tuple[Table, ...]:
+        """The tables whose elements are stored. Page and Page-Header always are."""
+        names = (self.table.name, *self.options.tables)
+        return tuple(table for table in ELEMENT_TABLES if table.name in names)
+
+    @cached_property
+    def asset_tables(self) -> tuple[Table, ...]:
+        """The tables whose assets are fetched."""
+        asks_for_asset = any(column.source is Source.ASSET for column in self.columns)
+        return tuple(
+            table
+            for table in self.element_tables
+            if table.has_assets and (asks_for_asset or table.name in self.options.tables)
+        )
+
+    @cached_property
+    def captures(self) -> tuple[str, ...]:
+        return tuple(sorted(each.name for each in self.columns if each.source is Source.CAPTURE))
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """All that affects the rows, and no secret."""
+        options = self.options
+        return {
+            "url": self.url,
+            "maxDepth": self.max_depth,
+            "follows": self.follows_links,
+            "tables": [table.name for table in self.element_tables],
+            "assets": [table.name for table in self.asset_tables],
+            "captures": self.captures,
+            "account": self.account,
+            "header": fingerprint(options.headers) if options.headers else None,
+            **{s.name: getattr(options, name) for name, s in SPECS.items() if s.affects_rows},
+        }
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for the same harvest. Defaults are left out, so a new option changes none."""
+        defaults = {spec.name: getattr(Options, name) for name, spec in SPECS.items()}
+        given = {k: v for k, v in self.description.items() if v != defaults.get(k)}
+        return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def read_job(
+    table: Table, arguments: Iterable[Pair], defaults: Iterable[Pair] = (), remote: bool = False
+) -> Job:
+    """A job from options, among which is `url` or a whole `connection` string."""
+    connection: list[Pair] = []
+    overrides: list[Pair] = []
+    for name, value in arguments:
+        if fold(name) not in ("url", "connection"):
+            overrides.append((name, value))
+        elif connection:
+            raise BadInput("Give one url or one connection string, not several.")
+        elif fold(name) == "connection" or _holds_options(value):
+            connection = split_connection(value)
+        else:
+            connection = [("url", value)]
+    start = parse_typed(connection[0][1] if connection else "")
+    userinfo = [pair for pair in zip(("username", "password"), start[1:], strict=True) if pair[1]]
+    options = read_options(defaults, userinfo, connection[1:], overrides, remote=remote)
+    return Job(table, start.url, options)
+
+
+def _holds_options(url: str) -> bool:
+    return any(is_option(part.partition("=")[0]) for part in url.split(";")[1:])

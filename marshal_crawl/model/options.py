@@ -1,0 +1,146 @@
+"""The one set of options behind the connection string, `-a`, the router and Python."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+from marshal_crawl.errors import BadInput
+from marshal_crawl.model import values
+from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.names import fold, nearest, unknown
+from marshal_crawl.version import VERSION
+
+T = TypeVar("T")
+DEFAULT_DEPTH = 25
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    read: Callable[[str], Any]
+    affects_rows: bool = False
+    secret: bool = False
+    repeats: bool = False
+
+
+def _option(default: T, name: str, read: Callable[[str], Any], **traits: bool) -> T:
+    spec = Spec(name, read, **traits)
+    return field(default=default, repr=not spec.secret, metadata={"spec": spec})
+
+
+@dataclass(frozen=True)
+class Options:
+    max_depth: int | None = _option(None, "maxDepth", values.whole(1))
+    max_crawl_depth: int | None = _option(None, "max_crawl_depth", values.whole(0))
+    keys: tuple[str, ...] | None = _option(None, "keys", values.words, affects_rows=True)
+    tables: tuple[str, ...] = _option((), "tables", values.tables)
+    columns: tuple[str, ...] | None = _option(None, "columns", values.some_words)
+    domains: tuple[str, ...] = _option((), "domains", values.domains, affects_rows=True)
+    max_pages: int | None = _option(None, "max_pages", values.whole(1), affects_rows=True)
+    max_page_size: int = _option(65536, "max_page_size", values.whole(1), affects_rows=True)
+    delay: float | None = _option(None, "delay", values.number(0, values.LARGEST))
+    max_concurrent_connections: int = _option(
+        32, "max_concurrent_connections", values.whole(1, 1000)
+    )
+    max_connections_per_host: int = _option(4, "max_connections_per_host", values.whole(1, 1000))
+    timeout: float = _option(60, "timeout", values.number(0.001))
+    retries: int = _option(2, "retries", values.whole(0, 100))
+    user_agent: str = _option(
+        f"marshal-crawl/{VERSION}", "user_agent", values.line, affects_rows=True
+    )
+    proxy: str | None = _option(None, "proxy", values.proxy, secret=True)
+    username: str = _option("", "username", values.line)
+    password: str = _option("", "password", values.line, secret=True)
+    enable_basic_auth: bool | None = _option(
+        None, "enable_basic_auth", values.boolean, affects_rows=True
+    )
+    headers: tuple[Pair, ...] = _option((), "header", values.header, secret=True, repeats=True)
+    ignore_robot_exclusion: bool = _option(
+        False, "ignore_robot_exclusion", values.boolean, affects_rows=True
+    )
+    fresh: bool = _option(False, "fresh", values.boolean)
+    resume: bool = _option(False, "resume", values.boolean)
+
+    def __post_init__(self) -> None:
+        if self.max_depth is not None and self.max_crawl_depth is not None:
+            raise BadInput("Give maxDepth or max_crawl_depth, not both: they are the same limit.")
+        if self.fresh and self.resume:
+            raise BadInput("Give fresh or resume, not both: a fresh harvest never resumes.")
+        if not self.username and (self.password or self.enable_basic_auth):
+            raise BadInput("A password or enable_basic_auth needs a username as well.")
+
+    @property
+    def given_depth(self) -> int | None:
+        return self.max_depth if self.max_crawl_depth is None else self.max_crawl_depth + 1
+
+    @property
+    def uses_basic_auth(self) -> bool:
+        return bool(self.username) and self.enable_basic_auth is not False
+
+    @property
+    def connections_per_host(self) -> int:
+        return min(self.max_connections_per_host, self.max_concurrent_connections)
+
+
+SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options)}
+_ATTRIBUTES = {fold(spec.name): attribute for attribute, spec in SPECS.items()}
+
+
+def is_option(name: str) -> bool:
+    return fold(name) in _ATTRIBUTES
+
+
+def repeats(name: str) -> bool:
+    return is_option(name) and SPECS[_ATTRIBUTES[fold(name)]].repeats
+
+
+def read_options(*layers: Iterable[Pair], remote: bool = False) -> Options:
+    """Later layers override earlier ones. A remote caller may not read this machine."""
+    chosen: dict[str, Any] = {}
+    for layer in layers:
+        for attribute, value in _read_layer(layer, remote).items():
+            chosen[attribute] = (
+                chosen.get(attribute, ()) + value if SPECS[attribute].repeats else value
+            )
+    return Options(**chosen)
+
+
+def _read_layer(pairs: Iterable[Pair], remote: bool) -> dict[str, Any]:
+    chosen: dict[str, Any] = {}
+    previous: Spec | None = None
+    for name, text in pairs:
+        if not is_option(name):
+            raise _unknown_option(name, previous)
+        attribute = _ATTRIBUTES[fold(name)]
+        spec = previous = SPECS[attribute]
+        value = _read_value(spec, text, remote)
+        if spec.repeats:
+            chosen[attribute] = (*chosen.get(attribute, ()), value)
+        elif chosen.setdefault(attribute, value) != value:
+            raise BadInput(f"The option {spec.name} is given twice, with different values.")
+    return chosen
+
+
+def _read_value(spec: Spec, text: str, remote: bool) -> Any:
+    if (spec.secret or spec.name == "username") and values.names_a_variable(text):
+        if remote:
+            raise BadInput(f"A request cannot read the server's environment for {spec.name}.")
+        text = values.expand(text)
+    try:
+        # Spaces may be part of a quoted password.
+        return spec.read(text if spec.name == "password" else text.strip())
+    except ValueError as expected:
+        given = "" if spec.secret else f", not {text[:60]!r}"
+        raise BadInput(f"The option {spec.name} must be {expected}{given}.") from None
+
+
+def _unknown_option(name: str, previous: Spec | None) -> BadInput:
+    known = [spec.name for spec in SPECS.values()]
+    if previous is None or not previous.secret:
+        return unknown("option", name, known)
+    # The name may be the rest of a secret that holds a semicolon, so it is not repeated.
+    guess = nearest(name, known)
+    return BadInput(
+        f"Unknown option after {previous.name}. A value that holds ; goes in double quotes."
+        + (f" Or did you mean {guess}?" if guess else "")
+    )

@@ -1,0 +1,66 @@
+"""How a run ended."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+
+from marshal_crawl.errors import Interrupted, MarshalError, RunFailed
+
+
+class State(StrEnum):
+    RUNNING = auto()
+    DONE = auto()
+    INCOMPLETE = auto()
+    STOPPED = auto()  # early, at a limit; the rows so far are its output
+    INTERRUPTED = auto()  # by the operator or by trouble on this machine
+    FAILED = auto()
+    ABANDONED = auto()
+
+
+RESUMABLE = (State.RUNNING, State.STOPPED, State.INTERRUPTED)
+
+
+@dataclass
+class Outcome:
+    state: State = State.RUNNING
+    message: str | None = None
+    error: MarshalError | None = None
+    run_id: int | None = None
+    pages: int = 0
+    errors: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def has_output(self) -> bool:
+        return self.state in (State.DONE, State.INCOMPLETE, State.STOPPED)
+
+    @property
+    def exit_status(self) -> int:
+        if self.has_output:
+            return 0 if self.state is State.DONE else 3
+        return self._failure().exit_status
+
+    def fail(self, error: MarshalError) -> None:
+        """End on trouble that is not the site's, so that the run can be resumed."""
+        self.state, self.message, self.error = State.INTERRUPTED, str(error), error
+
+    def raise_if_failed(self) -> None:
+        if not self.has_output:
+            raise self._failure()
+
+    def summary(self) -> str:
+        parts = [f"{self.pages:,} page{'' if self.pages == 1 else 's'}"]
+        if self.errors:
+            parts.append(f"{self.errors:,} with an Error")
+        if self.skipped:
+            reasons = ", ".join(f"{name} {count:,}" for name, count in self.skipped.most_common())
+            parts.append(f"left out: {reasons}")
+        text = f"Run {self.run_id} {self.state}: {'; '.join(parts)}."
+        return f"{text} {self.message}" if self.message else text
+
+    def _failure(self) -> MarshalError:
+        if self.error:
+            return self.error
+        if self.state is State.INTERRUPTED:
+            return Interrupted("Interrupted. The same command carries on from here.")
+        return RunFailed(self.message or "The run failed.")

@@ -1,0 +1,62 @@
+"""A page on its way from the frontier to the store."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.tables import Table
+
+
+class Skip(StrEnum):
+    """Why a URL has no row."""
+
+    OFFSITE = auto()
+    DEPTH = auto()
+    ROBOTS = auto()
+    TRAP = auto()
+    MAX_PAGES = auto()
+    URL_LENGTH = auto()
+    QUERY_VARIANTS = auto()
+    DROPPED = auto()  # by a user's item pipeline
+
+
+SKIPS_AT_A_LIMIT = frozenset({Skip.URL_LENGTH, Skip.QUERY_VARIANTS})
+
+
+class Ticket(NamedTuple):
+    """A URL handed out to be fetched. One that is fetched ahead has no rank yet."""
+
+    key: int
+    url: str
+    rank: int | None
+    depth: int
+    failed_before: bool = False
+
+
+@dataclass(slots=True)
+class Page:
+    ticket: Ticket
+    answer: Answer = field(repr=False)
+    title: str | None = None
+    # The decoded text as UTF-8: often the answer's body itself, and None for a binary one.
+    text: Body | None = field(default=None, repr=False)
+    links: list[str] = field(default_factory=list, repr=False)
+    # For each table, a JSON array of rows in the order of `Table.element_fields`.
+    elements: dict[Table, Body] = field(default_factory=dict, repr=False)
+    screenshot: Body | None = field(default=None, repr=False)
+    pdf: Body | None = field(default=None, repr=False)
+    skip: Skip | None = None
+    error: str | None = None
+    incomplete: bool = False
+
+    def fall_short(self, error: str) -> None:
+        """Record that part of what was asked for is missing."""
+        self.error = f"{self.error}; {error}" if self.error else error
+        self.incomplete = True
+
+
+class Asset(NamedTuple):
+    url: str
+    answer: Answer

@@ -1,0 +1,16 @@
+"""Recognising a server that answers ever longer paths with the same page."""
+
+from collections.abc import Collection
+
+from marshal_crawl.model.urls import without_query
+
+
+def repeats_ancestor(url: str, links: Collection[str], ancestor_url: str, step_url: str) -> bool:
+    """Whether a page with the same body as an ancestor is a trap.
+
+    `step_url` is the ancestor's link on the way here. If the page has that link too, the link is
+    absolute and the path cannot go on growing, as with `/` and `/en/`.
+    """
+    path, ancestor_path = without_query(url), without_query(ancestor_url)
+    is_deeper = path.count("/") > ancestor_path.count("/")
+    return is_deeper and path.rstrip("/") != ancestor_path.rstrip("/") and step_url not in links
