@@ -1,0 +1,1 @@
+"""The one download path: robots.txt, host limits, the address guard, retries."""

@@ -1,0 +1,39 @@
+"""A session's cookies."""
+
+from http.client import HTTPResponse
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Self, cast
+from urllib.request import Request
+
+from marshal_crawl.model.answer import Answer
+
+
+class Cookies:
+    def __init__(self, jar: CookieJar | None = None) -> None:
+        # By default the standard library also sends a host's own cookies to its subdomains.
+        policy = DefaultCookiePolicy(strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain)
+        self.jar = CookieJar(policy) if jar is None else jar
+
+    def header_for(self, url: str) -> str | None:
+        if next(iter(self.jar), None) is None:
+            return None
+        request = Request(url)
+        self.jar.add_cookie_header(request)
+        return request.get_header("Cookie")
+
+    def take_from(self, answer: Answer) -> None:
+        if answer.header("set-cookie") is not None:
+            self.jar.extract_cookies(cast(HTTPResponse, _Headers(answer)), Request(answer.url))
+
+
+class _Headers:
+    """What http.cookiejar takes for a response."""
+
+    def __init__(self, answer: Answer) -> None:
+        self._headers = answer.headers
+
+    def info(self) -> Self:
+        return self
+
+    def get_all(self, wanted: str, _default: object = None) -> list[str]:
+        return [value for name, value in self._headers if name.lower() == wanted.lower()]

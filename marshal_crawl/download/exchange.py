@@ -1,0 +1,60 @@
+"""One request and its raw answer, whichever transport carries it."""
+
+from dataclasses import dataclass
+
+from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.limits import KB, limits, past
+
+
+@dataclass(slots=True, repr=False)
+class Exchange:
+    url: str
+    headers: list[bytes]
+    # The addresses that passed the guard. Empty behind a proxy, which resolves names itself.
+    addresses: tuple[str, ...]
+    proxy: str
+    timeout: float
+    max_bytes: int
+    # A body makes the request a POST.
+    body: bytes | None = None
+
+    def answer(self, head: list[bytes], body: Body | None, seconds: float) -> Answer:
+        """`head` is every header line received; a body of None was too large."""
+        answer = Answer(self.url, body=body, load_time=round(seconds * 1000))
+        block = b"".join(head)
+        if len(block) > limits().header_bytes:
+            return self.headers_too_large()
+        _read_head(block.decode("latin-1"), answer)
+        if answer.status is None:
+            return failure(self.url, Problem.NO_ANSWER, "The server's answer is not HTTP")
+        if body is None:
+            self.refuse_body(answer)
+        return answer
+
+    def refuse_body(self, answer: Answer) -> None:
+        answer.body, answer.problem = None, Problem.LIMIT
+        answer.error = f"The body is larger than max_page_size ({self.max_bytes // KB:,} KB)"
+
+    def headers_too_large(self) -> Answer:
+        return failure(self.url, Problem.LIMIT, past("header_bytes", "The headers are too large"))
+
+    def timed_out(self) -> Answer:
+        return failure(self.url, Problem.NO_ANSWER, f"{TIMED_OUT} after {self.timeout:g} s")
+
+
+TIMED_OUT = "Timed out"
+
+
+def _read_head(text: str, answer: Answer) -> None:
+    # A proxy's answer to CONNECT and 1xx answers come before the real one, and trailers after it.
+    blocks = text.replace("\r\n", "\n").split("\n\n")
+    block = next((each for each in reversed(blocks) if each.startswith("HTTP/")), "")
+    status_line, *lines = block.rstrip("\n").split("\n")
+    version, _, rest = status_line.strip().partition(" ")
+    code, _, answer.reason = rest.lstrip().partition(" ")
+    if code.isdecimal():
+        answer.protocol, answer.status = version.removeprefix("HTTP/"), int(code)
+    for line in lines:
+        name, _, value = line.partition(":")
+        answer.headers.append((name.rstrip(" \t"), value.strip(" \t")))

@@ -1,0 +1,131 @@
+"""A slow second transport, for servers whose headers libcurl refuses and browsers accept.
+
+libcurl still makes the connection, with its TLS and proxy; http.client reads the body.
+"""
+
+import http.client
+import io
+import re
+import select
+import socket
+import time
+from typing import TYPE_CHECKING, Any, cast
+
+import pycurl
+
+from marshal_crawl.download.curl import aim, explain, new_handle
+from marshal_crawl.download.exchange import Exchange
+from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.limits import KB, limits
+from marshal_crawl.model.urls import origin_text
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_CHUNK = 64 * KB
+_STRAY = re.compile(rb"\x00|\r(?!\n)")
+_FRAMING = (b"content-length:", b"transfer-encoding:")
+
+
+def get_leniently(exchange: Exchange) -> Answer:
+    """Blocks, so it runs in a thread."""
+    began = time.monotonic()
+    with new_handle() as handle:
+        try:
+            aim(handle, exchange)
+            handle.setopt(pycurl.CONNECT_ONLY, True)
+            handle.setopt(pycurl.HTTPPROXYTUNNEL, True)
+            handle.perform()
+            wire = _Wire(handle, began + exchange.timeout)
+            wire.send(_request(exchange))
+            reader = io.BufferedReader(wire)
+            head = _read_head(reader)
+            if head is None:
+                return exchange.headers_too_large()
+            body = _read_body(head, reader, exchange.max_bytes)
+        except pycurl.error as error:
+            return explain(error, exchange)
+        except TimeoutError:
+            return exchange.timed_out()
+        except (http.client.HTTPException, OSError, ValueError) as error:
+            return failure(exchange.url, Problem.NO_ANSWER, f"A broken answer: {error!r}")
+    return exchange.answer(head, body, time.monotonic() - began)
+
+
+def _request(exchange: Exchange) -> bytes:
+    origin = origin_text(exchange.url)
+    lines = [f"GET {exchange.url[len(origin) :]} HTTP/1.1".encode(), *exchange.headers]
+    if not any(line.lower().startswith(b"host:") for line in lines):
+        lines.append(f"Host: {origin.partition('//')[2]}".encode())
+    return b"\r\n".join([*lines, b"Connection: close", b"", b""])
+
+
+def _read_head(reader: io.BufferedIOBase) -> list[bytes] | None:
+    """The status line and every line that is a header. None past the limit."""
+    head: list[bytes] = []
+    room = limits().header_bytes
+    while line := reader.readline(room + 1):
+        room -= len(line)
+        if room < 0:
+            return None
+        if line in (b"\r\n", b"\n"):
+            if not (head and re.match(rb"\S+ 1\d\d", head[0])):
+                return head
+            head = []
+        elif len(head) > 1 and line[0] in b" \t":
+            head[-1] = head[-1].rstrip() + b" " + _STRAY.sub(b" ", line).lstrip()
+        elif not head or b":" in line:
+            head.append(_STRAY.sub(b" ", line))
+    raise http.client.IncompleteRead(b"")
+
+
+def _read_body(head: list[bytes], reader: "io.BufferedReader[Any]", max_bytes: int) -> Body | None:
+    framing = [*head[:1], *(line for line in head if line.lower().startswith(_FRAMING)), b"\r\n"]
+    response = http.client.HTTPResponse(cast(socket.socket, _Head(b"".join(framing))))
+    response.begin()
+    response.fp = reader
+    body = Body()
+    while body.size <= max_bytes and (chunk := response.read(_CHUNK)):
+        body.write(chunk)
+    if body.size > max_bytes:
+        return None
+    if response.length:
+        raise http.client.IncompleteRead(b"", response.length)
+    return body
+
+
+class _Head(io.BytesIO):
+    """What http.client takes for a socket."""
+
+    def makefile(self, _mode: str) -> io.BytesIO:
+        return self
+
+
+class _Wire(io.RawIOBase):
+    def __init__(self, handle: pycurl.Curl, deadline: float) -> None:
+        self._handle = handle
+        self._socket = handle.getinfo(pycurl.ACTIVESOCKET)
+        self._deadline = deadline
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        while True:
+            seconds_left = self._seconds_left()
+            try:
+                return int(self._handle.recv_into(buffer))
+            except BlockingIOError:
+                select.select([self._socket], [], [], seconds_left)
+
+    def send(self, data: bytes) -> None:
+        while data:
+            select.select([], [self._socket], [], self._seconds_left())
+            data = data[self._handle.send(data) :]
+
+    def _seconds_left(self) -> float:
+        seconds = self._deadline - time.monotonic()
+        if seconds <= 0:
+            raise TimeoutError
+        return seconds

@@ -1,0 +1,70 @@
+"""What all runs of a process share: connections, name look-ups, host limits and robots.txt."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+
+from marshal_crawl.download.addresses import Reach, Resolver, default_resolver, literal_address
+from marshal_crawl.download.compression import BrokenStream, decompress
+from marshal_crawl.download.curl import Transport, UnusualHeaders
+from marshal_crawl.download.exchange import Exchange
+from marshal_crawl.download.hosts import Host
+from marshal_crawl.download.lenient import get_leniently
+from marshal_crawl.download.robots import Robots
+from marshal_crawl.download.shared import SharedResults
+from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.urls import Origin
+
+_MOST_HOSTS = 4096
+
+
+class Network:
+    def __init__(self, resolver: Resolver | None = None) -> None:
+        self._resolver = resolver or default_resolver()
+        self._addresses = SharedResults[Sequence[str]](lambda found: 60 if found else 0.2)
+        self.robots = SharedResults[Robots](lambda robots: 1 if robots.unreachable else 600)
+        self._hosts: dict[str, Host] = {}
+        # A pool for each reach, so that no run inherits a connection that it may not open.
+        self._transports: defaultdict[Reach, Transport] = defaultdict(Transport)
+
+    async def addresses(self, host: str) -> Sequence[str]:
+        async def look_up() -> Sequence[str]:
+            literal = literal_address(host)
+            return [literal] if literal else await self._resolver(host)
+
+        return await self._addresses.get(host, look_up)
+
+    def host(self, origin: Origin) -> Host:
+        if origin.server not in self._hosts:
+            if len(self._hosts) % _MOST_HOSTS == 0:
+                self._hosts = {name: h for name, h in self._hosts.items() if not h.is_idle}
+            self._hosts[origin.server] = Host()
+        return self._hosts[origin.server]
+
+    async def send(self, exchange: Exchange, reach: Reach) -> Answer:
+        """One exchange, with its body decompressed. The caller has been through the guard."""
+        answer = await self._transfer(exchange, reach)
+        encoding = answer.header("content-encoding")
+        if encoding and answer.body is not None:
+            try:
+                answer.body = decompress(answer.body, encoding, exchange.max_bytes)
+            except BrokenStream as error:
+                message = f"The {encoding} stream is broken: {error}"
+                return failure(answer.url, Problem.NO_ANSWER, message)
+            if answer.body is None:
+                exchange.refuse_body(answer)
+        return answer
+
+    async def close(self) -> None:
+        self.robots.cancel()
+        self._addresses.cancel()
+        for transport in self._transports.values():
+            await transport.close()
+
+    async def _transfer(self, exchange: Exchange, reach: Reach) -> Answer:
+        try:
+            return await self._transports[reach].send(exchange)
+        except UnusualHeaders:
+            if exchange.body is not None:
+                return failure(exchange.url, Problem.NO_ANSWER, "The headers are malformed")
+            return await asyncio.to_thread(get_leniently, exchange)

@@ -1,0 +1,44 @@
+"""Following redirects, so that every URL ends in an answer."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.urls import WEB_SCHEMES
+
+Hop = Callable[[str], Awaitable[Answer]]
+
+
+async def follow(
+    url: str, hop: Hop, is_in_scope: Callable[[str], bool] | None = None, most: int | None = None
+) -> Answer:
+    """The last answer. A redirect that is not taken is itself the answer, with the reason.
+
+    A URL may be asked for twice in one chain, since the first answer may have set a cookie.
+    """
+    answer = await hop(url)
+    hops = earlier_time = 0
+    while answer.is_redirect and answer.problem is None:
+        target = answer.header_url("location")
+        if target is None or not target.startswith(WEB_SCHEMES):
+            return _not_followed(answer, "Redirects to something other than an http or https URL")
+        if is_in_scope is not None and not is_in_scope(target):
+            return _not_followed(answer, f"Redirects off the site, to {target}")
+        if hops == most:
+            return answer
+        if hops == limits().redirects:
+            return failure(url, Problem.LIMIT, past("redirects", "Too many redirects, or a loop"))
+        following = await hop(target)
+        if following.problem is Problem.ROBOTS:
+            return _not_followed(answer, f"Redirects to {target}, which robots.txt disallows")
+        hops += 1
+        earlier_time += answer.load_time or 0
+        answer = following
+    if earlier_time and answer.load_time is not None:
+        return replace(answer, load_time=answer.load_time + earlier_time)
+    return answer
+
+
+def _not_followed(answer: Answer, error: str) -> Answer:
+    return replace(answer, problem=Problem.NOT_FOLLOWED, error=error)

@@ -1,0 +1,49 @@
+"""What an answer for robots.txt means, by RFC 9309."""
+
+from dataclasses import dataclass
+
+from protego import Protego
+
+from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.limits import KB, limits, past
+
+REDIRECTS = 5
+_PARSED_BYTES = 512 * KB
+
+
+@dataclass(frozen=True)
+class Robots:
+    rules: Protego | None = None
+    # Set when the file could not be had, which forbids everything.
+    unreachable: Answer | None = None
+
+    def delay(self, user_agent: str) -> float:
+        return float((self.rules and self.rules.crawl_delay(user_agent)) or 0)
+
+    def refusal(self, url: str, user_agent: str) -> Answer | None:
+        if self.unreachable:
+            return _unreachable(url, self.unreachable)
+        if self.rules is None:
+            return None
+        if not self.rules.can_fetch(url, user_agent):
+            return failure(url, Problem.ROBOTS, "robots.txt disallows it")
+        if (delay := self.delay(user_agent)) > limits().wait_seconds:
+            message = past("wait_seconds", f"robots.txt demands {delay:,.0f} s between requests")
+            return failure(url, Problem.LONG_WAIT, message)
+        return None
+
+
+def read_robots(answer: Answer) -> Robots:
+    if answer.is_success and answer.body is not None:
+        text = answer.body.read()[:_PARSED_BYTES].decode("utf-8-sig", errors="replace")
+        return Robots(Protego.parse(text))
+    # A redirect that leads nowhere counts as a missing file, and so does any other 4xx than 429.
+    if answer.status is not None and 300 <= answer.status < 500 and answer.status != 429:
+        return Robots()
+    return Robots(unreachable=answer)
+
+
+def _unreachable(url: str, answer: Answer) -> Answer:
+    cause = answer.error or f"It answered {answer.status} {answer.reason}".rstrip()
+    message = f"robots.txt could not be read, so nothing may be fetched. {cause}"
+    return failure(url, answer.problem or Problem.NO_ANSWER, message)

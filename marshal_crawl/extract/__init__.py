@@ -1,0 +1,1 @@
+"""From a body to text, links and elements."""

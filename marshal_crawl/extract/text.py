@@ -1,0 +1,52 @@
+"""Whether a body is HTML, text or binary, and its text as a browser would decode it."""
+
+import re
+
+from frostwork import encoding
+
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.body import Body
+
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+_UNKNOWN_TYPES = ("", "unknown/unknown", "application/unknown", "*/*")
+_TEXT_ENDINGS = ("xml", "json", "javascript", "ecmascript", "yaml", "x-sh")
+_SNIFFED_BYTES = 1445
+_BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]|\A%PDF-")
+_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|[a-z][a-z0-9]*[\s>])", re.IGNORECASE)
+_WHITE_SPACE = re.compile(r"[ \t\n\r\f]+")
+
+
+def is_html(answer: Answer, data: bytes) -> bool:
+    media_type = answer.media_type
+    return media_type in _HTML_TYPES or (media_type in _UNKNOWN_TYPES and bool(_MARKUP.match(data)))
+
+
+def is_text(answer: Answer, data: bytes) -> bool:
+    media_type = answer.media_type
+    if media_type in _HTML_TYPES:
+        return True
+    claims_text = media_type.startswith("text/") or media_type.endswith(_TEXT_ENDINGS)
+    if not claims_text and media_type not in _UNKNOWN_TYPES:
+        return False
+    return bool(encoding.bom_encoding(data)) or not _BINARY.search(data, 0, _SNIFFED_BYTES)
+
+
+class Text:
+    """A body's text, held as UTF-8, which is what the parser and the store both want."""
+
+    def __init__(self, data: bytes, charset: str | None, url: str) -> None:
+        self.encoding = encoding.detect_encoding(data, charset, url=url)
+        if self.encoding == "UTF-8" and data.isascii():
+            utf8 = data
+        else:
+            utf8 = encoding.decode(data, self.encoding).removeprefix("\ufeff").encode()
+        # SQL text ends at a NUL.
+        self.utf8 = utf8.replace(b"\0", "\ufffd".encode())
+        self._is_unchanged = self.utf8 == data
+
+    def as_body(self, original: Body) -> Body:
+        return original if self._is_unchanged else Body(self.utf8)
+
+
+def fold_space(text: str) -> str:
+    return _WHITE_SPACE.sub(" ", text).strip(" ")
