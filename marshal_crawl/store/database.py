@@ -1,0 +1,70 @@
+"""What the rest of the store asks of a database. SQL is written once, with `?` parameters."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, Self, TypeVar
+
+T = TypeVar("T")
+Parameters = Sequence[Any]
+_PARAMETERS_AT_ONCE = 500
+
+
+class Lock(Protocol):
+    """Held across processes, and released by its owner's death."""
+
+    def try_acquire(self) -> bool: ...
+
+    def release(self) -> None: ...
+
+
+class Database(ABC):
+    # What to call it in a message: never a password.
+    name: str
+
+    @abstractmethod
+    def query(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def execute(self, sql: str, parameters: Parameters = ()) -> int:
+        """Returns how many rows changed."""
+
+    @abstractmethod
+    def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None: ...
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[None]:
+        """A write transaction; an inner one joins the outer. Never await inside one."""
+
+    @abstractmethod
+    def new_ids(self, table: str, count: int) -> Sequence[int]:
+        """Ids for rows that this transaction inserts before it asks again."""
+
+    @abstractmethod
+    def lock(self, name: str) -> Lock: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def scalar(self, sql: str, parameters: Parameters = ()) -> Any:
+        """The first value of the first row, or None."""
+        rows = self.query(sql, parameters)
+        return rows[0][0] if rows else None
+
+    def query_among(
+        self, sql: str, parameters: Parameters, values: Sequence[Any]
+    ) -> Iterator[tuple[Any, ...]]:
+        """A query whose last parameters are a list, written `IN ({})`."""
+        for start in range(0, len(values), _PARAMETERS_AT_ONCE):
+            some = values[start : start + _PARAMETERS_AT_ONCE]
+            yield from self.query(sql.format(placeholders(len(some))), [*parameters, *some])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def placeholders(count: int) -> str:
+    return ",".join("?" * count)

@@ -1,0 +1,44 @@
+"""Making a run's final visits the latest state."""
+
+from collections.abc import Iterable
+
+from marshal_crawl.model.job import Job
+from marshal_crawl.model.site import site_name
+from marshal_crawl.store.columns import latest_visit_column
+from marshal_crawl.store.database import Database, placeholders
+from marshal_crawl.store.visits import Visit
+
+# Responses are numbered as they are stored, so no clock can confuse their order.
+_IS_BETTER = "(excluded.good, excluded.response_id) >= (latest.good, latest.response_id)"
+
+
+def publish(db: Database, job: Job, visits: Iterable[Visit]) -> None:
+    """Each table that this job has takes the visit, unless it shows a better one already."""
+    tables = [latest_visit_column(table) for table in job.element_tables]
+    shown = ["page_visit", "place_visit", *tables]
+    columns = ["good", "response_id", "screenshot_visit", "pdf_visit", *shown]
+    updates = ", ".join(
+        f"""{column} = CASE WHEN {_IS_BETTER} OR latest.{column} IS NULL
+            THEN coalesce(excluded.{column}, latest.{column}) ELSE latest.{column} END"""
+        for column in columns
+        if job.follows_links or column != "place_visit"
+    )
+    account = job.account or ""
+    db.execute_many(
+        f"""INSERT INTO latest (key, account, site, {", ".join(columns)})
+        VALUES ({placeholders(3 + len(columns))})
+        ON CONFLICT (key, account) DO UPDATE SET {updates}""",
+        [
+            (
+                visit.key,
+                account,
+                site_name(visit.url),
+                visit.good,
+                visit.response_id,
+                visit.id if visit.has_screenshot else None,
+                visit.id if visit.has_pdf else None,
+                *[visit.id] * len(shown),
+            )
+            for visit in visits
+        ],
+    )

@@ -1,0 +1,26 @@
+"""The one way to open a store."""
+
+import os
+from pathlib import Path
+
+from marshal_crawl.errors import BadInput, NotStored
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.sqlite import Sqlite
+
+DEFAULT_NAME = "marshal.db"
+Location = str | os.PathLike[str] | None
+
+
+def locate_store(location: Location = None, folder: Path = Path()) -> str:
+    """What was asked for, else MARSHAL_STORE, else the default file in `folder`."""
+    return os.fspath(location or os.environ.get("MARSHAL_STORE") or folder / DEFAULT_NAME)
+
+
+def open_store(location: Location = None, *, create: bool = True) -> Database:
+    text = locate_store(location)
+    if "://" in text:
+        raise BadInput("The store must be the path of a file.")
+    path = Path(text).expanduser()
+    if not create and not path.exists():
+        raise NotStored(f"There is no store at {path}. Harvest first, or name one with --store.")
+    return Sqlite(path)

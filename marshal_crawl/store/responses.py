@@ -1,0 +1,80 @@
+"""Answers, into the store and back."""
+
+import hashlib
+from typing import Any
+
+import orjson
+
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.filenames import suggested_name
+from marshal_crawl.model.masking import masked_headers
+from marshal_crawl.model.times import parse_http_date
+from marshal_crawl.model.urls import WEB_SCHEMES, key_of
+from marshal_crawl.store.bodies import BodyWriter, read_body
+from marshal_crawl.store.database import Database, placeholders
+
+_INSERT = f"""
+    INSERT INTO response (
+        id, url, response_url, status, reason, protocol, content_type, charset, content_encoding,
+        content_length, last_modified, server, md5, name, body, text, headers
+    ) VALUES ({placeholders(17)})"""
+_FETCHED = """
+    SELECT r.status, r.reason, r.protocol, r.headers, r.body, f.load_time, f.fetched_at
+    FROM {} f JOIN response r ON r.id = f.response_id
+    WHERE f.run_id = ? AND f.key = ? AND r.url = ? AND r.body IS NOT NULL"""
+
+
+class ResponseWriter:
+    """Gathers a transaction's responses, of which there are at most `count`."""
+
+    def __init__(self, db: Database, count: int, has_credentials: bool) -> None:
+        self.bodies = BodyWriter(db)
+        self._db = db
+        self._ids = iter(db.new_ids("response", count))
+        self._has_credentials = has_credentials
+        self._rows: list[tuple[Any, ...]] = []
+
+    def add(self, answer: Answer, text: Body | None = None, title: str | None = None) -> int:
+        response_id = next(self._ids)
+        body = answer.body
+        digest = self.bodies.add(body)
+        was_answered = answer.status is not None
+        modified = answer.header("last-modified")
+        self._rows.append(
+            (
+                response_id,
+                answer.url if answer.url.startswith(WEB_SCHEMES) else None,
+                answer.response_url if was_answered else None,
+                answer.status,
+                answer.reason,
+                answer.protocol,
+                answer.header("content-type"),
+                answer.charset,
+                answer.header("content-encoding"),
+                answer.content_length if was_answered else None,
+                parse_http_date(modified) if modified else None,
+                answer.header("server"),
+                body and hashlib.md5(body.read(), usedforsecurity=False).hexdigest(),
+                suggested_name(answer, title) if was_answered or body else None,
+                digest,
+                digest if text is body else self.bodies.add(text),
+                orjson.dumps(masked_headers(answer.headers, self._has_credentials)).decode(),
+            )
+        )
+        return response_id
+
+    def write(self) -> None:
+        self.bodies.write()
+        self._db.execute_many(_INSERT, self._rows)
+
+
+def fetched_in_run(db: Database, run_id: int, url: str) -> Answer | None:
+    """The answer that this run got from this very URL, as a page or otherwise."""
+    for table in ("asset", "visit"):
+        for row in db.query(_FETCHED.format(table), (run_id, key_of(url), url)):
+            status, reason, protocol, headers, digest, load_time, fetched_at = row
+            pairs = [(name, value) for name, value in orjson.loads(headers)]
+            body = Body(read_body(db, digest))
+            return Answer(url, status, reason, protocol, pairs, body, load_time, fetched_at)
+    return None

@@ -1,0 +1,82 @@
+"""Storing a batch of fetched pages and assets."""
+
+from collections.abc import Sequence
+
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.page import Asset, Page
+from marshal_crawl.model.tables import ELEMENT_TABLES
+from marshal_crawl.model.urls import WEB_SCHEMES, key_of
+from marshal_crawl.store.database import Database, Parameters
+from marshal_crawl.store.responses import ResponseWriter
+from marshal_crawl.store.runs import Run
+from marshal_crawl.store.visits import FETCHED, WAITING
+
+_FINISH_VISIT = f"""
+    UPDATE visit SET
+        state = {FETCHED}, skip = ?, failed = ?, good = ?, incomplete = ?, response_id = ?,
+        load_time = ?, fetched_at = ?, error = ?, title = ?, links = ?, screenshot = ?, pdf = ?,
+        {", ".join(f"{table.view} = ?" for table in ELEMENT_TABLES)}
+    WHERE run_id = ? AND key = ? AND state = {WAITING}"""
+_ADD_ASSET = """
+    INSERT INTO asset (run_id, key, url, response_id, load_time, fetched_at, error)
+    VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, key) DO NOTHING"""
+_PUBLISH_ASSET = """
+    INSERT INTO latest_asset (key, account, good, run_id) VALUES (?, ?, ?, ?)
+    ON CONFLICT (key, account) DO UPDATE SET good = excluded.good, run_id = excluded.run_id
+    WHERE excluded.good >= latest_asset.good"""
+
+
+def store_results(db: Database, run: Run, pages: Sequence[Page], assets: Sequence[Asset]) -> None:
+    with db.transaction():
+        responses = ResponseWriter(db, len(pages) + len(assets), run.account is not None)
+        visits: list[Parameters] = []
+        fetched: list[Parameters] = []
+        published: list[Parameters] = []
+
+        def add_asset(asset: Asset, response_id: int) -> None:
+            key, answer = key_of(asset.url), asset.answer
+            url = asset.url if asset.url.startswith(WEB_SCHEMES) else None
+            times = (answer.load_time, answer.fetched_at)
+            fetched.append((run.id, key, url, response_id, *times, answer.error))
+            published.append((key, run.account or "", int(answer.is_good), run.id))
+
+        for asset in assets:
+            add_asset(asset, response_id := responses.add(asset.answer))
+            if asset.answer.url != asset.url and asset.answer.problem is None:
+                add_asset(Asset(asset.answer.url, asset.answer), response_id)
+        for page in pages:
+            page_response = None if page.skip else responses.add(page.answer, page.text, page.title)
+            visits.append((*_visit(page, page_response, responses), run.id, page.ticket.key))
+            if page_response and page.answer.url != page.ticket.url and not page.answer.problem:
+                add_asset(Asset(page.answer.url, page.answer), page_response)
+        responses.write()
+        db.execute_many(_FINISH_VISIT, visits)
+        db.execute_many(_ADD_ASSET, fetched)
+        db.execute_many(_PUBLISH_ASSET, published)
+
+
+def _visit(page: Page, response_id: int | None, responses: ResponseWriter) -> Parameters:
+    answer, add = page.answer, responses.bodies.add
+    return (
+        page.skip and page.skip.value,
+        int(answer.is_host_failure),
+        int(answer.is_good),
+        int(page.incomplete),
+        response_id,
+        answer.load_time,
+        answer.fetched_at,
+        page.error,
+        page.title,
+        add(Body("\n".join(page.links).encode())) if page.links else None,
+        add(page.screenshot),
+        add(page.pdf),
+        *[add(page.elements.get(table)) for table in ELEMENT_TABLES],
+    )
+
+
+def has_assets(db: Database, run: Run) -> bool:
+    return db.scalar("SELECT 1 FROM asset WHERE run_id = ? LIMIT 1", (run.id,)) is not None
+
+
+def has_asset(db: Database, run: Run, key: int) -> bool:
+    return db.scalar("SELECT 1 FROM asset WHERE run_id = ? AND key = ?", (run.id, key)) is not None

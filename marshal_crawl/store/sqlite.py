@@ -1,0 +1,131 @@
+"""The store in one SQLite file."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from marshal_crawl.errors import BadInput, StoreError
+from marshal_crawl.store import migrations
+from marshal_crawl.store.database import Database, Lock, Parameters
+from marshal_crawl.store.locks import FileLock
+
+APPLICATION_ID = int.from_bytes(b"MRSH")
+_BUSY_SECONDS = 120
+_BUGS = (sqlite3.IntegrityError, sqlite3.ProgrammingError)
+_RESUME_ADVICE = "What was stored is kept; the same command carries on once this is put right."
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        self.path = path.resolve()
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+            self._connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None)
+        except (OSError, sqlite3.Error) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise StoreError(f"Cannot open the store {path}: {cause}.") from error
+        try:
+            self._prepare()
+        except BaseException:
+            self._connection.close()
+            raise
+
+    def query(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
+        try:
+            return self._connection.execute(sql, parameters).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._explain(error) from error
+
+    def execute(self, sql: str, parameters: Parameters = ()) -> int:
+        try:
+            return self._connection.execute(sql, parameters).rowcount
+        except sqlite3.DatabaseError as error:
+            raise self._explain(error) from error
+
+    def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
+        try:
+            self._connection.executemany(sql, rows)
+        except sqlite3.DatabaseError as error:
+            raise self._explain(error) from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+            return
+        # A deferred transaction that turns into a write does not wait for another writer.
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.execute("COMMIT")
+        finally:
+            self._connection.rollback()
+
+    def new_ids(self, table: str, count: int) -> Sequence[int]:
+        first = (self.scalar(f"SELECT max(id) FROM {table}") or 0) + 1
+        return range(first, first + count)
+
+    def lock(self, name: str) -> Lock:
+        return FileLock(self.path, name)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _prepare(self) -> None:
+        if self._version() < migrations.current_version():
+            self.execute("PRAGMA page_size = 8192")
+            # Lets pruning give space back without a copy of the whole file.
+            self.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            with self.transaction():
+                # Another process may have got here first.
+                migrations.migrate(self, self._version())
+                self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                self.execute(f"PRAGMA user_version = {migrations.current_version()}")
+        self._use_write_ahead_log()
+        self.execute("PRAGMA synchronous = NORMAL")
+        self.execute("PRAGMA wal_autocheckpoint = 4096")
+        self.execute("PRAGMA journal_size_limit = 67108864")
+        self.execute("PRAGMA cache_size = -16384")
+
+    def _version(self) -> int:
+        """0 for an empty file. Anything that is not ours to change is refused."""
+        [(application, version, objects)] = self.query(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        )
+        if application != APPLICATION_ID and (application or version or objects):
+            raise self._not_ours()
+        migrations.refuse_newer(self, version)
+        return int(version)
+
+    def _use_write_ahead_log(self) -> None:
+        # This one statement does not wait for other connections by itself.
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise self._explain(error) from error
+                time.sleep(0.02)
+
+    def _not_ours(self) -> BadInput:
+        return BadInput(
+            f"{self.name} is not a marshal_crawl store, and was left as it is. "
+            "Name another file with --store or MARSHAL_STORE."
+        )
+
+    def _explain(self, error: sqlite3.DatabaseError) -> Exception:
+        if isinstance(error, _BUGS):
+            return type(error)(*error.args)
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+            return self._not_ours()
+        return StoreError(f"The store {self.name} failed: {error}. {_RESUME_ADVICE}")
