@@ -1,0 +1,3 @@
+from marshal_crawl.cli.main import main
+
+main()

@@ -1,0 +1,21 @@
+from typing import Annotated
+
+import typer
+
+from marshal_crawl.cli.parameters import Store
+
+
+def status(
+    runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs to show.")] = 20,
+    store: Store = None,
+) -> None:
+    """Show the latest runs."""
+    from marshal_crawl.cli.reports import print_runs
+    from marshal_crawl.store.opening import open_store
+
+    with open_store(store, create=False) as db:
+        print_runs(db, runs)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(status)

@@ -1,0 +1,1 @@
+"""A small site that ships with the package, so that everything can be tried with no network."""

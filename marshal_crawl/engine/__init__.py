@@ -1,0 +1,1 @@
+"""The parts that replace Scrapy's own: downloader, scheduler and feeds."""

@@ -1,0 +1,31 @@
+"""What every spider of this project offers to the downloader, the feeds and the command."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from scrapy import Request, Spider
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+
+from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.outcome import Outcome
+
+
+class RowSpider(Spider):
+    outcome: Outcome
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.downloads: set[asyncio.Task[Response]] = set()
+
+    @classmethod
+    def prepare(cls, arguments: Sequence[Pair], settings: BaseSettings) -> dict[str, Any]:
+        """The spider's keyword arguments for these `-a` values. Bad input is refused here."""
+        raise NotImplementedError
+
+    async def download(self, request: Request) -> Response:
+        raise NotImplementedError
+
+    def cancel_downloads(self) -> int:
+        return sum(task.cancel() for task in self.downloads)

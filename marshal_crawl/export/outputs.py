@@ -1,0 +1,102 @@
+"""From `-o` to something that takes rows."""
+
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import IO, Self
+
+from marshal_crawl.errors import BadInput, needing_extra
+from marshal_crawl.export import formats
+from marshal_crawl.export.whole_file import WholeFile, writing
+from marshal_crawl.model.tables import Column, Row
+
+MakeFormat = Callable[[IO[bytes], Sequence[Column]], formats.Format]
+
+
+class Output(ABC):
+    """Leaving the `with` block before `commit` keeps what was there before."""
+
+    @abstractmethod
+    def write(self, rows: Iterable[Row]) -> None: ...
+
+    @abstractmethod
+    def commit(self) -> None: ...
+
+    @abstractmethod
+    def discard(self) -> None: ...
+
+    async def sink(self, rows: Iterable[Row]) -> None:
+        self.write(rows)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
+
+
+class FileOutput(Output):
+    def __init__(self, path: Path, make_format: MakeFormat, columns: Sequence[Column]) -> None:
+        self._path = path
+        self._file = WholeFile(path)
+        self._format = make_format(self._file.stream, columns)
+
+    def write(self, rows: Iterable[Row]) -> None:
+        with writing(self._path):
+            self._format.write(rows)
+
+    def commit(self) -> None:
+        with writing(self._path):
+            self._format.finish()
+        self._file.commit()
+
+    def discard(self) -> None:
+        self._file.discard()
+
+
+class StandardOutput(Output):
+    def write(self, rows: Iterable[Row]) -> None:
+        with writing("to standard output"):
+            formats.JsonLines(sys.stdout.buffer, ()).write(rows)
+            sys.stdout.buffer.flush()
+
+    def commit(self) -> None:
+        pass
+
+    def discard(self) -> None:
+        pass
+
+
+def is_folder(target: str) -> bool:
+    return target.endswith(("/", os.sep)) or Path(target).is_dir()
+
+
+def open_output(target: str, columns: Sequence[Column]) -> Output:
+    if target == "-":
+        return StandardOutput()
+    if is_folder(target):
+        raise BadInput(f"{target} is a folder. Only `export` writes files into one.")
+    path = Path(target).expanduser()
+    return FileOutput(path, _format_for(path), columns)
+
+
+def _format_for(path: Path) -> MakeFormat:
+    match path.suffix.lower():
+        case ".jsonl" | ".jl" | ".ndjson":
+            return formats.JsonLines
+        case ".json":
+            return formats.Json
+        case ".csv":
+            return formats.Csv
+        case ".xml":
+            return formats.Xml
+        case ".parquet":
+            with needing_extra("parquet"):
+                from marshal_crawl.export.parquet import Parquet
+            return Parquet
+    raise BadInput(
+        f"The name {path.name} does not tell the format: "
+        "end it in .jsonl, .json, .csv, .xml or .parquet."
+    )

@@ -1,0 +1,71 @@
+"""Exporting a stored table, for the command and the crontab's step alike."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from marshal_crawl.errors import NotStored
+from marshal_crawl.export.files import file_columns, read_files
+from marshal_crawl.export.folder import FolderOutput
+from marshal_crawl.export.outputs import Output, is_folder, open_output
+from marshal_crawl.model.names import split_list
+from marshal_crawl.model.site import site_name
+from marshal_crawl.model.tables import SKIPPED, TABLES, Row, table_named
+from marshal_crawl.model.urls import parse_typed
+from marshal_crawl.store import runs
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.rows import read_rows
+from marshal_crawl.store.selection import Selection, require_stored
+from marshal_crawl.store.skipped import read_skipped
+
+
+def select(table: str, site: str | None, run_id: int | None, columns: str | None) -> Selection:
+    """A selection from what a user typed."""
+    chosen = table_named(table, (*TABLES, SKIPPED))
+    names = split_list(columns or "") or None
+    return Selection(
+        chosen, chosen.select(names), run_id, site_name(parse_typed(site).url) if site else None
+    )
+
+
+def export_table(db: Database, selection: Selection, target: str) -> int:
+    """Returns how many rows or files were written."""
+    if is_folder(target):
+        file_columns(selection.table, selection.columns)
+        require_stored(db, selection)
+        return write_all(FolderOutput(Path(target).expanduser()), read_files(db, selection))
+    rows = stored_rows(db, selection)
+    return write_all(open_output(target, selection.columns), rows)
+
+
+def stored_rows(db: Database, selection: Selection) -> Iterator[Row]:
+    if selection.table is SKIPPED:
+        return _skipped_rows(db, selection)
+    require_stored(db, selection)
+    return read_rows(db, selection)
+
+
+def write_all(output: Output, rows: Iterable[Row]) -> int:
+    count = 0
+
+    def counted() -> Iterator[Row]:
+        nonlocal count
+        for row in rows:
+            count += 1
+            yield row
+
+    with output:
+        output.write(counted())
+        output.commit()
+    return count
+
+
+def _skipped_rows(db: Database, selection: Selection) -> Iterator[Row]:
+    if selection.run_id is not None:
+        require_stored(db, selection)
+        run_ids = [selection.run_id]
+    else:
+        newest = runs.newest_run_of_each_site(db)
+        run_ids = [run.id for run in newest if selection.site in (None, run.site)]
+    if not run_ids:
+        raise NotStored(f"{db.name} has no run of {selection.site or 'any site'}.")
+    return (row for run_id in run_ids for row in read_skipped(db, run_id, selection.columns))

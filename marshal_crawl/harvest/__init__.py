@@ -1,0 +1,1 @@
+"""One walk of a site, from its frontier to its stored rows."""

@@ -1,0 +1,97 @@
+"""Fetching the images, style sheets and scripts that pages name."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from w3lib.url import parse_data_uri
+
+from marshal_crawl.harvest.fetcher import Fetcher
+from marshal_crawl.harvest.recent import Recent
+from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.page import Asset
+from marshal_crawl.model.urls import WEB_SCHEMES, key_of, origin_of
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.results import has_asset
+from marshal_crawl.store.runs import Run
+
+
+class Assets:
+    def __init__(
+        self, db: Database, run: Run, fetcher: Fetcher, keep: Callable[[Asset], None]
+    ) -> None:
+        self._db = db
+        self._run = run
+        self._fetcher = fetcher
+        self._keep = keep
+        self._fetching: dict[int, asyncio.Task[None]] = {}
+        self._unstored: set[int] = set()
+        self._stored = Recent[int](50_000)
+        self._turns: dict[str, asyncio.Semaphore] = {}
+        self._failures = Counter[str]()
+        self._is_cancelled = False
+        self.shortfall: str | None = None
+
+    async def fetch(self, urls: Iterable[str]) -> None:
+        """Returns once each is on its way to the store, so that no page gets there before them."""
+        tasks = [task for url in set(urls) if (task := self._start(url))]
+        if tasks:
+            await asyncio.wait(tasks)
+        for task in tasks:
+            if not task.cancelled():
+                task.result()
+
+    def stored(self, asset: Asset) -> None:
+        self._unstored.discard(key_of(asset.url))
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        for task in self._fetching.values():
+            task.cancel()
+
+    def _start(self, url: str) -> asyncio.Task[None] | None:
+        key = key_of(url)
+        if key in self._stored or key in self._unstored or self._is_cancelled:
+            return None
+        if key not in self._fetching:
+            if has_asset(self._db, self._run, key):
+                self._stored.trim()
+                self._stored.add(key)
+                return None
+            self._fetching[key] = asyncio.create_task(self._fetch(key, url))
+        return self._fetching[key]
+
+    async def _fetch(self, key: int, url: str) -> None:
+        answer = await self._download(url) if url.startswith(WEB_SCHEMES) else _inline(url)
+        if answer.problem in (Problem.LIMIT, Problem.LONG_WAIT):
+            self.shortfall = f"{url[:200]}: {answer.error}"
+        self._unstored.add(key)
+        del self._fetching[key]
+        self._keep(Asset(url, answer))
+
+    async def _download(self, url: str) -> Answer:
+        host = origin_of(url).server
+        if host not in self._turns:
+            self._turns[host] = asyncio.Semaphore(
+                self._fetcher.session.options.connections_per_host
+            )
+        # Queueing here, not at the host, lets pages pass and lets us give up on a dead host.
+        async with self._turns[host]:
+            if self._failures[host] >= limits().host_failures:
+                message = past("host_failures", f"{host} failed too many times in a row")
+                return failure(url, Problem.NO_ANSWER, message)
+            answer = await self._fetcher.asset(url)
+        self._failures[host] = self._failures[host] + 1 if answer.is_host_failure else 0
+        return answer
+
+
+def _inline(url: str) -> Answer:
+    if not url.startswith("data:"):
+        return failure("", Problem.REFUSED, "Only valid http and https URLs are fetched")
+    try:
+        inline = parse_data_uri(url)
+    except ValueError:
+        return failure("", Problem.REFUSED, "The data: URL is not valid")
+    return Answer("", headers=[("Content-Type", inline.media_type)], body=Body(inline.data))

@@ -1,0 +1,156 @@
+"""A harvest from start to end. The spider carries its tickets through Scrapy and back."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+
+from marshal_crawl.download.network import Network
+from marshal_crawl.download.session import Session
+from marshal_crawl.errors import MarshalError, RunFailed, StoreError
+from marshal_crawl.harvest.assets import Assets
+from marshal_crawl.harvest.fetcher import Fetcher
+from marshal_crawl.harvest.opening import resume_or_create, wait_for_turn
+from marshal_crawl.harvest.walk import Walk
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.job import Job
+from marshal_crawl.model.outcome import Outcome, State
+from marshal_crawl.model.page import Asset, Page, Ticket
+from marshal_crawl.model.tables import Row
+from marshal_crawl.store import runs
+from marshal_crawl.store.database import Database, Lock
+from marshal_crawl.store.rows import START, read_pages
+from marshal_crawl.store.selection import Selection
+
+# Takes the rows of the job's table, in order. While it waits, no new page is started.
+Sink = Callable[[Iterable[Row]], Awaitable[None]]
+
+
+class Harvest:
+    """Call `run` once, put the output in place, then `close`: a kill before that resumes."""
+
+    walk: Walk
+    fetcher: Fetcher
+    assets: Assets
+
+    def __init__(self, job: Job, db: Database, network: Network, *, is_query: bool = False) -> None:
+        self.job = job
+        self.db = db
+        self.outcome = Outcome()
+        self.session = Session(network, job.site, job.options)
+        self._is_query = is_query
+        self._lock: Lock | None = None
+        self._changed = asyncio.Event()
+        self._sent = START
+
+    @property
+    def is_running(self) -> bool:
+        return self.outcome.state is State.RUNNING
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """The pages that are final, and those known in all."""
+        if self.outcome.run_id is None:
+            return 0, 1
+        labeller = self.walk.labeller
+        ahead = labeller.discovered - labeller.labelled - labeller.left_out_ahead
+        known = self.outcome.pages + ahead
+        return self.outcome.pages, min(known, self.job.options.max_pages or known)
+
+    async def run(self, dispatch: Callable[[Ticket], None], sink: Sink | None) -> None:
+        """Each dispatched ticket must go to `download`, and its page to `keep`."""
+        try:
+            await self._open()
+            try:
+                await self._walk(dispatch, sink)
+            finally:
+                self.assets.cancel()
+                if self.outcome.error is None and self.walk.seconds_to_commit is not None:
+                    self._commit()
+            await self._send(sink)
+        except MarshalError as error:
+            self.outcome.fail(error)
+
+    async def download(self, ticket: Ticket) -> Answer:
+        answer = await self.fetcher.page(ticket.url)
+        if reason := self.walk.downloaded(ticket, answer):
+            has_rows = ticket.depth > 1
+            advice = " The same command carries on from here." if has_rows else ""
+            self.stop(State.STOPPED if has_rows else State.FAILED, f"{reason}.{advice}")
+        self._changed.set()
+        return answer
+
+    def keep(self, result: Page | Asset) -> None:
+        if self.is_running:
+            self.walk.keep(result)
+            self._changed.set()
+
+    def stop(self, state: State, message: str | None = None) -> None:
+        if self.is_running:
+            self.outcome.state, self.outcome.message = state, message
+            self._changed.set()
+
+    def fail(self, error: BaseException) -> None:
+        """End the run on an error in any of its tasks. The page stays in the frontier."""
+        if self.is_running:
+            known = error if isinstance(error, MarshalError) else None
+            self.outcome.fail(known or RunFailed(f"The run failed on an unexpected {error!r}."))
+            self._changed.set()
+
+    def close(self) -> None:
+        self.stop(State.INTERRUPTED)
+        outcome = self.outcome
+        # A store that has failed leaves the run as a kill would.
+        with suppress(StoreError):
+            if outcome.run_id is not None:
+                runs.set_state(self.db, outcome.run_id, outcome.state, outcome.message)
+        if self._lock:
+            self._lock.release()
+
+    async def _open(self) -> None:
+        if not self._is_query:
+            self._lock = await wait_for_turn(self.db, self.job)
+        with self.db.transaction():
+            run = resume_or_create(self.db, self.job, self._is_query)
+            self.walk = Walk(self.db, self.job, run, self.outcome)
+        self.outcome.run_id = run.id
+        self.fetcher = Fetcher(self.db, run, self.session)
+        self.assets = Assets(self.db, run, self.fetcher, self.keep)
+
+    async def _walk(self, dispatch: Callable[[Ticket], None], sink: Sink | None) -> None:
+        walk = self.walk
+        while self.is_running:
+            self._changed.clear()
+            for ticket in walk.take():
+                dispatch(ticket)
+            if walk.labeller.is_finished:
+                self.stop(*walk.verdict(self.assets.shortfall))
+            elif walk.is_commit_due:
+                # Lets the new requests go out, so that the server works while we write.
+                await asyncio.sleep(0)
+                self._commit()
+                await self._send(sink)
+            else:
+                await self._wait(walk.seconds_to_commit)
+
+    async def _wait(self, seconds: float | None) -> None:
+        loop = asyncio.get_running_loop()
+        timer = None if seconds is None else loop.call_later(seconds, self._changed.set)
+        await self._changed.wait()
+        if timer:
+            timer.cancel()
+
+    def _commit(self) -> None:
+        pages, assets = self.walk.commit()
+        for page in pages:
+            self.fetcher.stored(page.answer)
+        for asset in assets:
+            self.fetcher.stored(asset.answer)
+            self.assets.stored(asset)
+
+    async def _send(self, sink: Sink | None) -> None:
+        last = self.walk.labeller.labelled - 1
+        if sink is not None and last > self._sent:
+            selection = Selection(self.job.table, self.job.columns, self.outcome.run_id)
+            pages = read_pages(self.db, selection, self._sent)
+            self._sent = last
+            await sink(row for _, rows in pages for row in rows)

@@ -1,0 +1,155 @@
+"""The breadth-first walk over what is stored, which gives each URL its rank, depth and parent.
+
+Pages arrive in any order. This walk takes them strictly by rank, so its labels, and with them the
+rows, are the same on every run, whatever was slow and wherever the process was killed.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from marshal_crawl.harvest.recent import Recent
+from marshal_crawl.model.following import judge_link
+from marshal_crawl.model.job import Job
+from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.outcome import Outcome
+from marshal_crawl.model.page import Skip
+from marshal_crawl.model.traps import repeats_ancestor
+from marshal_crawl.model.urls import key_of, without_query
+from marshal_crawl.store import latest, runs
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.visits import FETCHED, Label, Trail, Visit, Visits
+
+_VISITS_AT_ONCE = 500
+
+
+class Labeller:
+    def __init__(self, db: Database, job: Job, visits: Visits, outcome: Outcome) -> None:
+        self._db = db
+        self._job = job
+        self._visits = visits
+        self._outcome = outcome
+        # Visits below `labelled` are final; `discovered` is the next free rank.
+        self.labelled = self.discovered = 0
+        self.left_out_ahead = 0
+        self.start: Visit | None = None
+        self.shortfall: str | None = None
+        self.seen = Recent[str](120_000)
+        self._bodies = Recent[bytes](20_000)
+        self._variants = Counter[int]()
+        self._labels: list[Label] = []
+        self._trails: list[Trail] = []
+
+    @property
+    def is_finished(self) -> bool:
+        return self.labelled == self.discovered
+
+    def begin(self) -> None:
+        self.seen.add(self._job.url)
+        self._visits.add_labels([Label(key_of(self._job.url), self._job.url, 0, 1, None, None)], [])
+        self.discovered = 1
+
+    def advance(self) -> bool:
+        """Label what can be labelled, or some of it. Returns whether there may be more."""
+        discovered_before = self.discovered
+        settled = self._visits.settled(self.labelled, _VISITS_AT_ONCE)
+        rows: list[Visit] = []
+        for visit in settled:
+            if self._outcome.pages == self._job.options.max_pages:
+                break
+            self.labelled += 1
+            if self._settle(visit):
+                rows.append(visit)
+        self._write_labels()
+        if self._outcome.pages == self._job.options.max_pages:
+            self._outcome.skipped.update(
+                dict(self._visits.skip_rest(self.labelled, Skip.MAX_PAGES))
+            )
+            self.labelled, self.left_out_ahead = self.discovered, 0
+        latest.publish(self._db, self._job, rows)
+        runs.save_progress(self._db, self._outcome, self.labelled, self.discovered)
+        reached_new_labels = self.labelled >= discovered_before
+        return not self.is_finished and (reached_new_labels or len(settled) == _VISITS_AT_ONCE)
+
+    def _settle(self, visit: Visit) -> bool:
+        """Returns whether the visit is a row."""
+        if visit.depth == 1:
+            self.start = visit
+        skip = visit.skip
+        if visit.state != FETCHED:
+            self.left_out_ahead -= 1
+        elif self._job.follows_links and (links := self._visits.links_of(visit)):
+            if self._is_trap(visit, links):
+                skip = Skip.TRAP.value
+                self._visits.skip(visit, Skip.TRAP)
+            else:
+                self._label_links(visit, links)
+        if skip:
+            self._outcome.skipped[skip] += 1
+            return False
+        self._outcome.pages += 1
+        self._outcome.errors += visit.error is not None
+        if visit.incomplete and not self.shortfall:
+            self.shortfall = f"{visit.url}: {visit.error}"
+        return True
+
+    def _is_trap(self, visit: Visit, links: Sequence[str]) -> bool:
+        if visit.body is None or visit.final_url is None:
+            return False
+        if visit.body not in self._bodies:
+            self._bodies.trim()
+            self._bodies.add(visit.body)
+            return False
+        step = visit
+        while step.parent_url is not None:
+            ancestor = self._visits.by_url(step.parent_url)
+            if ancestor.body == visit.body and repeats_ancestor(
+                visit.final_url, links, ancestor.final_url or ancestor.url, step.url
+            ):
+                return True
+            step = ancestor
+        return False
+
+    def _label_links(self, parent: Visit, links: Sequence[str]) -> None:
+        seen = self.seen
+        if seen.issuperset(links):
+            return
+        depth = parent.depth + 1
+        found: dict[int, tuple[str, Skip | None]] = {}
+        for link in [link for link in links if link not in seen]:
+            url, skip = judge_link(self._job, link, depth)
+            if url not in seen:
+                found[key_of(url)] = (url, skip)
+            seen.update((link, url))
+        if seen.has_forgotten:
+            for key in self._visits.known(list(found), labelled_only=True):
+                del found[key]
+        if found:
+            trail = _trail_below(parent)
+            self._trails.append(trail)
+            for key, (url, skip) in found.items():
+                self._add_label(Label(key, url, self.discovered, depth, trail.key, skip))
+
+    def _add_label(self, label: Label) -> None:
+        if label.skip is None and "?" in label.url:
+            path = without_query(label.url)
+            self._variants[hash(path)] += 1
+            if self._variants[hash(path)] > limits().query_variants:
+                label = label._replace(skip=Skip.QUERY_VARIANTS)
+                self.shortfall = past("query_variants", f"{path} has too many query variants")
+        elif label.skip is Skip.URL_LENGTH:
+            self.shortfall = past("url_bytes", "A link's URL is too long")
+        self._labels.append(label)
+        self.discovered += 1
+        self.left_out_ahead += label.skip is not None
+
+    def _write_labels(self) -> None:
+        self._visits.add_labels(self._labels, self._trails)
+        self._labels, self._trails = [], []
+        # Only now can the store answer for all that the set forgets.
+        self.seen.trim()
+
+
+def _trail_below(parent: Visit) -> Trail:
+    above = "" if parent.parent_titles is None else parent.parent_titles + "/"
+    titles = above + (parent.title or "")
+    return Trail(key_of(f"{parent.url} {titles}"), parent.url, titles)

@@ -1,0 +1,62 @@
+"""From an answer to a page, and from a page to the rows of its element tables."""
+
+from dataclasses import dataclass, field
+
+import orjson
+
+from marshal_crawl.extract.elements import TooManyElements, asset_url, elements_of
+from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.text import Text, is_html, is_text
+from marshal_crawl.model.answer import Answer, Problem
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.page import Page, Skip, Ticket
+from marshal_crawl.model.tables import Table
+from marshal_crawl.model.urls import key_of
+
+
+@dataclass(slots=True)
+class PageItem:
+    """What passes through the item pipelines: one page, with the rows of all its tables."""
+
+    page: Page
+    html: Html | None = field(default=None, repr=False)
+    asset_urls: list[str] = field(default_factory=list, repr=False)
+
+
+def read_page(ticket: Ticket, answer: Answer) -> PageItem:
+    page = Page(ticket, answer, error=answer.error)
+    page.incomplete = answer.problem in (Problem.NO_ANSWER, Problem.REFUSED, Problem.LIMIT)
+    if answer.problem is Problem.ROBOTS:
+        page.skip = Skip.ROBOTS
+    if answer.body is None or not is_text(answer, data := answer.body.read()):
+        return PageItem(page)
+    text = Text(data, answer.charset, answer.url)
+    page.text = text.as_body(answer.body)
+    if not is_html(answer, data):
+        return PageItem(page)
+    html = Html(text, answer.url)
+    page.title = html.title
+    if answer.is_success:
+        page.links = html.links()
+    return PageItem(page, html)
+
+
+def add_elements(item: PageItem, table: Table, *, with_assets: bool) -> None:
+    if item.html is None:
+        return
+    try:
+        elements = elements_of(table, item.html)
+    except TooManyElements as error:
+        item.page.fall_short(f"No {table.name} rows: {error}")
+        return
+    urls = [asset_url(table, element) for element in elements] if table.has_assets else []
+    for element, url in zip(elements, urls, strict=False):
+        element.append(url and key_of(url))
+    encoded = orjson.dumps(elements)
+    if len(encoded) > limits().child_bytes:
+        item.page.fall_short(f"No {table.name} rows: " + past("child_bytes", "they are too large"))
+    elif elements:
+        item.page.elements[table] = Body(encoded)
+        if with_assets:
+            item.asset_urls += filter(None, urls)

@@ -1,0 +1,1 @@
+"""An item pipeline for each table."""

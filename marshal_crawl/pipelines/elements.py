@@ -1,0 +1,45 @@
+"""The pipelines of the tables that come from a page's elements."""
+
+from typing import ClassVar, Self
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+
+from marshal_crawl.harvest.reading import PageItem, add_elements
+from marshal_crawl.model.tables import AHREF, IMAGE, LINK, META, SCRIPT, Table
+from marshal_crawl.pipelines.base import HarvestPipeline
+
+
+class ElementPipeline(HarvestPipeline):
+    table: ClassVar[Table]
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        pipeline = super().from_crawler(crawler)
+        if cls.table not in pipeline.harvest.job.element_tables:
+            raise NotConfigured
+        return pipeline
+
+    def process_item(self, item: PageItem) -> PageItem:
+        add_elements(item, self.table, with_assets=self.table in self.harvest.job.asset_tables)
+        return item
+
+
+class AHrefPipeline(ElementPipeline):
+    table = AHREF
+
+
+class ImagePipeline(ElementPipeline):
+    table = IMAGE
+
+
+class LinkPipeline(ElementPipeline):
+    table = LINK
+
+
+class MetaPipeline(ElementPipeline):
+    table = META
+
+
+class ScriptPipeline(ElementPipeline):
+    table = SCRIPT

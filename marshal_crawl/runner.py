@@ -1,0 +1,95 @@
+"""The one way to start a crawl, other than Scrapy's own command."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from typing import Any, TypeVar
+
+from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.settings import Settings
+
+from marshal_crawl.download.network import Network
+from marshal_crawl.engine.spider import RowSpider
+from marshal_crawl.errors import Interrupted, MarshalError
+from marshal_crawl.harvest.harvest import Harvest, Sink
+from marshal_crawl.model.outcome import Outcome
+from marshal_crawl.spiders.tables import PageSpider
+
+T = TypeVar("T")
+
+
+class Runner:
+    """A process has one. Its crawls share the network, and so each host's limits."""
+
+    def __init__(self, process: AsyncCrawlerProcess) -> None:
+        self._process = process
+        self.network = Network()
+
+    async def crawl(self, spider: type[RowSpider], **arguments: Any) -> None:
+        """Cancelling this stops the crawl, and returns once it has stopped."""
+        crawler = self._process.create_crawler(spider)
+        crawling = self._process.crawl(crawler, **arguments)
+        try:
+            await asyncio.shield(crawling)
+        except asyncio.CancelledError:
+            # The engine must exist before it can be stopped.
+            await asyncio.sleep(0)
+            await crawler.stop_async(mode="fast")
+            await crawling
+            raise
+
+    async def harvest(
+        self, harvest: Harvest, sink: Sink | None = None, commit: Callable[[], None] | None = None
+    ) -> Outcome:
+        """`commit` puts the output in place. The run counts as finished only after that."""
+        try:
+            await self.crawl(PageSpider, harvest=harvest, sink=sink)
+            if commit and harvest.outcome.has_output:
+                commit()
+        except MarshalError as error:
+            harvest.outcome.fail(error)
+        finally:
+            harvest.close()
+        return harvest.outcome
+
+
+def run(main: Callable[[Runner], Awaitable[T]]) -> T:
+    """Run `main` on Twisted's reactor, once in a process. SIGINT and SIGTERM cancel it."""
+    settings = Settings()
+    settings.setmodule("marshal_crawl.settings", "project")
+    settings.setdict({"SPIDER_MODULES": [], "LOG_INSTALL_ROOT_HANDLER": False}, "project")
+    process = AsyncCrawlerProcess(settings)
+    # Importing it before the process exists would install the wrong reactor.
+    reactor: Any = import_module("twisted.internet.reactor")
+
+    async def whole() -> T:
+        runner = Runner(process)
+        try:
+            return await main(runner)
+        finally:
+            await runner.network.close()
+
+    loop = asyncio.get_event_loop()
+    task = loop.create_task(whole())
+    task.add_done_callback(lambda _: reactor.callLater(0, reactor.stop))
+
+    def interrupt(number: int, _frame: object) -> None:
+        # A second signal ends the process at once.
+        signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(task.cancel)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    tune_garbage_collector()
+    process.start(stop_after_crawl=False, install_signal_handlers=False)
+    if task.cancelled():
+        raise Interrupted("Interrupted. The same command carries on from here.")
+    return task.result()
+
+
+def tune_garbage_collector() -> None:
+    """What start-up has made lives for good, and scanning it again is a tenth of a crawl."""
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)

@@ -1,0 +1,47 @@
+"""Scrapy's settings for this project. What a user tunes is an option: see docs/options.md."""
+
+import sys
+
+BOT_NAME = "marshal_crawl"
+SPIDER_MODULES = ["marshal_crawl.spiders"]
+COMMANDS_MODULE = "marshal_crawl.cli.scrapy_commands"
+LOG_LEVEL = "INFO"
+LOG_VERSIONS: list[str] = []
+ASYNCIO_EVENT_LOOP = None if sys.platform == "win32" else "uvloop.Loop"
+
+# Both run code for whoever connects.
+TELNETCONSOLE_ENABLED = False
+REMOTE_CONTROL_ENABLED = False
+
+# The frontier is in the store, and the download path belongs to the process.
+SCHEDULER = "marshal_crawl.engine.scheduler.PassThroughScheduler"
+DOWNLOADER = "marshal_crawl.engine.downloader.SpiderDownloader"
+SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
+WARN_ON_GENERATOR_RETURN_VALUE = False
+
+EXTENSIONS_BASE = {
+    "scrapy.extensions.corestats.CoreStats": 0,
+    "scrapy.extensions.closespider.CloseSpider": 0,
+    "scrapy.extensions.logstats.LogStats": 0,
+    "marshal_crawl.engine.feeds.RowFeeds": 0,
+}
+
+FEED_MODE = "append"
+FEED_EXPORT_ENCODING = "utf-8"
+FEED_STORAGES = dict.fromkeys(("", "file"), "marshal_crawl.engine.feeds.WholeFileStorage")
+FEED_EXPORTERS = {
+    **dict.fromkeys(("jsonlines", "jsonl", "jl"), "marshal_crawl.engine.exporters.JsonLines"),
+    "json": "marshal_crawl.engine.exporters.Json",
+    "csv": "marshal_crawl.engine.exporters.Csv",
+    "xml": "marshal_crawl.engine.exporters.Xml",
+}
+
+# A spider that harvests adds these to the user's own ITEM_PIPELINES.
+TABLE_PIPELINES = {
+    "marshal_crawl.pipelines.elements.AHrefPipeline": 100,
+    "marshal_crawl.pipelines.elements.ImagePipeline": 110,
+    "marshal_crawl.pipelines.elements.LinkPipeline": 120,
+    "marshal_crawl.pipelines.elements.MetaPipeline": 130,
+    "marshal_crawl.pipelines.elements.ScriptPipeline": 140,
+    "marshal_crawl.pipelines.page.PagePipeline": 1000,
+}

@@ -1,0 +1,130 @@
+"""The same-domain spider that all seven tables share."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, ClassVar, Self
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+from scrapy.spiders import CrawlSpider
+from twisted.internet import defer
+from twisted.python.failure import Failure
+
+from marshal_crawl.download.network import Network
+from marshal_crawl.engine.defaults import options_from
+from marshal_crawl.engine.feeds import feeds_of
+from marshal_crawl.engine.spider import RowSpider
+from marshal_crawl.errors import MarshalError
+from marshal_crawl.harvest.harvest import Harvest, Sink
+from marshal_crawl.harvest.reading import PageItem, read_page
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.job import read_job
+from marshal_crawl.model.outcome import State
+from marshal_crawl.model.page import Skip, Ticket
+from marshal_crawl.model.tables import Table
+from marshal_crawl.settings import TABLE_PIPELINES
+from marshal_crawl.store.opening import open_store
+
+
+class AnsweredResponse(Response):
+    """Carries the exact answer, which Scrapy's headers and body cannot."""
+
+    answer: Answer
+
+
+class SiteSpider(RowSpider, CrawlSpider):
+    """Its links come from the harvest's frontier, not from `rules`, so that a kill loses none."""
+
+    table: ClassVar[Table]
+    custom_settings: dict[Any, Any] | None = {"ITEM_PIPELINES_BASE": TABLE_PIPELINES}  # noqa: RUF012
+
+    def __init__(self, harvest: Harvest, sink: Sink | None = None, owner: bool = False) -> None:
+        """With `owner`, the spider closes the harvest, its store and its network."""
+        super().__init__()
+        self.harvest = harvest
+        self.outcome = harvest.outcome
+        self._sink = sink
+        self._is_owner = owner
+
+    @classmethod
+    def prepare(cls, arguments: Sequence[Pair], settings: BaseSettings) -> dict[str, Any]:
+        job = read_job(cls.table, arguments, options_from(settings))
+        network = Network()
+        return {
+            "harvest": Harvest(job, open_store(settings["MARSHAL_STORE"]), network),
+            "owner": True,
+        }
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        if "harvest" not in kwargs:
+            kwargs = cls.prepare([(k, str(v)) for k, v in kwargs.items()], crawler.settings)
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        crawler.signals.connect(spider._on_error, signals.spider_error)
+        crawler.signals.connect(spider._on_error, signals.item_error)
+        crawler.signals.connect(spider._on_drop, signals.item_dropped)
+        crawler.signals.connect(spider._on_engine_stopped, signals.engine_stopped)
+        return spider
+
+    async def start(self) -> AsyncIterator[Any]:
+        try:
+            if feeds := feeds_of(self.crawler):
+                await feeds.open_files()
+            await self.harvest.run(self._dispatch, self._sink or (feeds.export if feeds else None))
+        except MarshalError as error:
+            self.harvest.fail(error)
+        finally:
+            self.cancel_downloads()
+        return
+        yield
+
+    async def download(self, request: Request) -> Response:
+        answer = await self.harvest.download(request.cb_kwargs["ticket"])
+        response = AnsweredResponse(answer.url, answer.status or 0, request=request)
+        response.answer = answer
+        return response
+
+    def parse_page(self, response: Response, ticket: Ticket) -> list[PageItem]:
+        assert isinstance(response, AnsweredResponse)
+        answer = response.answer
+        # Scrapy's objects live in cycles, which would keep the body until a full collection.
+        del response.answer
+        return [read_page(ticket, answer)] if self.harvest.is_running else []
+
+    def closed(self, reason: str) -> None:
+        if reason == "shutdown":
+            self.harvest.stop(State.INTERRUPTED)
+        self.harvest.stop(State.STOPPED, f"Scrapy closed the spider: {reason}.")
+
+    def _dispatch(self, ticket: Ticket) -> None:
+        request = Request(
+            ticket.url,
+            self.parse_page,
+            errback=self._on_download_error,
+            cb_kwargs={"ticket": ticket},
+            meta={"verbatim_url": True},
+        )
+        self.crawler.engine.crawl(request)
+
+    def _on_download_error(self, failure: Failure) -> None:
+        if not isinstance(failure.value, asyncio.CancelledError | defer.CancelledError):
+            self._on_error(failure)
+            if not isinstance(failure.value, MarshalError):
+                failure.raiseException()
+
+    def _on_error(self, failure: Failure) -> None:
+        assert failure.value is not None
+        self.harvest.fail(failure.value)
+
+    def _on_drop(self, item: PageItem) -> None:
+        item.page.skip = Skip.DROPPED
+        self.harvest.keep(item.page)
+
+    async def _on_engine_stopped(self) -> None:
+        if self._is_owner:
+            self.harvest.close()
+            self.harvest.db.close()
+            await self.harvest.session.network.close()
