@@ -12,7 +12,7 @@ from marshal_crawl.download.exchange import Exchange
 from marshal_crawl.errors import StoreError
 from marshal_crawl.model.answer import Answer, Problem, failure
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.urls import origin_of
+from marshal_crawl.model.urls import origin_of, origin_text
 
 _IDLE_CONNECTIONS = 128
 _E_WEIRD_SERVER_REPLY, _E_TOO_LARGE = 8, 100
@@ -33,6 +33,7 @@ class Transport:
         handle = self._spare.pop() if self._spare else new_handle()
         receiver = _Receiver()
         aim(handle, exchange)
+        handle.setopt(pycurl.REQUEST_TARGET, _request_target(exchange))
         handle.setopt(pycurl.HTTPHEADER, exchange.headers)
         handle.setopt(pycurl.MAXFILESIZE_LARGE, exchange.max_bytes)
         handle.setopt(pycurl.HEADERFUNCTION, receiver.head.append)
@@ -75,6 +76,16 @@ class _Receiver:
             self.trouble = error
             return 0
         return None
+
+
+def _request_target(exchange: Exchange) -> str:
+    """Left to itself, libcurl changes the letter case of percent escapes."""
+    is_forwarded = exchange.url.startswith("http:") and not exchange.proxy.startswith("socks")
+    return (
+        exchange.url
+        if exchange.proxy and is_forwarded
+        else exchange.url[len(origin_text(exchange.url)) :]
+    )
 
 
 def new_handle() -> pycurl.Curl:

@@ -17,8 +17,11 @@ from marshal_crawl.model.tables import Row
 
 class WholeFileStorage(FileFeedStorage):
     _file: WholeFile | None = None
+    _spider: RowSpider
 
     def open(self, spider: Spider) -> IO[bytes]:
+        assert isinstance(spider, RowSpider)
+        self._spider = spider
         path = Path(self.path)
         if "x" in self.write_mode and path.exists():
             raise OutputError(f"{path} exists, and FEED_MODE forbids replacing it.")
@@ -27,7 +30,10 @@ class WholeFileStorage(FileFeedStorage):
 
     def store(self, file: IO[bytes]) -> None:
         assert self._file
-        self._file.commit()
+        try:
+            self._file.commit()
+        except OutputError as error:
+            self._spider.outcome.fail(error)
 
     def discard(self) -> None:
         if self._file:

@@ -1,0 +1,71 @@
+import base64
+
+import pytest
+
+from tests.support.site import Reply, html, redirect
+
+SECRETS = ["pa55;word", "t0ken-value", "c00kie-value", "pr0xy-word", "l0cation-word"]
+BASIC = base64.b64encode(b"ann:pa55;word").decode()
+
+
+def test_credentials_go_to_the_site_alone(serve, product):
+    other_host, other_port = serve({"*": ""}, host="127.0.0.2"), serve({"*": ""})
+    body = (
+        f'<img src="{other_host.url("/i")}"><iframe src="{other_host.url()}"></iframe><img src=/r>'
+    )
+    site = serve({"/": html("", "/r", body=body), "/r": redirect(other_port.url())})
+    options = ';username=ann;password="pa55;word";header=X-Key: ${KEY};domains=127.0.0.2;tables=all'
+    rows = product.harvest(site.url() + options, env={"KEY": "k"}).rows
+    assert rows[0]["Account"] == "ann"
+    for request in site.requests:
+        assert (request.headers["Authorization"], request.headers["X-Key"]) == (
+            f"Basic {BASIC}",
+            "k",
+        )
+    assert sorted(other_host.paths()) == ["/", "/i"]
+    assert other_port.paths() == ["/"]
+    for request in other_host.requests + other_port.requests:
+        assert (request.headers["Authorization"], request.headers["X-Key"]) == (None, None)
+
+
+def test_no_secret_reaches_a_log_the_store_or_an_output(serve, product):
+    proxy = serve(
+        {
+            "http://site.test/": Reply(
+                html("", "/drop", "/moved"), headers={"Set-Cookie": "id=c00kie-value; Path=/"}
+            ),
+            "http://site.test/drop": None,
+            "http://site.test/moved": redirect("http://u:l0cation-word@other.test/"),
+        }
+    )
+    url = "http://ann:pa55%3Bword@site.test/"
+    options = ["header=X-Key: t0ken-value", f"proxy=http://u:pr0xy-word@127.0.0.1:{proxy.port}"]
+    options += ["tables=all", "delay=0", "retries=0"]
+    arguments = [part for option in (f"url={url}", *options) for part in ("-a", option)]
+    results = [
+        product.scrapy("page-header", *arguments, "-L", "DEBUG", "-O", "headers.csv", status=3),
+        product.harvest(";".join([url, *options]), status=3),
+        product.run("status"),
+    ]
+    last = proxy.requests[-1].headers
+    assert (last["Authorization"], last["Cookie"]) == (f"Basic {BASIC}", "id=c00kie-value")
+    assert last["Proxy-Authorization"]
+    written = [path.read_bytes() for path in product.folder.rglob("*") if path.is_file()]
+    everything = b"".join(written + [(r.stdout + r.stderr).encode() for r in results])
+    assert b"id=***; Path=/" in everything
+    assert [s for s in [*SECRETS, "pa55", BASIC] if s.encode() in everything] == []
+
+
+@pytest.mark.parametrize(
+    "connection",
+    [
+        "a.test;username=u;password=s3cret;s3cret=s3cret",
+        "a.test;username=u;password=s3cret;s3cret",
+        'a.test;username=u;password="s3cret',
+        "a.test;header=s3cret",
+        "a.test;proxy=ftp://u:s3cret@h",
+        "http://u:s3cret@[bad",
+    ],
+)
+def test_errors_do_not_quote_secrets(product, connection):
+    assert "s3cret" not in product.harvest(connection, status=2).stderr
