@@ -1,0 +1,1 @@
+"""What the benchmarks share: servers, sites, timing and the printed table."""
