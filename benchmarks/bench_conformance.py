@@ -1,0 +1,99 @@
+"""Holds our rows for real sites against wget, the files themselves and html5lib."""
+
+import hashlib
+from collections import defaultdict
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import html5lib
+
+from benchmarks.support.crawling import scrapy_crawl
+from benchmarks.support.debian import SITES, debian_site
+from benchmarks.support.nginx import nginx
+from benchmarks.support.report import print_table
+from benchmarks.support.timing import measure, scratch
+
+# wget also saves what pages embed, which belongs in our other tables.
+ASSET_TYPES = {".css", ".gif", ".ico", ".jpg", ".js", ".png", ".svg", ".xml"}
+WGET_SAW_AN_ERROR_STATUS = 8
+SHOWN = 20
+
+# How many things were compared, and what differs.
+Check = tuple[int, list[str]]
+
+
+def main() -> None:
+    checks = {
+        (package, name): check
+        for package in SITES
+        for name, check in check_site(debian_site(package)).items()
+    }
+    print_table(
+        ["Site", "Check", "Compared", "Differences"],
+        ([*names, compared, len(found)] for names, (compared, found) in checks.items()),
+    )
+    problems = [
+        f"{package}, {name}: {problem}"
+        for (package, name), (compared, found) in checks.items()
+        for problem in (found[:SHOWN] if compared else ["nothing was compared"])
+    ]
+    if problems:
+        raise SystemExit("\n".join(problems))
+
+
+def check_site(folder: Path) -> dict[str, Check]:
+    with nginx(folder) as server:
+        by_wget = wget_pages(server.url)
+        pages = scrapy_crawl(server.url).rows
+        anchors = scrapy_crawl(server.url, "page-ahref", maxdepth=25, columns="Url,Href").rows
+    digests = {page["Url"]: page["MD5"] for page in pages if page["StatusCode"] == 200}
+    hrefs = defaultdict(list)
+    for anchor in anchors:
+        hrefs[anchor["Url"]].append(anchor["Href"])
+    return {
+        "Pages that wget -r finds": (len(by_wget), sorted(by_wget - set(map(file_of, digests)))),
+        "MD5 of the file": check_digests(folder, digests),
+        "Href values of html5lib": check_hrefs(folder, {url: hrefs[url] for url in digests}),
+    }
+
+
+def file_of(url: str) -> str:
+    path = unquote(urlsplit(url).path)
+    return (path + "index.html" if path.endswith("/") else path)[1:]
+
+
+def wget_pages(url: str) -> set[str]:
+    with scratch() as folder:
+        command = ["wget", "--no-config", "-q", "-r", "--level=inf", "--no-host-directories", url]
+        measure(command, cwd=folder, statuses=(0, WGET_SAW_AN_ERROR_STATUS))
+        saved = [
+            file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()
+        ]
+    files = {name.partition("?")[0] for name in saved}
+    return {name for name in files if Path(name).suffix not in ASSET_TYPES}
+
+
+def check_digests(folder: Path, digests: dict[str, str]) -> Check:
+    return len(digests), [
+        url
+        for url, digest in digests.items()
+        if digest != hashlib.md5((folder / file_of(url)).read_bytes()).hexdigest()
+    ]
+
+
+def check_hrefs(folder: Path, hrefs: dict[str, list[str]]) -> Check:
+    compared, differences = 0, []
+    for url, ours in hrefs.items():
+        theirs = html5lib_hrefs(folder / file_of(url))
+        compared += len(theirs)
+        if ours != theirs:
+            unshared = sorted(set(ours) ^ set(theirs))[:5]
+            differences.append(f"{url} has {len(ours)} for {len(theirs)}; unshared: {unshared}")
+    return compared, differences
+
+
+def html5lib_hrefs(file: Path) -> list[str]:
+    if file.suffix != ".html":
+        return []
+    tree = html5lib.parse(file.read_bytes(), namespaceHTMLElements=False)
+    return [anchor.get("href") for anchor in tree.iterfind(".//{*}a[@href]")]
