@@ -44,8 +44,9 @@ class Labeller:
         return self.labelled == self.discovered
 
     def begin(self) -> None:
-        self.seen.add(self._job.url)
-        self._visits.add_labels([Label(key_of(self._job.url), self._job.url, 0, 1, None, None)], [])
+        url = self._job.first_url
+        self.seen.add(url)
+        self._visits.add_labels([Label(key_of(url), url, 0, 1, None, None)], [])
         self.discovered = 1
 
     def advance(self) -> bool:

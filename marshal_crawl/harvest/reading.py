@@ -24,7 +24,7 @@ class PageItem:
     asset_urls: list[str] = field(default_factory=list, repr=False)
 
 
-def read_page(ticket: Ticket, answer: Answer) -> PageItem:
+def read_page(ticket: Ticket, answer: Answer, *, with_links: bool = True) -> PageItem:
     page = Page(ticket, answer, error=answer.error)
     page.incomplete = answer.problem in (Problem.NO_ANSWER, Problem.REFUSED, Problem.LIMIT)
     if answer.problem is Problem.ROBOTS:
@@ -37,7 +37,7 @@ def read_page(ticket: Ticket, answer: Answer) -> PageItem:
         return PageItem(page)
     html = Html(text, answer.url)
     page.title = html.title
-    if answer.is_success:
+    if answer.is_success and with_links:
         page.links = html.links()
     return PageItem(page, html)
 

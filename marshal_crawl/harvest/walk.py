@@ -6,12 +6,13 @@ from time import monotonic
 from marshal_crawl.harvest.frontier import Frontier
 from marshal_crawl.harvest.labeller import Labeller
 from marshal_crawl.harvest.scout import Scout
+from marshal_crawl.harvest.verdict import verdict_on
 from marshal_crawl.model.answer import Answer, Problem
 from marshal_crawl.model.body import BODIES_AT_ONCE
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.outcome import Outcome, State
-from marshal_crawl.model.page import Asset, Page, Skip, Ticket
+from marshal_crawl.model.page import Asset, Page, Ticket
 from marshal_crawl.model.urls import origin_of
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.results import store_results
@@ -109,15 +110,7 @@ class Walk:
         """How a walk ends that has run out of URLs."""
         start = self.labeller.start
         assert start is not None
-        if start.response_id is None:
-            if start.skip == Skip.ROBOTS:
-                advice = "For a site of your own, set ignore_robot_exclusion=true."
-                return State.FAILED, f"robots.txt disallows the start page {start.url}. {advice}"
-        elif not 200 <= (start.status or 0) < 300:
-            cause = start.error or f"It answered {start.status} {start.reason}".rstrip()
-            return State.FAILED, f"The start page {start.url} failed. {cause}."
-        shortfall = self.labeller.shortfall or other_shortfall
-        return (State.INCOMPLETE, f"{shortfall}.") if shortfall else (State.DONE, None)
+        return verdict_on(self._job, start, self.labeller.shortfall or other_shortfall)
 
     def _refill(self) -> bool:
         if self._frontier.claim(self.labeller.discovered):

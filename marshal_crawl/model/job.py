@@ -23,11 +23,17 @@ class Job:
     table: Table
     url: str
     options: Options
+    # The one page to describe. `url` then only says what the site is.
+    page: str | None = None
 
     def __post_init__(self) -> None:
         self.table.select(self.options.columns)
-        if len(self.url) > limits().url_bytes:
+        if max(len(self.url), len(self.first_url)) > limits().url_bytes:
             raise BadInput(past("url_bytes", "The URL is too long"))
+
+    @property
+    def first_url(self) -> str:
+        return self.page or self.url
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -43,6 +49,8 @@ class Job:
 
     @cached_property
     def follows_links(self) -> bool:
+        if self.page is not None:
+            return False
         return self.table is PAGE or bool(self.options.tables or self.options.given_depth)
 
     @cached_property
@@ -74,7 +82,7 @@ class Job:
         """All that affects the rows, and no secret."""
         options = self.options
         return {
-            "url": self.url,
+            "url": self.first_url,
             "maxDepth": self.max_depth,
             "follows": self.follows_links,
             "tables": [table.name for table in self.element_tables],

@@ -1,0 +1,24 @@
+"""How a run ends once it has no more to fetch."""
+
+from marshal_crawl.model.job import Job
+from marshal_crawl.model.outcome import State
+from marshal_crawl.model.page import Skip
+from marshal_crawl.store.visits import Visit
+
+
+def verdict_on(job: Job, start: Visit, shortfall: str | None) -> tuple[State, str | None]:
+    # One page of a site is no start page: like any other, it may have any status.
+    if job.page is None and (cause := _failure_of(start)):
+        return State.FAILED, cause
+    return (State.INCOMPLETE, f"{shortfall}.") if shortfall else (State.DONE, None)
+
+
+def _failure_of(start: Visit) -> str | None:
+    if start.response_id is None:
+        if start.skip == Skip.ROBOTS:
+            advice = "For a site of your own, set ignore_robot_exclusion=true."
+            return f"robots.txt disallows the start page {start.url}. {advice}"
+    elif not 200 <= (start.status or 0) < 300:
+        cause = start.error or f"It answered {start.status} {start.reason}".rstrip()
+        return f"The start page {start.url} failed. {cause}."
+    return None
