@@ -60,6 +60,7 @@ def run(main: Callable[[Runner], Awaitable[T]]) -> T:
     settings = Settings()
     settings.setmodule("marshal_crawl.settings", "project")
     settings.setdict({"SPIDER_MODULES": [], "LOG_INSTALL_ROOT_HANDLER": False}, "project")
+    settings.set("LOG_LEVELS", {"scrapy": "WARNING"}, "project")
     process = AsyncCrawlerProcess(settings)
     # Importing it before the process exists would install the wrong reactor.
     reactor: Any = import_module("twisted.internet.reactor")

@@ -10,6 +10,7 @@ from typing import Any
 
 from marshal_crawl.errors import BadInput, StoreError
 from marshal_crawl.store import migrations
+from marshal_crawl.store.checkpoints import Checkpointer
 from marshal_crawl.store.database import Database, Lock, Parameters
 from marshal_crawl.store.locks import FileLock
 
@@ -23,6 +24,7 @@ class Sqlite(Database):
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self.path = path.resolve()
+        self._checkpointer = Checkpointer(self.path)
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileExistsError):
@@ -67,6 +69,7 @@ class Sqlite(Database):
             self.execute("COMMIT")
         finally:
             self._connection.rollback()
+        self._checkpointer.after_commit()
 
     def new_ids(self, table: str, count: int) -> Sequence[int]:
         first = (self.scalar(f"SELECT max(id) FROM {table}") or 0) + 1
@@ -76,6 +79,7 @@ class Sqlite(Database):
         return FileLock(self.path, name)
 
     def close(self) -> None:
+        self._checkpointer.wait()
         self._connection.close()
 
     def _prepare(self) -> None:
@@ -90,7 +94,7 @@ class Sqlite(Database):
                 self.execute(f"PRAGMA user_version = {migrations.current_version()}")
         self._use_write_ahead_log()
         self.execute("PRAGMA synchronous = NORMAL")
-        self.execute("PRAGMA wal_autocheckpoint = 4096")
+        self.execute("PRAGMA wal_autocheckpoint = 8000")
         self.execute("PRAGMA journal_size_limit = 67108864")
         self.execute("PRAGMA cache_size = -16384")
 

@@ -19,6 +19,9 @@ class Command(crawl.Command):
         self._arguments = [tuple(argument.split("=", 1)) for argument in opts.spargs]
         super().process_options(args, opts)
         assert self.settings is not None
+        # Scrapy would otherwise build two debug records for each page, only to throw them away.
+        levels = {"scrapy": self.settings["LOG_LEVEL"], **self.settings.getdict("LOG_LEVELS")}
+        self.settings.set("LOG_LEVELS", levels, "cmdline")
         # Parts that know nothing of Scrapy read these, and so do child processes.
         for name, value in self.settings.items():
             if str(name).startswith("MARSHAL_"):
