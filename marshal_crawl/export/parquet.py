@@ -22,9 +22,13 @@ _TYPES = {
 }
 
 
+def _type_of(column: Column) -> pyarrow.DataType:
+    return pyarrow.list_(_TYPES[column.type]) if column.many else _TYPES[column.type]
+
+
 class Parquet:
     def __init__(self, stream: IO[bytes], columns: Sequence[Column]) -> None:
-        self._schema = pyarrow.schema([(column.name, _TYPES[column.type]) for column in columns])
+        self._schema = pyarrow.schema([(column.name, _type_of(column)) for column in columns])
         self._times = [column.name for column in columns if column.type is Type.TIME]
         self._stream = stream
         self._writer: pyarrow.parquet.ParquetWriter | None = None

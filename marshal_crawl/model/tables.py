@@ -34,6 +34,8 @@ class Column:
     source: Source = Source.PAGE
     nullable: bool = True
     key: bool = False
+    # Whether a value is a list of the type.
+    many: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,64 @@
+"""A page as the tree that a browser builds, for CSS and for XPath."""
+
+import re
+from functools import cached_property, lru_cache
+
+from lxml import etree
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+Element = etree._Element
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NOT_IN_NAME = re.compile(r"^[^A-Za-z_]|[^\w.-]", re.ASCII)
+
+
+class Tree:
+    def __init__(self, utf8: bytes) -> None:
+        self._parser = LexborHTMLParser(utf8)
+        root = self._parser.root
+        assert root is not None
+        self.root: LexborNode = root
+
+    @cached_property
+    def mirror(self) -> "Mirror":
+        return Mirror(self.root)
+
+
+class Mirror:
+    """The same tree in lxml, which has XPath. lxml's own parser would build another one."""
+
+    def __init__(self, root: LexborNode) -> None:
+        top = etree.Element("html", _attributes(root))
+        self.nodes: dict[Element, LexborNode] = {top: root}
+        self.elements: dict[int, Element] = {root.mem_id: top}
+        waiting = [(root, top)]
+        while waiting:
+            node, parent = waiting.pop()
+            last = None
+            for child in node.iter(include_text=True):
+                tag = child.tag or "-"
+                if tag[0] != "-":
+                    last = etree.SubElement(parent, _name(tag), _attributes(child))
+                    self.nodes[last], self.elements[child.mem_id] = child, last
+                    waiting.append((child, last))
+                elif text := child.text_content:
+                    text = _xml_text(text)
+                    if last is None:
+                        parent.text = (parent.text or "") + text
+                    else:
+                        last.tail = (last.tail or "") + text
+
+
+def _attributes(node: LexborNode) -> dict[str, str] | None:
+    given = node.attributes
+    return {_name(k): _xml_text(v or "") for k, v in given.items()} if given else None
+
+
+def _xml_text(text: str) -> str:
+    return text if text.isprintable() else _NOT_IN_XML.sub(" ", text)
+
+
+@lru_cache(maxsize=4096)
+def _name(name: str) -> str:
+    """HTML allows names, such as `@click` and `o:p`, that XML does not."""
+    return _NOT_IN_NAME.sub("_", name)

@@ -1,0 +1,1 @@
+"""Crawling by themes: clues go in, records and further clues come out."""

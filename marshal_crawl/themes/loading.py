@@ -1,0 +1,53 @@
+"""Finding and loading the themes of a folder."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from marshal_crawl.errors import BadInput
+from marshal_crawl.extract.selectors import selector_problems
+from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.names import unknown
+from marshal_crawl.model.theme import Theme
+from marshal_crawl.model.theme_file import read_theme
+from marshal_crawl.model.toml_table import FileProblems, TomlFile
+
+FOLDER = Path("themes")
+
+
+def theme_names(folder: Path = FOLDER) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.toml") if not path.name.startswith("."))
+
+
+def load_theme(
+    folder: Path, name: str, defaults: Iterable[Pair] = (), overrides: Iterable[Pair] = ()
+) -> Theme:
+    """`folder` holds the theme files. Raises `FileProblems` for a file with mistakes."""
+    known = theme_names(folder)
+    if name not in known:
+        raise _no_such_theme(folder, name, known)
+    file = TomlFile(folder / f"{name}.toml")
+    theme = read_theme(name, file.root, list(defaults), list(overrides))
+    problems = file.problems + selector_problems(theme.extraction.selectors)
+    problems += [
+        f"{rule.field.selector.place}: {_no_such_theme(folder, rule.theme, known)}"
+        for rule in theme.extraction.clues
+        if rule.theme not in known
+    ]
+    if problems:
+        raise FileProblems(problems)
+    return theme
+
+
+def theme_problems(folder: Path, name: str) -> list[str]:
+    try:
+        load_theme(folder, name)
+    except FileProblems as error:
+        return error.problems
+    except BadInput as error:
+        return [str(error)]
+    return []
+
+
+def _no_such_theme(folder: Path, name: str, known: list[str]) -> BadInput:
+    missing = f"There is no {folder / name[:100]}.toml."
+    return BadInput(f"{unknown('theme', name, known)} {missing}" if known else missing)
