@@ -18,7 +18,8 @@ class Pages(CrawlSpider):
 
     def __init__(self, url: str) -> None:
         self.url = url
-        links = LinkExtractor(allow_domains=[urlsplit(url).netloc])
+        # The other crawlers fetch linked documents, so this one does too.
+        links = LinkExtractor(allow_domains=[urlsplit(url).netloc], deny_extensions=[])
         self.rules = [Rule(links, callback="parse_page", follow=True)]
         super().__init__()
 
