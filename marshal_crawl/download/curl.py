@@ -38,6 +38,9 @@ class Transport:
         handle.setopt(pycurl.MAXFILESIZE_LARGE, exchange.max_bytes)
         handle.setopt(pycurl.HEADERFUNCTION, receiver.head.append)
         handle.setopt(pycurl.WRITEFUNCTION, receiver.write)
+        if exchange.method:
+            handle.setopt(pycurl.CUSTOMREQUEST, exchange.method)
+            handle.setopt(pycurl.NOBODY, exchange.method == "HEAD")
         if exchange.body is not None:
             handle.setopt(pycurl.POSTFIELDS, exchange.body)
             # libcurl sends again by itself when a reused connection turns out to be dead.
@@ -53,7 +56,7 @@ class Transport:
                 return explain(error, exchange)
             return exchange.answer(receiver.head, None, handle.getinfo(pycurl.TOTAL_TIME))
         answer = exchange.answer(receiver.head, receiver.body, handle.getinfo(pycurl.TOTAL_TIME))
-        if exchange.body is None:
+        if exchange.body is None and not exchange.method:
             # The spare handle keeps the receiver, which must not keep the body.
             del receiver.body
             self._spare.append(handle)

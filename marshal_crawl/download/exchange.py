@@ -7,6 +7,18 @@ from marshal_crawl.model.body import Body
 from marshal_crawl.model.limits import KB, limits, past
 
 
+@dataclass(frozen=True, repr=False)
+class BrowserRequest:
+    url: str
+    method: str
+    headers: dict[str, str]
+    body: bytes | None
+    # A page or a frame; a page alone waits for the host's delay.
+    is_document: bool
+    is_page: bool
+    may_linger: bool
+
+
 @dataclass(slots=True, repr=False)
 class Exchange:
     url: str
@@ -18,6 +30,8 @@ class Exchange:
     max_bytes: int
     # A body makes the request a POST.
     body: bytes | None = None
+    # For a browser's requests, which may be neither GET nor POST.
+    method: str | None = None
 
     def answer(self, head: list[bytes], body: Body | None, seconds: float) -> Answer:
         """`head` is every header line received; a body of None was too large."""

@@ -9,6 +9,8 @@ from marshal_crawl.model.answer import Answer, Header
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
 
+_FRAMING = {"accept-encoding", "connection", "content-length", "host", "transfer-encoding"}
+
 
 class RequestHeaders:
     def __init__(self, site: Site, options: Options) -> None:
@@ -40,6 +42,15 @@ class RequestHeaders:
         if cookie := self.cookies.header_for(url):
             lines = _with_cookie(lines, cookie.encode("latin-1", errors="replace"))
         return lines + _lines(list(more.items()), "latin-1") if more else lines
+
+    def lines_for_browser(self, url: str, given: Mapping[str, str]) -> list[bytes]:
+        """A browser's own headers, its cookies among them, with this session's credentials."""
+        private = self.private_for(url)
+        dropped = _FRAMING | {name.lower() for name, _ in private} | {"cookie"}
+        kept = [(name, value) for name, value in given.items() if name.lower() not in dropped]
+        lines = _lines([*kept, ("Accept-Encoding", ACCEPTED), *private], "utf-8")
+        cookie = next((value for name, value in given.items() if name.lower() == "cookie"), None)
+        return _with_cookie(lines, cookie.encode(errors="replace")) if cookie else lines
 
     def learn_from(self, answer: Answer) -> None:
         self.cookies.take_from(answer)

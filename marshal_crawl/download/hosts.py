@@ -48,6 +48,21 @@ class Host:
                     self._last_start = now
                     return now
 
+    async def enter_unpaced(self, connections: int) -> float:
+        """For the parts of a page in the browser, which cannot wait a delay for each of them."""
+        while True:
+            now = monotonic()
+            if self._closed_until - now > limits().wait_seconds:
+                raise WaitTooLong(self._closed_until - now)
+            if self._closed_until > now:
+                await asyncio.sleep(self._closed_until - now)
+            elif self._active >= connections:
+                self._freed.clear()
+                await self._freed.wait()
+            else:
+                self._active += 1
+                return now
+
     def leave(self) -> None:
         self._active -= 1
         self._freed.set()

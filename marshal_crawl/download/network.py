@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Protocol, TypeVar, cast
 
 from marshal_crawl.download.addresses import Reach, Resolver, default_resolver, literal_address
 from marshal_crawl.download.compression import BrokenStream, decompress
@@ -18,6 +19,13 @@ from marshal_crawl.model.urls import Origin
 _MOST_HOSTS = 4096
 
 
+class _Closable(Protocol):
+    async def close(self) -> None: ...
+
+
+T = TypeVar("T", bound=_Closable)
+
+
 class Network:
     def __init__(self, resolver: Resolver | None = None) -> None:
         self._resolver = resolver or default_resolver()
@@ -26,6 +34,13 @@ class Network:
         self._hosts: dict[str, Host] = {}
         # A pool for each reach, so that no run inherits a connection that it may not open.
         self._transports: defaultdict[Reach, Transport] = defaultdict(Transport)
+        self._companions: dict[type, _Closable] = {}
+
+    def companion(self, kind: type[T]) -> T:
+        """The one object of its kind, such as the browser, which is closed with the network."""
+        if kind not in self._companions:
+            self._companions[kind] = kind()
+        return cast(T, self._companions[kind])
 
     async def addresses(self, host: str) -> Sequence[str]:
         async def look_up() -> Sequence[str]:
@@ -56,6 +71,8 @@ class Network:
         return answer
 
     async def close(self) -> None:
+        while self._companions:
+            await self._companions.popitem()[1].close()
         self.robots.cancel()
         self._addresses.cancel()
         for transport in self._transports.values():
@@ -65,6 +82,6 @@ class Network:
         try:
             return await self._transports[reach].send(exchange)
         except UnusualHeaders:
-            if exchange.body is not None:
+            if exchange.body is not None or exchange.method:
                 return failure(exchange.url, Problem.NO_ANSWER, "The headers are malformed")
             return await asyncio.to_thread(get_leniently, exchange)

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from marshal_crawl.download import robots
 from marshal_crawl.download.addresses import Reach, reach_of
-from marshal_crawl.download.exchange import TIMED_OUT, Exchange
+from marshal_crawl.download.exchange import TIMED_OUT, BrowserRequest, Exchange
 from marshal_crawl.download.headers import RequestHeaders
 from marshal_crawl.download.hosts import Host, WaitTooLong
 from marshal_crawl.download.network import Network
@@ -25,6 +26,8 @@ _RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 522, 524})
 _FIRST_RETRY_PAUSE, _LONGEST_RETRY_PAUSE = 0.1, 5.0
 _ROBOTS_SECONDS = 24 * 3600
 _ROBOTS_BYTES = 16 * MB
+_LONG_POLL_SECONDS = 2.0
+_Asked = Mapping[str, str] | BrowserRequest | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,20 +62,37 @@ class Session:
         self, url: str, headers: Mapping[str, str] | None = None, body: bytes | None = None
     ) -> Answer:
         """One URL, with no redirect followed. A body makes it a POST, which is never retried."""
+        delay = await self._admit(url)
+        if isinstance(delay, Answer):
+            return delay
+        exchange = self._exchange(url, self.options.max_page_size * KB, body)
+        return await self._attempts(exchange, delay, headers)
+
+    async def request_for_browser(self, asked: BrowserRequest) -> Answer:
+        """One URL that a page in the browser asks for. Only a GET is retried."""
+        url = asked.url
+        # Fonts and libraries on other hosts are loaded as for any visitor of the page.
+        delay = await self._admit(url, asked.is_document or self.site.includes(url))
+        if isinstance(delay, Answer):
+            return delay
+        exchange = self._exchange(url, self.options.max_page_size * KB, asked.body)
+        exchange.method = None if asked.method == "GET" else asked.method
+        return await self._attempts(exchange, delay, asked)
+
+    async def _admit(self, url: str, heeds_robots: bool = True) -> Answer | float:
+        """The refusal, or else the delay that robots.txt asks for."""
         if not url.startswith(WEB_SCHEMES):
             return failure(url, Problem.REFUSED, "Only http and https URLs are fetched")
         if len(url) > limits().url_bytes:
             return failure(url, Problem.LIMIT, past("url_bytes", "The URL is too long"))
-        delay = 0.0
-        if not self.options.ignore_robot_exclusion:
-            rules = await self.robots_for(url)
-            if refusal := rules.refusal(url, self.options.user_agent):
-                # A host that we cannot or may not reach is the better explanation.
-                route = await self.route(origin_of(url)) if rules.unreachable else Route()
-                return failure(url, route.problem, route.error) if route.problem else refusal
-            delay = rules.delay(self.options.user_agent)
-        exchange = self._exchange(url, self.options.max_page_size * KB, body)
-        return await self._attempts(exchange, delay, headers)
+        if self.options.ignore_robot_exclusion or not heeds_robots:
+            return 0.0
+        rules = await self.robots_for(url)
+        if refusal := rules.refusal(url, self.options.user_agent):
+            # A host that we cannot or may not reach is the better explanation.
+            route = await self.route(origin_of(url)) if rules.unreachable else Route()
+            return failure(url, route.problem, route.error) if route.problem else refusal
+        return rules.delay(self.options.user_agent)
 
     async def route(self, origin: Origin) -> Route:
         """The address guard."""
@@ -129,10 +149,8 @@ class Session:
     def _exchange(self, url: str, max_bytes: int, body: bytes | None = None) -> Exchange:
         return Exchange(url, [], (), "", self.options.timeout, max_bytes, body)
 
-    async def _attempts(
-        self, exchange: Exchange, delay: float, headers: Mapping[str, str] | None = None
-    ) -> Answer:
-        retries = self.options.retries if exchange.body is None else 0
+    async def _attempts(self, exchange: Exchange, delay: float, headers: _Asked = None) -> Answer:
+        retries = self.options.retries if exchange.body is None and not exchange.method else 0
         for attempt in range(retries):
             answer = await self._attempt(exchange, delay, headers)
             if answer.problem is not Problem.NO_ANSWER and answer.status not in _RETRIED_STATUSES:
@@ -140,18 +158,22 @@ class Session:
             await asyncio.sleep(min(_FIRST_RETRY_PAUSE * 2**attempt, _LONGEST_RETRY_PAUSE))
         return await self._attempt(exchange, delay, headers)
 
-    async def _attempt(
-        self, exchange: Exchange, delay: float, headers: Mapping[str, str] | None
-    ) -> Answer:
+    async def _attempt(self, exchange: Exchange, delay: float, headers: _Asked) -> Answer:
         origin = origin_of(exchange.url)
         route = await self.route(origin)
         if route.problem:
             return failure(exchange.url, route.problem, route.error)
         host = self.network.host(origin)
+        connections = self.options.connections_per_host
         try:
-            began = await host.enter(self.options.connections_per_host, max(delay, route.delay))
+            if isinstance(headers, BrowserRequest) and not headers.is_page:
+                began = await host.enter_unpaced(connections)
+            else:
+                began = await host.enter(connections, max(delay, route.delay))
         except WaitTooLong as wait:
             return _long_wait(exchange.url, wait.seconds)
+        if isinstance(headers, BrowserRequest):
+            return await self._send_for_browser(exchange, headers, route, host, began)
         try:
             async with self._connections:
                 exchange.addresses, exchange.proxy = route.addresses, route.proxy
@@ -161,6 +183,22 @@ class Session:
             return _heed(answer, host, began)
         finally:
             host.leave()
+
+    async def _send_for_browser(
+        self, exchange: Exchange, asked: BrowserRequest, route: Route, host: Host, began: float
+    ) -> Answer:
+        exchange.addresses, exchange.proxy = route.addresses, route.proxy
+        exchange.headers = self.headers.lines_for_browser(exchange.url, asked.headers)
+        # A script's long poll gives up its turn, or a few of them would shut out all else.
+        leave = cache(host.leave)
+        seconds = _LONG_POLL_SECONDS if asked.may_linger else exchange.timeout
+        timer = asyncio.get_running_loop().call_later(seconds, leave)
+        try:
+            answer = await self.network.send(exchange, self._reach or Reach.PUBLIC)
+            return _heed(answer, host, began)
+        finally:
+            timer.cancel()
+            leave()
 
 
 def _heed(answer: Answer, host: Host, began: float) -> Answer:

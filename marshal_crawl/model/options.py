@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model import values
+from marshal_crawl.model.captures import IMAGE_FORMATS, PAPERS
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.names import fold, nearest, unknown
 from marshal_crawl.version import VERSION
@@ -36,6 +37,17 @@ class Options:
     tables: tuple[str, ...] = _option((), "tables", values.tables)
     columns: tuple[str, ...] | None = _option(None, "columns", values.some_words)
     domains: tuple[str, ...] = _option((), "domains", values.domains, affects_rows=True)
+    image: str = _option("png", "image", values.one_of(*IMAGE_FORMATS), affects_rows=True)
+    image_size_mode: str = _option(
+        "default", "imageSizeMode", values.one_of("default", "traverse"), affects_rows=True
+    )
+    site_width: int = _option(1280, "siteWidth", values.whole(1, 16_000), affects_rows=True)
+    capture_delay: float = _option(
+        200, "captureDelay", values.number(0, 600_000), affects_rows=True
+    )
+    hide: str = _option("", "hide", values.line, affects_rows=True)
+    paper: str = _option("A4", "paper", values.one_of(*PAPERS), affects_rows=True)
+    javascript: bool = _option(False, "javascript", values.boolean, affects_rows=True)
     max_pages: int | None = _option(None, "max_pages", values.whole(1), affects_rows=True)
     max_page_size: int = _option(65536, "max_page_size", values.whole(1), affects_rows=True)
     delay: float | None = _option(None, "delay", values.number(0, values.LARGEST))

@@ -1,0 +1,135 @@
+"""The process's one Chromium: started at first need, and again whenever it has died."""
+
+import asyncio
+import logging
+import os
+import sys
+from dataclasses import dataclass
+
+from playwright.async_api import Browser, CDPSession
+from scrapy.settings import Settings
+from scrapy_playwright.handler import Config
+from scrapy_playwright.provider import PlaywrightBrowserProvider
+
+from marshal_crawl.browser.driver import Driver, first_line
+from marshal_crawl.browser.failures import BrowserLost
+from marshal_crawl.browser.finding import find_chromium
+from marshal_crawl.errors import MarshalError
+
+_ARGUMENTS = [
+    # Chromium itself can reach nothing, not even by address. The gateway answers its requests.
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-proxy-server",
+    "--disable-quic",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    # A frame in a process of its own would be out of the sight of its tab's gateway.
+    "--disable-site-isolation-trials",
+    # Emulating a graphics card is slower than drawing without one.
+    "--disable-gpu",
+    "--font-render-hinting=none",
+]
+_MOST_BUSY_TABS = 24
+_IDLE_SECONDS = 120.0
+_LAUNCH_SECONDS = 120.0
+_LAUNCHES = 3
+
+
+@dataclass(eq=False)
+class Instance:
+    provider: PlaywrightBrowserProvider
+    browser: Browser
+    control: CDPSession
+
+
+class Chromium:
+    def __init__(self) -> None:
+        self.driver = Driver()
+        self.turns = asyncio.Semaphore(_MOST_BUSY_TABS)
+        self._instance: Instance | None = None
+        self._lock = asyncio.Lock()
+        self._users = 0
+        self._retiring: asyncio.Task[None] | None = None
+        logging.getLogger("scrapy-playwright").setLevel(logging.WARNING)
+
+    def join(self) -> None:
+        self._users += 1
+        if self._retiring:
+            self._retiring.cancel()
+
+    def leave(self) -> None:
+        """A service that runs for months has no Chromium between the runs that need one."""
+        self._users -= 1
+        if not self._users:
+            self._retiring = asyncio.create_task(self._retire())
+
+    async def running(self) -> Instance:
+        # A caller that gives up must not leave a half-started browser behind.
+        return await asyncio.shield(self._running())
+
+    async def close(self) -> None:
+        if self._retiring:
+            self._retiring.cancel()
+        await self._stop_in_turn()
+        self.driver.close()
+
+    async def _running(self) -> Instance:
+        async with self._lock:
+            if self._instance:
+                try:
+                    await self.driver.call(self._instance.control.send("Browser.getVersion"))
+                except BrowserLost:
+                    await self._stop()
+            self._instance = self._instance or await self._launch()
+            return self._instance
+
+    async def _launch(self) -> Instance:
+        config = _config()
+        for _ in range(_LAUNCHES):
+            provider = PlaywrightBrowserProvider(config)
+            try:
+                return await self.driver.call(_start(provider), _LAUNCH_SECONDS)
+            except BrowserLost as lost:
+                cause = lost.__cause__ or lost
+                await self.driver.attempt(provider.close())
+        raise MarshalError(_why_not_started(cause))
+
+    async def _retire(self) -> None:
+        await asyncio.sleep(_IDLE_SECONDS)
+        await asyncio.shield(self._stop_in_turn())
+
+    async def _stop_in_turn(self) -> None:
+        async with self._lock:
+            await self._stop()
+
+    async def _stop(self) -> None:
+        instance, self._instance = self._instance, None
+        if instance:
+            await self.driver.attempt(instance.browser.close())
+            await self.driver.attempt(instance.provider.close())
+
+
+async def _start(provider: PlaywrightBrowserProvider) -> Instance:
+    await provider.start()
+    browser = await provider.launch_browser()
+    return Instance(provider, browser, await browser.new_browser_cdp_session())
+
+
+def _config() -> Config:
+    options = {
+        "executable_path": str(find_chromium()),
+        "args": _ARGUMENTS,
+        # Chromium refuses to run as root with its sandbox.
+        "chromium_sandbox": sys.platform == "win32" or os.geteuid() != 0,
+        "handle_sigint": False,
+    }
+    return Config.from_settings(Settings({"PLAYWRIGHT_LAUNCH_OPTIONS": options}))
+
+
+def _why_not_started(cause: BaseException) -> str:
+    if "sandboxing failed" in str(cause) or "No usable sandbox" in str(cause):
+        return (
+            "Chromium cannot set up its sandbox here. Run: sudo apt-get install chromium-sandbox"
+            " (in a container, also allow user namespaces)"
+        )
+    return f"Chromium ({find_chromium()}) did not start: {first_line(cause)}"

@@ -1,0 +1,125 @@
+"""A tab's only way to the network: each request is paused, and answered through the Session.
+
+So the address guard, credentials, certificates, the proxy and the limits are the very ones that
+hold outside the browser, on every hop of a redirect too.
+"""
+
+import asyncio
+from base64 import b64decode
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote
+
+from marshal_crawl.browser.allow import Allow
+from marshal_crawl.browser.devtools import DevTools, Event
+from marshal_crawl.browser.failures import RenderFailed
+from marshal_crawl.browser.replies import PartCache, page_reply_of, reply_of
+from marshal_crawl.download.exchange import BrowserRequest
+from marshal_crawl.download.session import Session
+from marshal_crawl.errors import MarshalError
+from marshal_crawl.model.answer import Answer, Problem
+from marshal_crawl.model.urls import WEB_SCHEMES, without_userinfo
+
+_CACHED = frozenset({"Stylesheet", "Script", "Image", "Font"})
+_BY_SCRIPTS = frozenset({"XHR", "Fetch"})
+# A page that is told there is no content stays as it is, where a failure shows an error page.
+_STAY = {"responseCode": 204}
+
+
+class Gateway:
+    def __init__(self, tools: DevTools, session: Session, allow: Allow, cache: PartCache) -> None:
+        self.main_frame = ""
+        # The first of the site's own parts that the page had to do without, and why.
+        self.missing: Answer | None = None
+        self.requests = 0
+        self.quiet = asyncio.Event()
+        self._tools = tools
+        self._session = session
+        self._allow = allow
+        self._cache = cache
+        self._page: Answer | None = None
+        self._is_open = False
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._awaited: set[asyncio.Task[None]] = set()
+        self.quiet.set()
+
+    def expect(self, page: Answer) -> None:
+        """The gateway opens when the tab asks for this page. Until then the last page is asking."""
+        self._page, self.missing = page, None
+
+    def shut(self) -> None:
+        self._is_open = False
+        for task in self._tasks:
+            task.cancel()
+
+    def stop_waiting(self) -> None:
+        """What is under way now, such as a long poll, no longer counts against `quiet`."""
+        self._awaited.clear()
+        self.quiet.set()
+
+    def on_request(self, event: Event) -> None:
+        task = asyncio.create_task(self._serve(event))
+        self.requests += 1
+        self._tasks.add(task)
+        self._awaited.add(task)
+        self.quiet.clear()
+        task.add_done_callback(self._on_served)
+
+    def _on_served(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        self._awaited.discard(task)
+        if not self._awaited:
+            self.quiet.set()
+
+    async def _serve(self, event: Event) -> None:
+        request_id = event["requestId"]
+        try:
+            reply = await self._reply(event)
+        except MarshalError as error:
+            self._tools.end(RenderFailed(str(error)))
+            return
+        # The page may have withdrawn its request.
+        with suppress(RenderFailed):
+            if reply is not None:
+                with suppress(RenderFailed):
+                    await self._tools.send("Fetch.fulfillRequest", requestId=request_id, **reply)
+                    return
+            await self._tools.send("Fetch.failRequest", requestId=request_id, errorReason="Failed")
+
+    async def _reply(self, event: Event) -> dict[str, Any] | None:
+        kind = event["resourceType"]
+        asked = _read_request(event, self.main_frame)
+        if asked.is_page and self._page and unquote(asked.url) == unquote(self._page.url):
+            page, self._page, self._is_open = self._page, None, True
+            return page_reply_of(page)
+        refusal = _STAY if asked.is_document else None
+        if not (self._is_open and asked.url.startswith(WEB_SCHEMES) and self._allow.loads(kind)):
+            return refusal
+        is_on_site = self._session.site.includes(asked.url)
+        if asked.is_page and not is_on_site:
+            return refusal
+        if kind in _CACHED and asked.method == "GET":
+            key = (asked.url, asked.headers.get("Origin"))
+            answer = await self._cache.get(key, lambda: self._session.request_for_browser(asked))
+        else:
+            answer = await self._session.request_for_browser(asked)
+        if answer.problem is None:
+            return reply_of(answer)
+        if is_on_site or answer.problem is Problem.LIMIT:
+            self.missing = self.missing or answer
+        return refusal
+
+
+def _read_request(event: Event, main_frame: str) -> BrowserRequest:
+    request, kind = event["request"], event["resourceType"]
+    entries = request.get("postDataEntries", [])
+    body = b"".join(b64decode(entry.get("bytes", "")) for entry in entries)
+    return BrowserRequest(
+        without_userinfo(request["url"]),
+        request["method"],
+        request["headers"],
+        body if body or request["method"] in ("POST", "PUT", "PATCH") else None,
+        is_document=kind == "Document",
+        is_page=kind == "Document" and event["frameId"] == main_frame,
+        may_linger=kind in _BY_SCRIPTS,
+    )

@@ -1,0 +1,23 @@
+// Runs in every document before its own scripts.
+(() => {
+  // These would open connections of their own.
+  delete window.RTCPeerConnection;
+  delete window.webkitRTCPeerConnection;
+
+  // Scrolling costs a frame for each screen, so it is spared where no script could notice it.
+  let noticesScrolling = false;
+  addEventListener("marshal-crawl-notices-scrolling", (question) => {
+    if (noticesScrolling || window.onscroll || document.onscroll) question.preventDefault();
+  });
+  const watch = (owner, name, matters) => {
+    owner[name] = new Proxy(owner[name], {
+      apply(original, self, args) {
+        noticesScrolling ||= matters(args);
+        return Reflect.apply(original, self, args);
+      },
+    });
+  };
+  watch(IntersectionObserver.prototype, "observe", () => true);
+  watch(window, "setInterval", () => true);
+  watch(EventTarget.prototype, "addEventListener", ([type]) => /^scroll(end)?$/.test(type));
+})();

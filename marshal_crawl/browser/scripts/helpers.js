@@ -1,0 +1,124 @@
+// What a Tab calls. It lives in a world of its own, which the page's scripts cannot change.
+var helpers = (() => {
+  const root = () => document.scrollingElement ?? document.documentElement;
+
+  function select(selector) {
+    if (!/^(\/|\.\/|\()/.test(selector)) return [...document.querySelectorAll(selector)];
+    const found = document.evaluate(selector, document, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
+    return Array.from({ length: found.snapshotLength }, (_, index) => found.snapshotItem(index))
+      .map((node) => (node instanceof Element ? node : (node.ownerElement ?? node.parentElement)))
+      .filter(Boolean);
+  }
+
+  function innerScrollers() {
+    return [...document.querySelectorAll("body, body *")].filter(
+      (element) =>
+        element !== root() &&
+        element.clientHeight > 0 &&
+        element.scrollHeight > element.clientHeight + 1 &&
+        /auto|scroll/.test(getComputedStyle(element).overflowY),
+    );
+  }
+
+  // An application's window often stands still while one large element in it scrolls.
+  function mainScroller() {
+    if (!root() || root().scrollHeight > innerHeight + 1) return root();
+    const area = (element) => element.clientWidth * element.clientHeight;
+    return innerScrollers().sort((a, b) => area(b) - area(a))[0] ?? root();
+  }
+
+  const force = (element, styles) => {
+    for (const [name, value] of Object.entries(styles)) {
+      element.style.setProperty(name, value, "important");
+    }
+  };
+
+  return {
+    state: () => document.readyState,
+
+    html(mostCharacters) {
+      const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
+      const html = doctype + (document.documentElement?.outerHTML ?? "");
+      return html.length > mostCharacters ? null : html.toWellFormed();
+    },
+
+    title: () => document.title.toWellFormed(),
+
+    isSelector(selector) {
+      try {
+        return Boolean(select(selector));
+      } catch {
+        return false;
+      }
+    },
+
+    // Returns whether anything moved.
+    scroll(screens) {
+      const scroller = mainScroller();
+      if (!scroller) return false;
+      const before = scroller.scrollTop;
+      const screen = Math.min(scroller.clientHeight, innerHeight);
+      scroller.scrollBy({ top: screens * screen, behavior: "instant" });
+      return scroller.scrollTop !== before;
+    },
+
+    // Returns the point to click, or true if it was covered and is clicked already, or false.
+    aim(selector) {
+      const element = select(selector).find(
+        (each) => each.checkVisibility() && !each.matches(":disabled, [aria-disabled=true]"),
+      );
+      if (!element) return false;
+      element.closest("a, form")?.removeAttribute("target");
+      element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+      const box = element.getBoundingClientRect();
+      const point = { x: box.left + box.width / 2, y: box.top + box.height / 2 };
+      if (element.contains(document.elementFromPoint(point.x, point.y))) return point;
+      element.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
+      return true;
+    },
+
+    // Returns how many screens there are to scroll through for scripts that load on sight.
+    wakeLazyParts() {
+      for (const part of document.querySelectorAll("[loading=lazy i]")) {
+        part.loading = "eager";
+        (this.woken ??= []).push(part);
+      }
+      const question = new Event("marshal-crawl-notices-scrolling", { cancelable: true });
+      if (dispatchEvent(question)) return 0;
+      const scroller = mainScroller();
+      const screen = Math.min(scroller?.clientHeight, innerHeight);
+      return scroller ? Math.ceil((scroller.scrollHeight - screen) / screen) : 0;
+    },
+
+    // Leaves the document's source as the page made it.
+    restoreLazyParts() {
+      for (const part of this.woken ?? []) part.loading = "lazy";
+    },
+
+    async scrollThrough(screens, milliseconds) {
+      const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+      const end = performance.now() + milliseconds;
+      for (let done = 0; done < screens && performance.now() < end && this.scroll(1); done++) {
+        await frame();
+      }
+    },
+
+    hide(selector) {
+      for (const element of select(selector)) force(element, { display: "none" });
+    },
+
+    unfoldScrollers() {
+      for (const scroller of innerScrollers().reverse()) {
+        force(scroller, { "min-height": `${scroller.scrollHeight}px` });
+        for (let element = scroller; element; element = element.parentElement) {
+          const { position } = getComputedStyle(element);
+          force(element, { height: "auto", "max-height": "none", overflow: "visible" });
+          if (position === "fixed") force(element, { position: "absolute" });
+          if (/fixed|absolute/.test(position)) force(element, { bottom: "auto" });
+        }
+      }
+    },
+
+    height: () => Math.max(root()?.scrollHeight ?? 0, innerHeight),
+  };
+})();

@@ -1,0 +1,191 @@
+"""One tab. Every method ends within its time limit, and raises only RenderFailed."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from time import monotonic
+from typing import Any, Self
+
+from playwright.async_api import BrowserContext
+
+from marshal_crawl.browser.allow import Allow
+from marshal_crawl.browser.devtools import DevTools, Event
+from marshal_crawl.browser.driver import Driver
+from marshal_crawl.browser.failures import Navigated, RenderFailed
+from marshal_crawl.browser.gateway import Gateway
+from marshal_crawl.browser.replies import PartCache
+from marshal_crawl.download.session import Session
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.limits import KB
+
+_MOST_DIALOGS = 50
+_MOST_REPLACEMENTS = 20
+_LOOK_SECONDS = 0.1
+# Long enough for a script to act on an answer and send its next request.
+_REACTION_SECONDS = 0.05
+
+
+@cache
+def script(name: str) -> str:
+    return (files(__package__) / "scripts" / f"{name}.js").read_text("utf-8")
+
+
+class Tab:
+    def __init__(self, driver: Driver, session: Session, allow: Allow, cache: PartCache) -> None:
+        self.tools = DevTools(driver, session.options.timeout)
+        self.gateway = Gateway(self.tools, session, allow, cache)
+        self.url = ""
+        self.pages_shown = 0
+        self._most_characters = session.options.max_page_size * KB
+        self._world: int | None = None
+        self._dialogs = 0
+        self._stopped_loading = asyncio.Event()
+
+    async def open(self, context: BrowserContext) -> Self:
+        listeners = {
+            "Fetch.requestPaused": self.gateway.on_request,
+            "Page.frameNavigated": self._on_navigated,
+            "Page.navigatedWithinDocument": self._on_new_address,
+            "Page.frameStartedLoading": lambda event: self._on_loading(event, True),
+            "Page.frameStoppedLoading": lambda event: self._on_loading(event, False),
+            "Page.javascriptDialogOpening": self._on_dialog,
+        }
+        await self.tools.open(context, listeners)
+        return self
+
+    async def prepare(self) -> None:
+        send = self.tools.send
+        await asyncio.gather(send("Page.enable"), send("Fetch.enable"))
+        self.gateway.main_frame = (await send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+
+    async def show(self, answer: Answer, fragment: str, seconds: float) -> None:
+        """Returns once this page has replaced the last one."""
+        self.pages_shown += 1
+        self._dialogs = 0
+        self.gateway.expect(answer)
+        url = f"{answer.url}#{fragment}" if fragment else answer.url
+        result = await self.tools.send("Page.navigate", seconds, url=url)
+        if error := result.get("errorText"):
+            raise RenderFailed(f"The browser could not show the page: {error}")
+        self.url, self._world = answer.url, None
+        # This waits for the commit, which a hanging last page can hold up.
+        await self.call("state", seconds=seconds)
+
+    async def wait_for_load(self, seconds: float) -> bool:
+        """Returns whether the page has loaded. If not, it can still be read as it stands."""
+        deadline = monotonic() + seconds
+        while True:
+            await _wait(self._stopped_loading, min(1, deadline - monotonic()))
+            # Asking also finds out a page that hangs and a browser that has died.
+            left = max(deadline - monotonic(), min(self.tools.seconds, 5))
+            state = await self.call("state", seconds=left)
+            if self._stopped_loading.is_set() and state == "complete":
+                return True
+            if monotonic() >= deadline:
+                return False
+            if self._stopped_loading.is_set():
+                await asyncio.sleep(_REACTION_SECONDS)
+
+    async def wait_for_quiet(self, seconds: float) -> bool:
+        """Returns whether a moment came at which no request was under way."""
+        gateway, deadline = self.gateway, monotonic() + seconds
+        while not gateway.quiet.is_set():
+            if not await _wait(gateway.quiet, deadline - monotonic()):
+                gateway.stop_waiting()
+                return False
+            await asyncio.sleep(_REACTION_SECONDS)
+            await self.call("state")
+        return True
+
+    async def wait_until(self, fits: Callable[[str], bool], seconds: float) -> bool:
+        """Returns whether the HTML came to fit. A document that is half parsed is not offered."""
+        deadline, last = monotonic() + seconds, None
+        while True:
+            if await self.call("state") != "loading" and (html := await self.html()) != last:
+                if fits(html):
+                    return True
+                last = html
+            if monotonic() >= deadline:
+                return False
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    async def html(self) -> str:
+        """The DOM as it is now."""
+        html = await self.call("html", self._most_characters)
+        if html is None:
+            raise RenderFailed("The rendered page is larger than max_page_size")
+        return str(html)
+
+    async def scroll(self, screens: float = 1) -> bool:
+        """Returns whether the page moved, which at its end it does not."""
+        return bool(await self.call("scroll", screens))
+
+    async def click(self, selector: str) -> bool:
+        """Click the first visible, enabled match (CSS or XPath). Returns whether there was one."""
+        point = await self.call("aim", selector)
+        if isinstance(point, dict):
+            for kind in ("mousePressed", "mouseReleased"):
+                await self.tools.send(
+                    "Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point
+                )
+        return bool(point)
+
+    async def call(self, helper: str, *arguments: Any, seconds: float | None = None) -> Any:
+        """Run one of scripts/helpers.js, in whichever document the tab has by then."""
+        source = f"helpers.{helper}(...{json.dumps(arguments)})"
+        for _ in range(_MOST_REPLACEMENTS):
+            with suppress(Navigated):
+                return await self._evaluate(source, seconds)
+            self._world = None
+        return await self._evaluate(source, seconds)
+
+    async def _evaluate(self, source: str, seconds: float | None) -> Any:
+        send, world = self.tools.send, self._world
+        if world is None:
+            made = await send("Page.createIsolatedWorld", seconds, frameId=self.gateway.main_frame)
+            world = self._world = made["executionContextId"]
+            source = f"{script('helpers')}\n{source}"
+        outcome = await send(
+            "Runtime.evaluate",
+            seconds,
+            expression=source,
+            contextId=world,
+            returnByValue=True,
+            awaitPromise=True,
+        )
+        if details := outcome.get("exceptionDetails"):
+            text = details.get("exception", {}).get("description", "").partition("\n")[0]
+            if "helpers is not defined" in text:
+                raise Navigated("The page keeps replacing itself in the browser")
+            raise RenderFailed(f"The browser could not do that: {text}")
+        return outcome["result"].get("value")
+
+    def _on_navigated(self, event: Event) -> None:
+        frame = event["frame"]
+        if frame["id"] == self.gateway.main_frame:
+            self._world = None
+            self._on_new_address({"frameId": frame["id"], "url": frame["url"]})
+
+    def _on_new_address(self, event: Event) -> None:
+        if event["frameId"] == self.gateway.main_frame and event["url"].startswith("http"):
+            self.url = event["url"].partition("#")[0]
+
+    def _on_loading(self, event: Event, is_loading: bool) -> None:
+        if event["frameId"] == self.gateway.main_frame:
+            (self._stopped_loading.clear if is_loading else self._stopped_loading.set)()
+
+    def _on_dialog(self, _event: Event) -> None:
+        """Playwright dismisses each of them."""
+        self._dialogs += 1
+        if self._dialogs > _MOST_DIALOGS:
+            self.tools.end(RenderFailed("The page opens one dialog after another"))
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
