@@ -47,6 +47,8 @@ class Session:
         self.site = site
         self.options = options
         self.headers = RequestHeaders(site, options)
+        # How many have ended, in any way: the sign that a run is not stuck.
+        self.attempts = 0
         self._connections = asyncio.Semaphore(options.max_concurrent_connections)
         self._reach: Reach | None = None
         self._routes = SharedResults[Route](lambda route: 0 if route.problem else 60)
@@ -183,6 +185,7 @@ class Session:
             return _heed(answer, host, began)
         finally:
             host.leave()
+            self.attempts += 1
 
     async def _send_for_browser(
         self, exchange: Exchange, asked: BrowserRequest, route: Route, host: Host, began: float

@@ -82,6 +82,13 @@ def open_output(target: str, columns: Sequence[Column]) -> Output:
     return FileOutput(path, _format_for(path), columns)
 
 
+def check_target(target: str) -> str:
+    """Refuse now a name that `open_output` would refuse, with no file touched."""
+    if target != "-":
+        _format_for(Path(target))
+    return target
+
+
 def _format_for(path: Path) -> MakeFormat:
     match path.suffix.lower():
         case ".jsonl" | ".jl" | ".ndjson":
