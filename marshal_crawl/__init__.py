@@ -7,12 +7,27 @@ from marshal_crawl.errors import BadInput, IncompleteWarning, MarshalError, RunF
 from marshal_crawl.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from marshal_crawl.api.posting import post
     from marshal_crawl.api.rows import rows
+    from marshal_crawl.posting.failures import PostError
 
-__all__ = ["BadInput", "IncompleteWarning", "MarshalError", "RunFailed", "__version__", "rows"]
+__all__ = [
+    "BadInput",
+    "IncompleteWarning",
+    "MarshalError",
+    "PostError",
+    "RunFailed",
+    "__version__",
+    "post",
+    "rows",
+]
 
 # Imported on first use, so that every command does not pay for them.
-_HOMES = {"rows": "marshal_crawl.api.rows"}
+_HOMES = {
+    "PostError": "marshal_crawl.posting.failures",
+    "post": "marshal_crawl.api.posting",
+    "rows": "marshal_crawl.api.rows",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -26,7 +26,8 @@ def writing(target: object) -> Iterator[None]:
 class WholeFile:
     stream: IO[bytes]
 
-    def __init__(self, path: Path, *, append: bool = False) -> None:
+    def __init__(self, path: Path, *, append: bool = False, private: bool = False) -> None:
+        """A `private` file is its owner's alone from its first byte, whatever it replaces."""
         self._name = path
         self._part: Path | None = None
         with writing(path):
@@ -39,8 +40,10 @@ class WholeFile:
             prefix = f".{path.name[:40]}."
             _remove_orphans(path.parent, prefix)
             self._part = path.with_name(f"{prefix}{os.getpid()}-{next(_serial)}.part")
+            if private:
+                self._part.touch(mode=0o600)
             self.stream = self._part.open("wb")
-            if path.exists():
+            if path.exists() and not private:
                 self._inherit(path, self._part, append)
 
     def commit(self) -> None:

@@ -35,6 +35,8 @@ class Limits:
     upload_bytes: int = 1024 * MB
     search_bytes: int = 4 * KB
     failed_sign_ins: int = 10
+    post_answer_bytes: int = 64 * 1024 * MB
+    xhtml_bytes: int = 64 * MB
 
 
 def variable(limit: str) -> str:

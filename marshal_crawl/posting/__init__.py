@@ -1,0 +1,1 @@
+"""Sending a file by POST and saving the answer."""
