@@ -28,7 +28,7 @@ test: lint
 	$(BIN)/pytest -q -n 3
 
 # ONLY=harvest runs one benchmark.
-bench: .venv/.tests-installed
+bench: .venv/.bench-installed
 	scripts/system-packages.sh bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
@@ -38,6 +38,8 @@ lock: .venv/.installed
 		--extra all pyproject.toml -o requirements.txt
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		--group test -c requirements.txt -o requirements-test.txt
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		--group bench -c requirements.txt -c requirements-test.txt -o requirements-bench.txt
 
 .venv/.installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
@@ -48,4 +50,8 @@ lock: .venv/.installed
 
 .venv/.tests-installed: .venv/.installed requirements-test.txt
 	$(BIN)/pip install -q -r requirements-test.txt
+	@touch $@
+
+.venv/.bench-installed: .venv/.tests-installed requirements-bench.txt
+	$(BIN)/pip install -q -r requirements-bench.txt
 	@touch $@
