@@ -4,6 +4,7 @@ import asyncio
 
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
+from marshal_crawl.harvest.revalidation import Revalidator
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.responses import fetched_in_run
@@ -16,6 +17,7 @@ class Fetcher:
         self.session = session
         self._db = db
         self._run = run
+        self._revalidator = Revalidator(db, run, session)
         self._downloading: dict[str, asyncio.Event] = {}
         self._unstored: dict[str, Answer] = {}
         # Until something other than a page is fetched, the frontier alone rules out repeats.
@@ -45,7 +47,7 @@ class Fetcher:
             return answer
         done = self._downloading[url] = asyncio.Event()
         try:
-            answer = await self.session.request(url)
+            answer = await self._revalidator.request(url)
         finally:
             del self._downloading[url]
             done.set()

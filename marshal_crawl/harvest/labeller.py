@@ -7,6 +7,7 @@ rows, are the same on every run, whatever was slow and wherever the process was 
 from collections import Counter
 from collections.abc import Sequence
 
+from marshal_crawl.changes.tracking import track_changes
 from marshal_crawl.harvest.recent import Recent
 from marshal_crawl.model.following import judge_link
 from marshal_crawl.model.job import Job
@@ -23,9 +24,12 @@ _VISITS_AT_ONCE = 500
 
 
 class Labeller:
-    def __init__(self, db: Database, job: Job, visits: Visits, outcome: Outcome) -> None:
+    def __init__(
+        self, db: Database, job: Job, run: runs.Run, visits: Visits, outcome: Outcome
+    ) -> None:
         self._db = db
         self._job = job
+        self._run = run
         self._visits = visits
         self._outcome = outcome
         # Visits below `labelled` are final; `discovered` is the next free rank.
@@ -66,6 +70,7 @@ class Labeller:
                 dict(self._visits.skip_rest(self.labelled, Skip.MAX_PAGES))
             )
             self.labelled, self.left_out_ahead = self.discovered, 0
+        track_changes(self._db, self._job, self._run, rows)
         latest.publish(self._db, self._job, rows)
         runs.save_progress(self._db, self._outcome, self.labelled, self.discovered)
         reached_new_labels = self.labelled >= discovered_before

@@ -32,7 +32,7 @@ class Walk:
         self._run = run
         self._outcome = outcome
         visits = Visits(db, run.id)
-        self.labeller = Labeller(db, job, visits, outcome)
+        self.labeller = Labeller(db, job, run, visits, outcome)
         self._frontier = Frontier(job, visits)
         self._scout = Scout(job, visits, self.labeller)
         self._pages: list[Page] = []

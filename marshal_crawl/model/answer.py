@@ -39,6 +39,8 @@ class Answer:
     fetched_at: int = field(default_factory=now_ms)
     problem: Problem | None = None
     error: str | None = None
+    # The stored response that a 304 has vouched for, if that is what this is.
+    stored_as: int | None = None
     _by_name: dict[str, str] | None = field(default=None, init=False)
 
     def header(self, lower_case_name: str) -> str | None:

@@ -2,10 +2,16 @@
 
 import hashlib
 
+from marshal_crawl.errors import NotStored
 from marshal_crawl.model.body import Body
+from marshal_crawl.store import deltas
 from marshal_crawl.store.database import Database
 
 _DIGEST_BYTES = 16
+# One statement, since another process may pack the body at any moment.
+_EITHER_FORM = """
+    SELECT 0, NULL, data FROM body WHERE digest = ?
+    UNION ALL SELECT 1, base, data FROM packed_body WHERE digest = ?"""
 
 
 class BodyWriter:
@@ -23,12 +29,26 @@ class BodyWriter:
         return digest
 
     def write(self) -> None:
+        """A body that was packed is plain again, and one that was about to be stays plain."""
+        if self._db.scalar("SELECT 1 FROM superseded LIMIT 1"):
+            self._db.execute_many(
+                "DELETE FROM superseded WHERE digest = ?", [(digest,) for digest in self._bodies]
+            )
         self._db.execute_many(
             "INSERT INTO body (digest, data) VALUES (?, ?) ON CONFLICT (digest) DO NOTHING",
             ((digest, body.read()) for digest, body in self._bodies.items()),
         )
 
 
-def read_body(db: Database, digest: bytes) -> bytes:
-    data: bytes = db.scalar("SELECT data FROM body WHERE digest = ?", (digest,))
+def plain_body(db: Database, digest: bytes) -> bytes | None:
+    data: bytes | None = db.scalar("SELECT data FROM body WHERE digest = ?", (digest,))
     return data
+
+
+def read_body(db: Database, digest: bytes) -> bytes:
+    forms = {row[0]: row[1:] for row in db.query(_EITHER_FORM, (digest, digest))}
+    if not forms:
+        raise NotStored("A version was pruned while it was being read.")
+    data: bytes
+    base, data = forms[min(forms)]
+    return data if 0 in forms else deltas.unpack(data, base and read_body(db, base))

@@ -46,6 +46,14 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def free_bytes(self) -> int | None:
+        """The room to grow, if the store is on this machine."""
+        return None
+
+    def release_space(self) -> Iterator[None]:
+        """Give unused space back to the disk. Yields between its short transactions."""
+        return iter(())
+
     def scalar(self, sql: str, parameters: Parameters = ()) -> Any:
         """The first value of the first row, or None."""
         rows = self.query(sql, parameters)

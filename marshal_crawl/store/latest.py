@@ -1,22 +1,22 @@
 """Making a run's final visits the latest state."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.site import site_name
 from marshal_crawl.store.columns import latest_visit_column
 from marshal_crawl.store.database import Database, placeholders
+from marshal_crawl.store.packing import note_displaced_pages
 from marshal_crawl.store.visits import Visit
 
-# Responses are numbered as they are stored, so no clock can confuse their order.
-_IS_BETTER = "(excluded.good, excluded.response_id) >= (latest.good, latest.response_id)"
+_IS_BETTER = "(excluded.good, excluded.serial) >= (latest.good, latest.serial)"
 
 
-def publish(db: Database, job: Job, visits: Iterable[Visit]) -> None:
+def publish(db: Database, job: Job, visits: Sequence[Visit]) -> None:
     """Each table that this job has takes the visit, unless it shows a better one already."""
     tables = [latest_visit_column(table) for table in job.element_tables]
     shown = ["page_visit", "place_visit", *tables]
-    columns = ["good", "response_id", "screenshot_visit", "pdf_visit", *shown]
+    columns = ["good", "serial", "response_id", "screenshot_visit", "pdf_visit", *shown]
     updates = ", ".join(
         f"""{column} = CASE WHEN {_IS_BETTER} OR latest.{column} IS NULL
             THEN coalesce(excluded.{column}, latest.{column}) ELSE latest.{column} END"""
@@ -24,6 +24,7 @@ def publish(db: Database, job: Job, visits: Iterable[Visit]) -> None:
         if job.follows_links or column != "place_visit"
     )
     account = job.account or ""
+    note_displaced_pages(db, account, [visit.id for visit in visits])
     db.execute_many(
         f"""INSERT INTO latest (key, account, site, {", ".join(columns)})
         VALUES ({placeholders(3 + len(columns))})
@@ -34,6 +35,7 @@ def publish(db: Database, job: Job, visits: Iterable[Visit]) -> None:
                 account,
                 site_name(visit.url),
                 visit.good,
+                visit.serial,
                 visit.response_id,
                 visit.id if visit.has_screenshot else None,
                 visit.id if visit.has_pdf else None,

@@ -19,9 +19,11 @@ _INSERT = f"""
         id, url, response_url, status, reason, protocol, content_type, charset, content_encoding,
         content_length, last_modified, server, md5, name, body, text, headers
     ) VALUES ({placeholders(17)})"""
-_FETCHED = """
-    SELECT r.status, r.reason, r.protocol, r.headers, r.body, f.load_time, f.fetched_at
-    FROM {} f JOIN response r ON r.id = f.response_id
+# Of a response `r`, and the visit or asset `f` that got it.
+ANSWER_COLUMNS = "r.status, r.reason, r.protocol, r.headers, f.load_time, f.fetched_at"
+_FETCHED = f"""
+    SELECT r.body, {ANSWER_COLUMNS}
+    FROM {{}} f JOIN response r ON r.id = f.response_id
     WHERE f.run_id = ? AND f.key = ? AND r.url = ? AND r.body IS NOT NULL"""
 
 
@@ -36,10 +38,17 @@ class ResponseWriter:
         self._rows: list[tuple[Any, ...]] = []
 
     def add(self, answer: Answer, text: Body | None = None, title: str | None = None) -> int:
-        response_id = next(self._ids)
         body = answer.body
         digest = self.bodies.add(body)
+        text_digest = digest if text is body else self.bodies.add(text)
         was_answered = answer.status is not None
+        name = suggested_name(answer, title) if was_answered or body else None
+        # A revalidated answer keeps its row, unless it is read another way now or was pruned.
+        if answer.stored_as and self._db.query(
+            "SELECT url, name, body, text FROM response WHERE id = ?", (answer.stored_as,)
+        ) == [(answer.url, name, digest, text_digest)]:
+            return answer.stored_as
+        response_id = next(self._ids)
         modified = answer.header("last-modified")
         self._rows.append(
             (
@@ -56,9 +65,9 @@ class ResponseWriter:
                 parse_http_date(modified) if modified else None,
                 answer.header("server"),
                 body and hashlib.md5(body.read(), usedforsecurity=False).hexdigest(),
-                suggested_name(answer, title) if was_answered or body else None,
+                name,
                 digest,
-                digest if text is body else self.bodies.add(text),
+                text_digest,
                 orjson.dumps(masked_headers(answer.headers, self._has_credentials)).decode(),
             )
         )
@@ -73,8 +82,12 @@ def fetched_in_run(db: Database, run_id: int, url: str) -> Answer | None:
     """The answer that this run got from this very URL, as a page or otherwise."""
     for table in ("asset", "visit"):
         for row in db.query(_FETCHED.format(table), (run_id, key_of(url), url)):
-            status, reason, protocol, headers, digest, load_time, fetched_at = row
-            pairs = [(name, value) for name, value in orjson.loads(headers)]
-            body = Body(read_body(db, digest))
-            return Answer(url, status, reason, protocol, pairs, body, load_time, fetched_at)
+            return answer_from(url, row[1:], Body(read_body(db, row[0])))
     return None
+
+
+def answer_from(url: str, row: tuple[Any, ...], body: Body | None = None) -> Answer:
+    """`row` has the ANSWER_COLUMNS."""
+    status, reason, protocol, headers, load_time, fetched_at = row
+    pairs = [(name, value) for name, value in orjson.loads(headers)]
+    return Answer(url, status, reason, protocol, pairs, body, load_time, fetched_at)

@@ -6,7 +6,9 @@ from marshal_crawl.model.body import Body
 from marshal_crawl.model.page import Asset, Page
 from marshal_crawl.model.tables import ELEMENT_TABLES
 from marshal_crawl.model.urls import WEB_SCHEMES, key_of
+from marshal_crawl.store.counters import next_serial
 from marshal_crawl.store.database import Database, Parameters
+from marshal_crawl.store.packing import note_displaced_assets
 from marshal_crawl.store.responses import ResponseWriter
 from marshal_crawl.store.runs import Run
 from marshal_crawl.store.visits import FETCHED, WAITING
@@ -15,7 +17,7 @@ _FINISH_VISIT = f"""
     UPDATE visit SET
         state = {FETCHED}, skip = ?, failed = ?, good = ?, incomplete = ?, response_id = ?,
         load_time = ?, fetched_at = ?, error = ?, title = ?, links = ?, screenshot = ?, pdf = ?,
-        {", ".join(f"{table.view} = ?" for table in ELEMENT_TABLES)}
+        {", ".join(f"{table.view} = ?" for table in ELEMENT_TABLES)}, serial = ?
     WHERE run_id = ? AND key = ? AND state = {WAITING}"""
 _ADD_ASSET = """
     INSERT INTO asset (run_id, key, url, response_id, load_time, fetched_at, error)
@@ -29,6 +31,7 @@ _PUBLISH_ASSET = """
 def store_results(db: Database, run: Run, pages: Sequence[Page], assets: Sequence[Asset]) -> None:
     with db.transaction():
         responses = ResponseWriter(db, len(pages) + len(assets), run.account is not None)
+        serial = next_serial(db)
         visits: list[Parameters] = []
         fetched: list[Parameters] = []
         published: list[Parameters] = []
@@ -46,12 +49,14 @@ def store_results(db: Database, run: Run, pages: Sequence[Page], assets: Sequenc
                 add_asset(Asset(asset.answer.url, asset.answer), response_id)
         for page in pages:
             page_response = None if page.skip else responses.add(page.answer, page.text, page.title)
-            visits.append((*_visit(page, page_response, responses), run.id, page.ticket.key))
+            values = _visit(page, page_response, responses)
+            visits.append((*values, serial, run.id, page.ticket.key))
             if page_response and page.answer.url != page.ticket.url and not page.answer.problem:
                 add_asset(Asset(page.answer.url, page.answer), page_response)
         responses.write()
         db.execute_many(_FINISH_VISIT, visits)
         db.execute_many(_ADD_ASSET, fetched)
+        note_displaced_assets(db, run.account or "", run.id, [row[0] for row in published])
         db.execute_many(_PUBLISH_ASSET, published)
 
 

@@ -10,11 +10,12 @@ from marshal_crawl.errors import NotStored
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import RESUMABLE, Outcome, State
 from marshal_crawl.model.times import now_ms
+from marshal_crawl.model.variants import variant_of
 from marshal_crawl.store.database import Database, Lock
 
 _SELECT = """
     SELECT id, identity, is_query, url, site, account, description, started_at, updated_at,
-        labelled, discovered, state, message, pages, errors, skipped
+        labelled, discovered, state, message, pages, errors, skipped, variant
     FROM run"""
 
 
@@ -32,15 +33,16 @@ class Run:
     labelled: int
     discovered: int
     outcome: Outcome
+    variant: int
 
 
 def _read(row: tuple[Any, ...]) -> Run:
     run_id, identity, is_query, url, site, account, description, started, updated = row[:9]
-    labelled, discovered, state, message, pages, errors, skipped = row[9:]
+    labelled, discovered, state, message, pages, errors, skipped, variant = row[9:]
     counts = Counter(orjson.loads(skipped))
     outcome = Outcome(State(state), message, None, run_id, pages, errors, counts)
     known = (run_id, identity, bool(is_query), url, site, account, orjson.loads(description))
-    return Run(*known, started, updated, labelled, discovered, outcome)
+    return Run(*known, started, updated, labelled, discovered, outcome, variant)
 
 
 def get_run(db: Database, run_id: int) -> Run:
@@ -77,9 +79,9 @@ def create_run(db: Database, job: Job, is_query: bool) -> Run:
         db.execute(
             """INSERT INTO run (
                 id, identity, is_query, url, site, account, description, state, started_at,
-                updated_at
-            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            (run_id, *what, State.RUNNING.value, now, now),
+                updated_at, variant
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            (run_id, *what, State.RUNNING.value, now, now, variant_of(job)),
         )
         return get_run(db, run_id)
 

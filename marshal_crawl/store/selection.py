@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from marshal_crawl.errors import NotStored
-from marshal_crawl.model.tables import ELEMENT_TABLES, Column, Table
+from marshal_crawl.model.tables import ELEMENT_TABLES, SKIPPED, Column, Table
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.columns import LATEST_PAGE_JOINS, RUN_PAGE_JOINS, latest_visits
 from marshal_crawl.store.database import Database
+from marshal_crawl.store.expiry import require_kept
 from marshal_crawl.store.runs import get_run
 
 
@@ -59,6 +60,7 @@ def require_stored(db: Database, selection: Selection) -> None:
         run = get_run(db, selection.run_id)
         if selection.site not in (None, run.site):
             raise NotStored(f"Run {run.id} is of {run.site}, not of {selection.site}.")
+        require_kept(db, run.id, with_skipped=table is SKIPPED)
         if advice and table.name not in run.description["tables"]:
             raise NotStored(f"Run {run.id} did not store {table.name}.{advice}")
         return

@@ -1,6 +1,7 @@
 """The store in one SQLite file."""
 
 import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ from marshal_crawl.store.locks import FileLock
 
 APPLICATION_ID = int.from_bytes(b"MRSH")
 _BUSY_SECONDS = 120
+_PAGES_RELEASED_AT_ONCE = 2000
 _BUGS = (sqlite3.IntegrityError, sqlite3.ProgrammingError)
 _RESUME_ADVICE = "What was stored is kept; the same command carries on once this is put right."
 
@@ -81,6 +83,23 @@ class Sqlite(Database):
     def close(self) -> None:
         self._checkpointer.wait()
         self._connection.close()
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.path.parent).free
+
+    def release_space(self) -> Iterator[None]:
+        for _ in range(0, self.scalar("PRAGMA freelist_count"), _PAGES_RELEASED_AT_ONCE):
+            try:
+                # `execute` would take one step of it, which releases one page.
+                self._connection.executescript(
+                    f"BEGIN IMMEDIATE; PRAGMA incremental_vacuum({_PAGES_RELEASED_AT_ONCE}); COMMIT"
+                )
+            except sqlite3.DatabaseError as error:
+                self._connection.rollback()
+                raise self._explain(error) from error
+            yield
+        # The file shrinks when the log is copied into it.
+        self.query("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _prepare(self) -> None:
         if self._version() < migrations.current_version():

@@ -47,12 +47,13 @@ class Visit(NamedTuple):
     body: bytes | None
     parent_url: str | None
     parent_titles: str | None
+    serial: int
 
 
 _SELECT = """
     SELECT v.id, v.key, v.url, v.depth, v.state, v.skip, v.good, v.incomplete, v.response_id,
         v.error, v.title, v.links, v.screenshot IS NOT NULL, v.pdf IS NOT NULL,
-        r.url, r.status, r.reason, r.body, t.parent_url, t.titles
+        r.url, r.status, r.reason, r.body, t.parent_url, t.titles, v.serial
     FROM visit v
     LEFT JOIN response r ON r.id = v.response_id
     LEFT JOIN trail t ON t.key = v.trail_key

@@ -16,6 +16,9 @@ CREATE TABLE run (
     site TEXT NOT NULL,
     account TEXT,
     description TEXT NOT NULL,
+    variant BIGINT NOT NULL,
+    -- How much of it is left: see expiry.py.
+    kept INTEGER NOT NULL DEFAULT 0,
     state TEXT NOT NULL,
     message TEXT,
     started_at BIGINT NOT NULL,
@@ -75,6 +78,8 @@ CREATE TABLE visit (
     failed INTEGER NOT NULL DEFAULT 0,
     good INTEGER NOT NULL DEFAULT 0,
     incomplete INTEGER NOT NULL DEFAULT 0,
+    -- Rises with each commit. A revalidated page has a new one, and its old response.
+    serial BIGINT,
     response_id BIGINT,
     load_time INTEGER,
     fetched_at BIGINT,
@@ -112,6 +117,7 @@ CREATE TABLE latest (
     account TEXT NOT NULL,
     site TEXT NOT NULL,
     good INTEGER NOT NULL,
+    serial BIGINT NOT NULL,
     response_id BIGINT NOT NULL,
     page_visit BIGINT NOT NULL,
     -- Depth and parent, which a query for one page does not know.

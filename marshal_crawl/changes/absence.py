@@ -1,0 +1,48 @@
+"""When a page's absence from a walk proves that it is gone."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from marshal_crawl.model.outcome import Outcome, State
+from marshal_crawl.model.page import Skip
+from marshal_crawl.store import reached
+from marshal_crawl.store.baselines import Baseline, baselines, save_baselines
+from marshal_crawl.store.counters import next_serial
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.page_changes import Found, Kind, log_changes
+from marshal_crawl.store.reached import Absent
+from marshal_crawl.store.runs import Run
+
+
+def missed_pages(db: Database, run: Run, state: State, outcome: Outcome) -> list[Absent]:
+    """The pages of this harvest's earlier runs that a complete walk would have had to meet."""
+    is_complete = state is State.DONE and not outcome.skipped[Skip.MAX_PAGES]
+    if not is_complete or reached.is_first_run(db, run) or reached.has_failures(db, run):
+        return []
+    absent = reached.absent_pages(db, run)
+    if not absent:
+        return []
+    children = defaultdict[str | None, list[str]](list)
+    for page in absent:
+        children[page.parent_url].append(page.url)
+    # What lay below a page that is now forbidden or too deep may well be there still.
+    hidden = list(reached.unread(db, run, filter(None, children)))
+    for url in hidden:
+        hidden += children.pop(url, [])
+    unproven, began = set(hidden), reached.first_serial(db, run)
+    # So may one that another run has seen in the meantime.
+    return [page for page in absent if page.url not in unproven and page.serial < began]
+
+
+def declare_gone(db: Database, run: Run, pages: Sequence[Absent]) -> None:
+    with db.transaction():
+        now = baselines(db, run.variant, [page.key for page in pages])
+        pages = [page for page in pages if now[page.key].serial == page.serial]
+        gone = [page for page in pages if page.present]
+        found = [Found(Kind.GONE, page.url, page.title, None, page.visit_id, None) for page in gone]
+        log_changes(db, run, found)
+        serial = next_serial(db)
+        save_baselines(
+            db, run.variant, (Baseline(p.key, p.visit_id, serial, 0, None) for p in gone)
+        )
+        reached.forget(db, run, pages)

@@ -1,0 +1,68 @@
+"""Whether two versions of a page differ for a reader, and how."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.text import Text, is_html
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.urls import keep_parameters
+from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.versions import Version
+
+
+class Reading:
+    """A version as a reader sees it. Nothing is read or parsed before it is asked for."""
+
+    def __init__(self, db: Database, version: Version) -> None:
+        self._db = db
+        self.version = version
+
+    @cached_property
+    def text(self) -> str | None:
+        """None for a binary body."""
+        # A first harvest compares nothing, and does not pay for this import.
+        from marshal_crawl.extract.visible import visible_text
+
+        if self._source is None:
+            return None
+        return visible_text(self._source) if self._is_html else self._source.decode()
+
+    @cached_property
+    def links(self) -> list[str]:
+        version = self.version
+        if version.links is not None:
+            return read_body(self._db, version.links).decode().split("\n")
+        # A run that follows no links stores none.
+        if self._source is not None and self._is_html and 200 <= version.status < 300:
+            return Html(Text(self._source, "utf-8", version.url), version.url).links()
+        return []
+
+    @cached_property
+    def _source(self) -> bytes | None:
+        return None if self.version.text is None else read_body(self._db, self.version.text)
+
+    @cached_property
+    def _is_html(self) -> bool:
+        answer = Answer("", headers=[("content-type", self.version.content_type or "")])
+        return self._source is not None and is_html(answer, self._source)
+
+
+def has_changed(db: Database, old: Version, new: Version, keys: Collection[str] | None) -> bool:
+    """`keys` are the query parameters that count in a link, if not all do."""
+    if (old.status, old.title) != (new.status, new.title):
+        return True
+    if old.text is None or new.text is None:
+        return old.body != new.body
+    if old.text == new.text and (old.url == new.url or old.links == new.links):
+        return False
+    before, after = Reading(db, old), Reading(db, new)
+    are_links_equal = old.links is not None and old.links == new.links
+    if not are_links_equal and _targets(before, keys) != _targets(after, keys):
+        return True
+    return before.text != after.text
+
+
+def _targets(page: Reading, keys: Collection[str] | None) -> set[str]:
+    return set(page.links) if keys is None else {keep_parameters(url, keys) for url in page.links}

@@ -1,0 +1,49 @@
+"""Comparing a run's final visits with their baselines, in the transaction that publishes them."""
+
+from collections.abc import Sequence
+
+from marshal_crawl.changes.comparing import has_changed
+from marshal_crawl.model.job import Job
+from marshal_crawl.store.baselines import Baseline, baselines, save_baselines
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.page_changes import Found, Kind, log_changes
+from marshal_crawl.store.reached import note_reached
+from marshal_crawl.store.runs import Run
+from marshal_crawl.store.versions import versions
+from marshal_crawl.store.visits import Visit
+
+GONE_STATUSES = (404, 410)
+
+
+def track_changes(db: Database, job: Job, run: Run, visits: Sequence[Visit]) -> None:
+    good = [visit for visit in visits if visit.good]
+    if not good:
+        return
+    if job.follows_links:
+        note_reached(db, run, [visit.id for visit in good])
+    known = baselines(db, run.variant, [visit.key for visit in good])
+    # A resumed run comes by with the same visits again, and another run may have overtaken it.
+    newer = [v for v in good if v.key not in known or v.serial > known[v.key].serial]
+    found = [change for v in newer if (change := _change(db, job, known.get(v.key), v))]
+    log_changes(db, run, found)
+    save_baselines(
+        db,
+        run.variant,
+        (Baseline(v.key, v.id, v.serial, int(v.status not in GONE_STATUSES), None) for v in newer),
+    )
+
+
+def _change(db: Database, job: Job, old: Baseline | None, visit: Visit) -> Found | None:
+    is_present = visit.status not in GONE_STATUSES
+    if old is None or not old.present:
+        new = Found(Kind.NEW, visit.url, visit.title, visit.status, None, visit.id)
+        return new if is_present else None
+    if old.response_id == visit.response_id:
+        return None
+    both = versions(db, [old.visit_id, visit.id])
+    before, after = both[old.visit_id], both[visit.id]
+    if not is_present:
+        return Found(Kind.GONE, visit.url, before.title, visit.status, old.visit_id, visit.id)
+    if has_changed(db, before, after, job.options.keys):
+        return Found(Kind.CHANGED, visit.url, visit.title, visit.status, old.visit_id, visit.id)
+    return None

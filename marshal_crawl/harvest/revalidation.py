@@ -1,0 +1,51 @@
+"""Asking only for what has changed since the store last saw it."""
+
+from dataclasses import replace
+
+from marshal_crawl.download.session import Session
+from marshal_crawl.errors import NotStored
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.limits import KB
+from marshal_crawl.store.baselines import has_history, stored_answer
+from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.runs import Run
+
+_CONDITIONS = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
+
+
+class Revalidator:
+    def __init__(self, db: Database, run: Run, session: Session) -> None:
+        self._db = db
+        self._run = run
+        self._session = session
+        self._is_on = not session.options.fresh and has_history(db, run.variant)
+
+    async def request(self, url: str) -> Answer:
+        """After a 304, the stored answer with the new times."""
+        run, session = self._run, self._session
+        stored = self._is_on and stored_answer(self._db, run.variant, run.account or "", url)
+        if not stored or stored.digest is None or not (conditions := _conditions(stored.answer)):
+            return await session.request(url)
+        answer = await session.request(url, conditions)
+        if answer.status != 304:
+            return answer
+        try:
+            data = read_body(self._db, stored.digest)
+        except NotStored:  # pruned while we asked
+            return await session.request(url)
+        if len(data) > session.options.max_page_size * KB:
+            return await session.request(url)
+        return replace(
+            stored.answer,
+            body=Body(data),
+            load_time=answer.load_time,
+            fetched_at=answer.fetched_at,
+            stored_as=stored.response_id,
+        )
+
+
+def _conditions(answer: Answer) -> dict[str, str]:
+    values = {name: answer.header(validator) for name, validator in _CONDITIONS.items()}
+    return {name: value for name, value in values.items() if value and value.isprintable()}

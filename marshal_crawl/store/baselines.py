@@ -1,0 +1,63 @@
+"""Each page's newest good visit within a variant."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.urls import key_of
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.responses import ANSWER_COLUMNS, answer_from
+
+_BASELINES = """
+    SELECT key, visit_id, serial, present,
+        (SELECT response_id FROM visit WHERE id = visit_id)
+    FROM baseline WHERE variant = ? AND key IN ({})"""
+_STORED = f"SELECT r.id, r.body, {ANSWER_COLUMNS} FROM {{}} AND r.url = ? AND r.status = 200"
+_STORED_PAGE = _STORED.format(
+    """baseline b JOIN visit f ON f.id = b.visit_id JOIN response r ON r.id = f.response_id
+    WHERE b.variant = ? AND b.key = ?"""
+)
+_STORED_ASSET = _STORED.format(
+    """latest_asset l JOIN run n ON n.id = l.run_id
+    JOIN asset f ON f.run_id = l.run_id AND f.key = l.key JOIN response r ON r.id = f.response_id
+    WHERE l.account = ? AND n.variant = ? AND l.key = ?"""
+)
+
+
+class Baseline(NamedTuple):
+    key: int
+    visit_id: int
+    serial: int
+    present: int
+    response_id: int | None
+
+
+class StoredAnswer(NamedTuple):
+    response_id: int
+    digest: bytes | None
+    # Without its body.
+    answer: Answer
+
+
+def baselines(db: Database, variant: int, keys: Sequence[int]) -> dict[int, Baseline]:
+    return {row[0]: Baseline(*row) for row in db.query_among(_BASELINES, (variant,), keys)}
+
+
+def save_baselines(db: Database, variant: int, rows: Iterable[Baseline]) -> None:
+    db.execute_many(
+        """INSERT INTO baseline (variant, key, visit_id, serial, present) VALUES (?, ?, ?, ?, ?)
+        ON CONFLICT (variant, key) DO UPDATE SET
+            visit_id = excluded.visit_id, serial = excluded.serial, present = excluded.present""",
+        [(variant, *row[:4]) for row in rows],
+    )
+
+
+def has_history(db: Database, variant: int) -> bool:
+    return db.scalar("SELECT 1 FROM baseline WHERE variant = ? LIMIT 1", (variant,)) is not None
+
+
+def stored_answer(db: Database, variant: int, account: str, url: str) -> StoredAnswer | None:
+    """The last 200 that this very URL gave: as a page, an asset or a redirect's target."""
+    place = (variant, key_of(url), url)
+    rows = db.query(_STORED_PAGE, place) or db.query(_STORED_ASSET, (account, *place))
+    return StoredAnswer(rows[0][0], rows[0][1], answer_from(url, rows[0][2:])) if rows else None

@@ -1,0 +1,90 @@
+"""Which pages a harvest has reached in earlier runs, and which of them a run has not met."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from marshal_crawl.model.urls import key_of
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.runs import Run
+
+_MET = "SELECT 1 FROM visit m WHERE m.run_id = ? AND m.key = h.key AND m.rank IS NOT NULL"
+
+
+class Absent(NamedTuple):
+    key: int
+    url: str
+    title: str | None
+    parent_url: str | None
+    visit_id: int
+    serial: int
+    present: int
+
+
+class Fetched(NamedTuple):
+    url: str
+    links: bytes | None
+
+
+def note_reached(db: Database, run: Run, visit_ids: Sequence[int]) -> None:
+    db.execute_many(
+        """INSERT INTO reached (harvest, key, trail_key)
+        SELECT ?, key, trail_key FROM visit WHERE id = ?
+        ON CONFLICT (key, harvest) DO UPDATE SET trail_key = excluded.trail_key
+        WHERE reached.trail_key <> excluded.trail_key""",
+        [(harvest, visit_id) for harvest in [key_of(run.identity)] for visit_id in visit_ids],
+    )
+
+
+def is_first_run(db: Database, run: Run) -> bool:
+    sql = "SELECT 1 FROM run WHERE identity = ? AND id <> ? LIMIT 1"
+    return db.scalar(sql, (run.identity, run.id)) is None
+
+
+def has_failures(db: Database, run: Run) -> bool:
+    sql = """SELECT 1 FROM visit
+        WHERE run_id = ? AND rank IS NOT NULL AND skip IS NULL AND good = 0 LIMIT 1"""
+    return db.scalar(sql, (run.id,)) is not None
+
+
+def absent_pages(db: Database, run: Run) -> list[Absent]:
+    sql = f"""SELECT h.key, v.url, v.title, t.parent_url, b.visit_id, b.serial, b.present
+        FROM reached h JOIN baseline b ON b.variant = ? AND b.key = h.key
+        JOIN visit v ON v.id = b.visit_id LEFT JOIN trail t ON t.key = h.trail_key
+        WHERE h.harvest = ? AND NOT EXISTS ({_MET}) ORDER BY b.visit_id"""
+    return [Absent(*row) for row in db.query(sql, (run.variant, key_of(run.identity), run.id))]
+
+
+def unread(db: Database, run: Run, urls: Iterable[str]) -> set[str]:
+    """Those that the run met without learning their links: left out, refused or sent elsewhere."""
+    sql = """SELECT v.url FROM visit v LEFT JOIN response r ON r.id = v.response_id
+        WHERE v.run_id = ? AND coalesce(v.rank, -1) >= 0
+        AND (r.status IS NULL OR NOT (r.status BETWEEN 200 AND 299 OR r.status IN (404, 410)))
+        AND coalesce(v.skip, '') <> 'store_rule' AND v.key IN ({})"""
+    return {url for (url,) in db.query_among(sql, (run.id,), [key_of(url) for url in urls])}
+
+
+def first_serial(db: Database, run: Run) -> int:
+    return int(db.scalar("SELECT min(serial) FROM visit WHERE run_id = ?", (run.id,)))
+
+
+def fetched_until(db: Database, run: Run, serial: int) -> Iterator[Fetched]:
+    sql = """SELECT url, links, rank FROM visit
+        WHERE run_id = ? AND rank > ? AND serial <= ? AND (skip IS NULL OR links IS NOT NULL)
+        ORDER BY rank LIMIT 500"""
+    after = -1
+    while rows := db.query(sql, (run.id, after, serial)):
+        yield from (Fetched(url, links) for url, links, _ in rows)
+        after = rows[-1][-1]
+
+
+def forget(db: Database, run: Run, pages: Sequence[Absent]) -> None:
+    """They leave the latest state too, unless a harvest with other options reaches them."""
+    harvest = key_of(run.identity)
+    db.execute_many(
+        "DELETE FROM reached WHERE key = ? AND harvest = ?", [(page.key, harvest) for page in pages]
+    )
+    db.execute_many(
+        """DELETE FROM latest WHERE key = ? AND account = ? AND page_visit = ?
+        AND NOT EXISTS (SELECT 1 FROM reached WHERE reached.key = latest.key)""",
+        [(page.key, run.account or "", page.visit_id) for page in pages],
+    )
