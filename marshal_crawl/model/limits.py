@@ -25,6 +25,7 @@ class Limits:
     host_failures: int = 50
     screenshot_pixels: int = 200_000_000
     clue_pages: int = 10_000
+    crontab_bytes: int = MB
     stalled_round_seconds: int = 900
     stalled_client_seconds: int = 600
     request_bytes: int = MB

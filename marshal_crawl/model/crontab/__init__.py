@@ -1,0 +1,1 @@
+"""crontab.xml, from bytes to threads. Nothing here runs anything."""

@@ -1,0 +1,59 @@
+"""What a step is given to work with."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from marshal_crawl.model.crontab.threads import Thread
+from marshal_crawl.model.theme import Theme
+from marshal_crawl.schedule.watchdog import Watchdog
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.opening import open_store
+
+if TYPE_CHECKING:
+    from marshal_crawl.runner import Runner
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """What all rounds of a crontab share."""
+
+    runner: "Runner"
+    db: Database
+    # Where `db` is. It may hold a password.
+    store: str = field(repr=False)
+    # The crontab's folder.
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Round(Workplace):
+    id: int
+    thread: Thread
+    # The last good version of each theme that a step names, as the round began.
+    themes: dict[str, Theme]
+    watchdog: Watchdog = field(default_factory=Watchdog)
+
+    def path(self, text: str) -> str:
+        """A path from the crontab: beside it, with {date} and {run} filled in."""
+        if text == "-":
+            return text
+        text = text.replace("{date}", date.today().isoformat()).replace("{run}", str(self.id))
+        # The slash at the end is what marks a folder.
+        end = "/" if text.endswith(("/", os.sep)) else ""
+        return f"{self.folder / Path(text).expanduser()}{end}"
+
+    async def in_thread(self, work: Callable[[Database], T]) -> T:
+        """Blocking work, with a connection of its own, while the other threads go on."""
+
+        def connected() -> T:
+            with open_store(self.store) as db:
+                return work(db)
+
+        return await asyncio.to_thread(connected)

@@ -1,0 +1,1 @@
+"""The built-in steps. Each is named in pyproject.toml, as the steps of other packages are."""

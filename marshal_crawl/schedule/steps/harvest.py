@@ -1,0 +1,77 @@
+import time
+from contextlib import nullcontext
+from dataclasses import replace
+
+from marshal_crawl.errors import BadInput
+from marshal_crawl.export.outputs import check_target, open_output
+from marshal_crawl.harvest.harvest import Harvest
+from marshal_crawl.model import values
+from marshal_crawl.model.connection import Pair, split_connection
+from marshal_crawl.model.crontab.parameters import Parameters
+from marshal_crawl.model.job import Job, read_job
+from marshal_crawl.model.limits import limits
+from marshal_crawl.model.masking import MASK
+from marshal_crawl.model.names import fold
+from marshal_crawl.model.options import SPECS
+from marshal_crawl.model.outcome import State
+from marshal_crawl.model.tables import PAGE
+from marshal_crawl.model.urls import parse_typed
+from marshal_crawl.schedule.round import Round
+from marshal_crawl.schedule.step import Report, Step
+
+_SECRETS = {fold(spec.name) for spec in SPECS.values() if spec.secret}
+
+
+class HarvestStep(Step):
+    def __init__(self, parameters: Parameters) -> None:
+        given = parameters.take("connection", "url")
+        more = [(name, parameters.get(name, values.line)) for name in ("tables", "columns")]
+        self._to = parameters.get("to", check_target, aliases=["output"])
+        if len(given) != 1:
+            raise BadInput("Give one <connection>: the start URL and its options.")
+        try:
+            pairs = _expanded(given[0].text)
+            self._job = read_job(PAGE, [*pairs, *((name, text) for name, text in more if text)])
+        except BadInput as error:
+            parameters.error(f"connection: {error}", given[0].line)
+        else:
+            parameters.understood.insert(0, ("connection", _shown(given[0].text)))
+
+    async def run(self, round: Round) -> Report:
+        job = _paced(self._job, round.thread.idle)
+        with open_output(round.path(self._to), job.columns) if self._to else nullcontext() as out:
+            harvest = Harvest(job, round.db, round.runner.network)
+            waits = job.options.timeout + (job.options.delay or 0) / 1000 + limits().wait_seconds
+            round.watchdog.watch(lambda: _progress(harvest), waits)
+            sink, commit = (out.sink, out.commit) if out else (None, None)
+            outcome = await round.runner.harvest(harvest, sink, commit)
+        outcome.raise_if_failed()
+        return Report(outcome.summary(), outcome.state is State.DONE, outcome.run_id)
+
+
+def _progress(harvest: Harvest) -> object:
+    is_waiting_for_its_twin = harvest.outcome.run_id is None
+    return time.monotonic() if is_waiting_for_its_twin else harvest.session.attempts
+
+
+def _expanded(text: str) -> list[Pair]:
+    """Split first, so that a password from the environment may hold a semicolon."""
+    (_, start), *options = split_connection(text)
+    expanded = [(name, v if fold(name) in _SECRETS else values.expand(v)) for name, v in options]
+    return [("url", values.expand(start)), *expanded]
+
+
+def _shown(text: str) -> str:
+    (_, start), *options = split_connection(text)
+    url = start if values.names_a_variable(start) and "@" not in start else None
+    url = url or parse_typed(values.expand(start)).url
+    return ";".join(
+        [url, *(f"{name}={MASK if fold(name) in _SECRETS else v}" for name, v in options)]
+    )
+
+
+def _paced(job: Job, idle: tuple[float, float] | None) -> Job:
+    if idle is None:
+        return job
+    delay = max(sum(idle) / 2 * 1000, job.options.delay or 0)
+    return replace(job, options=replace(job.options, max_concurrent_connections=1, delay=delay))
