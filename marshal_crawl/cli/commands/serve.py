@@ -1,0 +1,26 @@
+from typing import Annotated
+
+import typer
+
+from marshal_crawl.cli.parameters import Store
+from marshal_crawl.model.protocol import DEFAULT_HOST, DEFAULT_PORT
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(metavar="H", help="Any but a loopback address needs MARSHAL_TOKEN.")
+    ] = DEFAULT_HOST,
+    port: Annotated[
+        int, typer.Option(metavar="P", min=0, max=65535, help="0 takes a free one.")
+    ] = DEFAULT_PORT,
+    store: Store = None,
+) -> None:
+    """Answer queries as JSON over TCP."""
+    from marshal_crawl.cli.serving import router_service, run_services
+
+    services = [router_service(host, port, public_only=False)]
+    run_services(services, store)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(serve)

@@ -1,0 +1,146 @@
+"""A run that stays open, so that queries for single pages add to it instead of starting their own.
+
+It needs no Crawler: such a query costs a few statements, and the fetches that are really new.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+
+from marshal_crawl.download.session import Session
+from marshal_crawl.harvest.assets import Assets
+from marshal_crawl.harvest.fetcher import Fetcher
+from marshal_crawl.harvest.reading import PageItem, add_elements, read_page
+from marshal_crawl.harvest.verdict import verdict_on
+from marshal_crawl.harvest.walk import COMMIT_PAGES
+from marshal_crawl.model.job import Job
+from marshal_crawl.model.outcome import Outcome
+from marshal_crawl.model.page import Asset, Ticket
+from marshal_crawl.model.tables import Table
+from marshal_crawl.model.urls import key_of
+from marshal_crawl.store import latest, runs
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.results import store_results
+from marshal_crawl.store.single import store_elements, stored_answer
+from marshal_crawl.store.visits import Label, Visit, Visits
+
+
+class OpenRun:
+    def __init__(self, db: Database, run: runs.Run, session: Session, job: Job | None) -> None:
+        """`job` is the harvest that fills the run, if there is one."""
+        self.run = run
+        self.job = job
+        self.closes_at = inf
+        # The pages that `fetch` was asked for, each with an event for the end of that.
+        self.fetches: dict[str, asyncio.Event] = {}
+        self.failed: set[str] = set()
+        self._db = db
+        self._session = session
+        self._visits = Visits(db, run.id)
+        self._ranks = 0
+        self._unstored: list[Asset] = []
+        self._shortfalls: dict[str, str] = {}
+        self._users = 0
+        self._renew_assets()
+
+    async def fetch(self, url: str) -> None:
+        """Add a page that the run does not have. Not for a run that a harvest fills."""
+        ended = self.fetches[url] = asyncio.Event()
+        try:
+            answer = await self._session.get(url, stay_on_site=True)
+            page = read_page(Ticket(key_of(url), url, self._ranks, 1), answer).page
+            outcome = self.run.outcome
+            outcome.pages += page.skip is None
+            outcome.errors += page.skip is None and page.error is not None
+            outcome.skipped.update([page.skip.value] if page.skip else [])
+            with self._db.transaction():
+                self._visits.add_labels([Label(key_of(url), url, self._ranks, 1, None, None)], [])
+                store_results(self._db, self.run, [page], [])
+                runs.save_progress(self._db, outcome, self._ranks + 1, self._ranks + 1)
+            self._ranks += 1
+            if not answer.is_good:
+                self.failed.add(url)
+        except BaseException:
+            del self.fetches[url]
+            raise
+        finally:
+            ended.set()
+
+    async def describe(self, job: Job) -> Outcome:
+        """Store what the job's tables still lack for its page, which the run must have."""
+        visit = self._visits.by_url(job.first_url)
+        outcome = Outcome(run_id=self.run.id)
+        shortfall = f"{visit.url}: {visit.error}" if visit.incomplete else None
+        if visit.skip:
+            outcome.skipped[visit.skip] = 1
+        elif tables := [table for table in job.element_tables if not self._has(job, table)]:
+            shortfall = await self._add_tables(job, visit, tables) or shortfall
+        elif self.job is None:
+            latest.publish(self._db, job, [visit])
+        outcome.state, outcome.message = verdict_on(job, visit, shortfall)
+        return outcome
+
+    def _has(self, job: Job, table: Table) -> bool:
+        if self.job is None:
+            return False
+        if table in job.asset_tables:
+            return table in self.job.asset_tables
+        return table in self.job.element_tables
+
+    async def _add_tables(self, job: Job, visit: Visit, tables: list[Table]) -> str | None:
+        item = self._read(visit)
+        for table in tables:
+            add_elements(item, table, with_assets=table in job.asset_tables)
+        item.html = None
+        if item.asset_urls:
+            with self._using_assets():
+                await self._assets.fetch(item.asset_urls)
+        with self._db.transaction():
+            store_elements(self._db, visit.id, item.page.elements)
+            latest.publish(self._db, job, [visit])
+        if item.page.incomplete:
+            return f"{visit.url}: {item.page.error}"
+        return next(filter(None, map(self._shortfalls.get, item.asset_urls)), None)
+
+    def _read(self, visit: Visit) -> PageItem:
+        answer = stored_answer(self._db, visit)
+        return read_page(Ticket(visit.key, visit.url, None, visit.depth), answer, with_links=False)
+
+    @contextmanager
+    def _using_assets(self) -> Iterator[None]:
+        """Downloads go on for as long as any query may be waiting for them."""
+        self._users += 1
+        try:
+            yield
+        except BaseException:
+            self._is_abandoned = True
+            raise
+        finally:
+            self._users -= 1
+            try:
+                self._store_assets()
+            finally:
+                if self._is_abandoned and not self._users:
+                    self._assets.cancel()
+                    self._renew_assets()
+
+    def _renew_assets(self) -> None:
+        self._is_abandoned = False
+        self._fetcher = Fetcher(self._db, self.run, self._session)
+        self._assets = Assets(self._db, self.run, self._fetcher, self._keep)
+
+    def _keep(self, asset: Asset) -> None:
+        if self._assets.shortfall:
+            self._shortfalls[asset.url], self._assets.shortfall = self._assets.shortfall, None
+        self._unstored.append(asset)
+        if len(self._unstored) >= COMMIT_PAGES:
+            self._store_assets()
+
+    def _store_assets(self) -> None:
+        if self._unstored:
+            store_results(self._db, self.run, [], self._unstored)
+        for asset in self._unstored:
+            self._fetcher.stored(asset.answer)
+            self._assets.stored(asset)
+        self._unstored = []
