@@ -1,5 +1,6 @@
 """The Page table, with the store on, against a stock CrawlSpider and Crawlee."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -11,7 +12,7 @@ from benchmarks.support.nginx import nginx
 from benchmarks.support.report import at_least, print_table
 
 OURS = "marshal_crawl"
-CONTENDERS = {
+CONTENDERS: dict[str, Callable[[str], Crawl]] = {
     OURS: scrapy_crawl,
     "tables=all": partial(scrapy_crawl, tables="all"),
     "CrawlSpider": partial(baseline_crawl, module="crawl_spider"),
