@@ -19,7 +19,6 @@ from marshal_crawl.download.session import Session
 from marshal_crawl.model.answer import Answer
 
 T = TypeVar("T")
-WINDOW_HEIGHT = 800
 # Tabs spend much of their time waiting, so there are more of them than cores.
 TABS = min(2 * (os.cpu_count() or 1), 12)
 # A tab's memory grows with each page that it has shown.
@@ -114,7 +113,7 @@ class Browsing:
     async def _new_context(self, instance: Instance) -> BrowserContext:
         options = self._session.options
         context = await instance.browser.new_context(
-            viewport={"width": options.site_width, "height": WINDOW_HEIGHT},
+            no_viewport=True,
             user_agent=options.user_agent,
             java_script_enabled=self._allow.javascript,
             service_workers="block",

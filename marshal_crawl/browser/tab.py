@@ -34,11 +34,14 @@ def script(name: str) -> str:
 
 
 class Tab:
+    WINDOW_HEIGHT = 800
+
     def __init__(self, driver: Driver, session: Session, allow: Allow, cache: PartCache) -> None:
         self.tools = DevTools(driver, session.options.timeout)
         self.gateway = Gateway(self.tools, session, allow, cache)
         self.url = ""
         self.pages_shown = 0
+        self._width = session.options.site_width
         self._most_characters = session.options.max_page_size * KB
         self._world: int | None = None
         self._dialogs = 0
@@ -58,7 +61,16 @@ class Tab:
 
     async def prepare(self) -> None:
         send = self.tools.send
-        await asyncio.gather(send("Page.enable"), send("Fetch.enable"))
+        await send("Page.enable")
+        await send("Fetch.enable")
+        # On this channel, not Playwright's: a screenshot ends by restoring this channel's size.
+        await send(
+            "Emulation.setDeviceMetricsOverride",
+            width=self._width,
+            height=self.WINDOW_HEIGHT,
+            deviceScaleFactor=1,
+            mobile=False,
+        )
         self.gateway.main_frame = (await send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
 
     async def show(self, answer: Answer, fragment: str, seconds: float) -> None:

@@ -1,5 +1,6 @@
 // What a Tab calls. It lives in a world of its own, which the page's scripts cannot change.
 var helpers = (() => {
+  let woken = [];
   const root = () => document.scrollingElement ?? document.documentElement;
 
   function select(selector) {
@@ -42,16 +43,6 @@ var helpers = (() => {
       return html.length > mostCharacters ? null : html.toWellFormed();
     },
 
-    title: () => document.title.toWellFormed(),
-
-    isSelector(selector) {
-      try {
-        return Boolean(select(selector));
-      } catch {
-        return false;
-      }
-    },
-
     // Returns whether anything moved.
     scroll(screens) {
       const scroller = mainScroller();
@@ -77,22 +68,23 @@ var helpers = (() => {
       return true;
     },
 
-    // Returns how many screens there are to scroll through for scripts that load on sight.
+    // Returns how many parts it woke, and how many screens to scroll for scripts that load on sight.
     wakeLazyParts() {
-      for (const part of document.querySelectorAll("[loading=lazy i]")) {
-        part.loading = "eager";
-        (this.woken ??= []).push(part);
-      }
+      woken = [...document.querySelectorAll("[loading=lazy i]")];
+      for (const part of woken) part.loading = "eager";
       const question = new Event("marshal-crawl-notices-scrolling", { cancelable: true });
-      if (dispatchEvent(question)) return 0;
-      const scroller = mainScroller();
+      const scroller = dispatchEvent(question) ? null : mainScroller();
       const screen = Math.min(scroller?.clientHeight, innerHeight);
-      return scroller ? Math.ceil((scroller.scrollHeight - screen) / screen) : 0;
+      return [woken.length, scroller ? Math.ceil(scroller.scrollHeight / screen) - 1 : 0];
     },
 
-    // Leaves the document's source as the page made it.
-    restoreLazyParts() {
-      for (const part of this.woken ?? []) part.loading = "lazy";
+    isLoadingImages: () =>
+      [...document.images].some((image) => !image.complete && image.loading !== "lazy"),
+
+    // Also leaves the source as the page made it.
+    backToTheStart() {
+      for (const part of woken) part.loading = "lazy";
+      mainScroller()?.scrollTo({ top: 0, behavior: "instant" });
     },
 
     async scrollThrough(screens, milliseconds) {
@@ -103,8 +95,14 @@ var helpers = (() => {
       }
     },
 
+    // Returns whether it is a selector.
     hide(selector) {
-      for (const element of select(selector)) force(element, { display: "none" });
+      try {
+        for (const element of select(selector)) if (element.style) force(element, { display: "none" });
+        return true;
+      } catch {
+        return false;
+      }
     },
 
     unfoldScrollers() {
