@@ -32,7 +32,7 @@ def _drop_from(stream: Object, resources: Object | None) -> bool:
     for index, instruction in enumerate(instructions):
         operator = str(instruction.operator)
         if operator == "Tf":
-            font = fonts.get(instruction.operands[0])
+            font = fonts.get(str(instruction.operands[0]))
         elif operator == "Tj" and font is not None and font.Subtype == Name.Type0:
             text = bytes(instruction.operands[0])
             glyphs = [text[start : start + 2] for start in range(0, len(text), 2)]

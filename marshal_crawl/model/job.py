@@ -77,6 +77,10 @@ class Job:
     def captures(self) -> tuple[str, ...]:
         return tuple(sorted(each.name for each in self.columns if each.source is Source.CAPTURE))
 
+    @property
+    def needs_browser(self) -> bool:
+        return bool(self.captures) or self.options.javascript
+
     @cached_property
     def description(self) -> dict[str, Any]:
         """All that affects the rows, and no secret."""

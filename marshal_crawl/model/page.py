@@ -50,6 +50,8 @@ class Page:
     skip: Skip | None = None
     error: str | None = None
     incomplete: bool = False
+    # Whether a resumed run asks again although the host answered, as after a failed capture.
+    is_worth_retrying: bool = False
 
     def fall_short(self, error: str) -> None:
         """Record that part of what was asked for is missing."""

@@ -64,7 +64,7 @@ def _visit(page: Page, response_id: int | None, responses: ResponseWriter) -> Pa
     answer, add = page.answer, responses.bodies.add
     return (
         page.skip and page.skip.value,
-        int(answer.is_host_failure),
+        int(answer.is_host_failure or page.is_worth_retrying),
         int(answer.is_good),
         int(page.incomplete),
         response_id,
