@@ -23,13 +23,28 @@ def _username(text: str) -> str:
     return values.line(text)
 
 
+def _media_type(text: str) -> str:
+    if not re.fullmatch(r"[\w!#$&^.+-]+/[\w!#$&^.+-]+\s*(;.*)?", values.line(text), re.ASCII):
+        raise ValueError("a media type, such as text/xml; charset=UTF-8")
+    return text
+
+
+def _path(text: str) -> str:
+    if text.lower().startswith(WEB_SCHEMES):
+        raise ValueError("what follows the destination's URL, not a whole URL")
+    return values.line(text)
+
+
 _READERS: dict[str, Callable[[str], Any]] = {
     "url": str,
     "timeout": values.number(0.001),
     "proxy": values.proxy,
     "username": _username,
     "password": values.line,
+    "path": _path,
+    "contenttype": _media_type,
 }
+_KEYS = ("url", "timeout", "proxy", "username", "password")
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,12 +59,10 @@ class Destination:
 
     def url_for(self, path: str) -> str:
         """The path goes below the destination's own, and its query after the destination's."""
-        if not (path := path.strip()):
+        if not (path := read_setting("path", path)):
             return self.url
-        if path.lower().startswith(WEB_SCHEMES):
-            raise BadInput("The path is a whole URL. Give it as the destination instead.")
         base, _, first = self.url.partition("?")
-        below, _, second = read_setting("path", path).partition("#")[0].partition("?")
+        below, _, second = path.partition("#")[0].partition("?")
         if below:
             base = f"{base.removesuffix('/')}/{below.removeprefix('/')}"
         query = "&".join(filter(None, (first, second)))
@@ -63,7 +76,7 @@ def read_setting(name: str, value: object) -> Any:
         raise BadInput(f"The {name} must be {'a number' if name == 'timeout' else 'in quotes'}.")
     try:
         text = str(value) if name == "password" else str(value).strip()
-        return _READERS.get(name, values.line)(text)
+        return _READERS[fold(name)](text)
     except ValueError as expected:
         raise BadInput(f"The {name} must be {expected}.") from None
 
@@ -118,7 +131,7 @@ def _tables(file: Path) -> dict[str, TomlTable]:
 
 
 def _named(name: str, table: TomlTable) -> Destination:
-    table.allow(*_READERS)
+    table.allow(*_KEYS)
     if "url" not in table.values:
         table.complain(None, f'[{name}] needs a line such as url = "https://example.org".')
     settings: dict[str, Any] = {}

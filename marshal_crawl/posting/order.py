@@ -1,7 +1,6 @@
 """One POST as the user asked for it, checked before anything is sent."""
 
 import os
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from marshal_crawl.posting.destinations import Destination, find_destination, re
 from marshal_crawl.posting.failures import Code, coded
 
 PASSWORD_VARIABLE = "MARSHAL_POST_PASSWORD"
-_MEDIA_TYPE = re.compile(r"[\w!#$&^.+-]+/[\w!#$&^.+-]+\s*(;.*)?", re.ASCII)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -36,8 +34,7 @@ class Order:
         """The destination with this order's path and settings laid over it."""
         found = find_destination(self.destination, self.destinations)
         with coded(Code.BAD_OPTION):
-            if not _MEDIA_TYPE.fullmatch(read_setting("content type", self.content_type)):
-                raise BadInput("The content type must be one such as text/xml; charset=UTF-8.")
+            read_setting("content type", self.content_type)
             if not self.file or not self.output or self.output.endswith(("/", os.sep)):
                 raise BadInput("Name both files: the one to send, and the one for the answer.")
             given = {

@@ -33,6 +33,9 @@ class Posted:
     # The bytes in the output.
     size: int
 
+    def summary(self, output: str) -> str:
+        return f"Status {self.status}. Wrote {self.size:,} bytes to {output}."
+
 
 def send(order: Order) -> Posted:
     """Works in a thread, where neither the caller's event loop nor Ctrl+C can get in the way."""

@@ -96,7 +96,7 @@ def _attributes(tag: str, given: dict[str, str | None]) -> str:
         elif name.startswith("xlink:"):
             kept["xmlns:xlink"] = "http://www.w3.org/1999/xlink"
         while name in kept:
-            name += "_"
+            name += f"_{len(kept)}"
         kept[name] = value or ""
     if tag == "meta" and "charset" in kept:
         kept["charset"] = "UTF-8"

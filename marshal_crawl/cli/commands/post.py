@@ -75,7 +75,7 @@ def post(
         raise
     report(posted.status, None)
     if output != "-":
-        print(f"Status {posted.status}. Wrote {posted.size:,} bytes to {output}.", file=sys.stderr)
+        print(posted.summary(output), file=sys.stderr)
 
 
 def register(app: typer.Typer) -> None:

@@ -1,0 +1,66 @@
+import asyncio
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from marshal_crawl.model import values
+from marshal_crawl.model.crontab.parameters import Parameters
+from marshal_crawl.posting.destinations import FILE_NAME, read_setting
+from marshal_crawl.posting.order import Order
+from marshal_crawl.posting.sending import send_until
+from marshal_crawl.schedule.round import Round
+from marshal_crawl.schedule.step import Report, Step
+
+
+def _file(text: str) -> str:
+    if text == "-":
+        raise ValueError("a file")
+    return values.line(text)
+
+
+class Post(Step):
+    repeatable = False
+
+    def __init__(self, parameters: Parameters) -> None:
+        def setting(name: str, default: str | None = None) -> Any:
+            read = partial(read_setting, name)
+            return parameters.get(name, read, default, secret=name == "password")
+
+        self._order = Order(
+            destination=parameters.required("destination", values.line, "url"),
+            file=parameters.required("file", _file),
+            output=parameters.required("output", _file, "to"),
+            destinations=Path(parameters.get("destinations", _file, FILE_NAME)),
+            path=setting("path", ""),
+            content_type=setting("contentType", Order.content_type),
+            username=setting("username"),
+            password=setting("password"),
+            timeout=setting("timeout"),
+            proxy=setting("proxy"),
+            xhtml=parameters.get("xhtml", values.boolean, False),
+            subdomain_cookies=parameters.get("subdomainCookies", values.boolean, True)
+            & (not parameters.get("noSubdomainCookies", values.boolean, False)),
+            any_status=parameters.get("anyStatus", values.boolean, False),
+            resend=parameters.get("resend", values.boolean, False),
+        )
+
+    async def run(self, round: Round) -> Report:
+        order = replace(
+            self._order,
+            file=round.path(self._order.file),
+            output=round.path(self._order.output),
+            destinations=Path(round.path(str(self._order.destinations))),
+        )
+        # The transfer ends by itself when it stalls.
+        round.watchdog.ask(lambda: 0)
+        stop = Event()
+        sending = asyncio.create_task(asyncio.to_thread(send_until, order, stop))
+        try:
+            posted = await asyncio.shield(sending)
+        finally:
+            # A thread cannot be cancelled, and must not outlive its round.
+            stop.set()
+            await asyncio.gather(sending, return_exceptions=True)
+        return Report(posted.summary(order.output))
