@@ -7,15 +7,19 @@ from marshal_crawl.errors import BadInput, IncompleteWarning, MarshalError, RunF
 from marshal_crawl.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from marshal_crawl.api.client import Client
     from marshal_crawl.api.posting import post
     from marshal_crawl.api.rows import rows
+    from marshal_crawl.model.protocol import RouterError
     from marshal_crawl.posting.failures import PostError
 
 __all__ = [
     "BadInput",
+    "Client",
     "IncompleteWarning",
     "MarshalError",
     "PostError",
+    "RouterError",
     "RunFailed",
     "__version__",
     "post",
@@ -24,6 +28,8 @@ __all__ = [
 
 # Imported on first use, so that every command does not pay for them.
 _HOMES = {
+    "Client": "marshal_crawl.api.client",
+    "RouterError": "marshal_crawl.model.protocol",
     "PostError": "marshal_crawl.posting.failures",
     "post": "marshal_crawl.api.posting",
     "rows": "marshal_crawl.api.rows",

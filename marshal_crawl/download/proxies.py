@@ -2,6 +2,9 @@
 
 from urllib.request import getproxies, proxy_bypass
 
+import ada_url
+
+from marshal_crawl.download.addresses import Reach, Resolver, reach_of
 from marshal_crawl.model.urls import Origin
 
 
@@ -12,3 +15,18 @@ def proxy_for(origin: Origin, option: str | None) -> str:
     proxies = getproxies()
     proxy = proxies.get("https" if origin.secure else "http") or proxies.get("all")
     return proxy if proxy and not proxy_bypass(f"{origin.host}:{origin.port}") else ""
+
+
+async def pinned(proxy: str, resolve: Resolver, reach: Reach) -> str:
+    """The proxy by an address within reach, so that no second look-up can differ; else empty."""
+    url = ada_url.URL(proxy)
+    addresses = await resolve(url.hostname.lower())
+    if not addresses or max(map(reach_of, addresses)) > reach:
+        return ""
+    # An https proxy needs its name, and no other host has the certificate for that.
+    if url.protocol != "https:":
+        address = min(addresses, key=lambda each: ":" in each)
+        url.hostname = f"[{address}]" if ":" in address else address
+    # The URL's rules drop port 80, where libcurl would then assume 1080.
+    port = ":80" if url.protocol == "http:" and proxy.rstrip("/").endswith(":80") else ""
+    return f"{url.protocol}//{url.username}:{url.password}@".replace("//:@", "//") + url.host + port

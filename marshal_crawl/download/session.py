@@ -11,7 +11,7 @@ from marshal_crawl.download.exchange import TIMED_OUT, BrowserRequest, Exchange
 from marshal_crawl.download.headers import RequestHeaders
 from marshal_crawl.download.hosts import Host, WaitTooLong
 from marshal_crawl.download.network import Network
-from marshal_crawl.download.proxies import proxy_for
+from marshal_crawl.download.proxies import pinned, proxy_for
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.shared import SharedResults
 from marshal_crawl.model.answer import Answer, Problem, failure
@@ -42,7 +42,10 @@ class Route:
 
 
 class Session:
-    def __init__(self, network: Network, site: Site, options: Options) -> None:
+    def __init__(
+        self, network: Network, site: Site, options: Options, remote_reach: Reach | None = None
+    ) -> None:
+        """`remote_reach` bounds what a remote caller may name, as its site or as its proxy."""
         self.network = network
         self.site = site
         self.options = options
@@ -51,6 +54,7 @@ class Session:
         self.attempts = 0
         self._connections = asyncio.Semaphore(options.max_concurrent_connections)
         self._reach: Reach | None = None
+        self._remote_reach = remote_reach
         self._routes = SharedResults[Route](lambda route: 0 if route.problem else 60)
         self._robots = SharedResults[robots.Robots](
             lambda found: 0 if found.unreachable else _ROBOTS_SECONDS
@@ -116,7 +120,8 @@ class Session:
             return robots.read_robots(answer)
 
         options = self.options
-        asker = (await self._own_reach(), options.proxy, options.user_agent)
+        proxy = options.proxy and (options.proxy, self._remote_reach)
+        asker = (await self._own_reach(), proxy, options.user_agent)
         return await self.network.robots.get((url, asker, *self.headers.private_for(url)), download)
 
     async def _own_reach(self) -> Reach:
@@ -126,7 +131,8 @@ class Session:
             addresses = await self.network.addresses(start.host)
             if not addresses and not proxy_for(start, self.options.proxy):
                 return Reach.PUBLIC
-            self._reach = min(map(reach_of, addresses), default=Reach.PUBLIC)
+            reach = min(map(reach_of, addresses), default=Reach.PUBLIC)
+            self._reach = reach if self._remote_reach is None else min(reach, self._remote_reach)
         return self._reach
 
     async def _find_route(self, origin: Origin) -> Route:
@@ -142,6 +148,11 @@ class Session:
             return Route(
                 problem=Problem.NO_ANSWER, error=f"The name {origin.host} does not resolve"
             )
+        if self.options.proxy and self._remote_reach is not None:
+            proxy = await pinned(proxy, self.network.addresses, self._remote_reach)
+            if not proxy:
+                error = "The proxy does not resolve, or is at a private address closed to requests"
+                return Route(problem=Problem.REFUSED, error=error)
         if self.options.delay is not None:
             delay = self.options.delay / 1000
         else:

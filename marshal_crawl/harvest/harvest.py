@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
+from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError, RunFailed, StoreError
@@ -32,11 +33,19 @@ class Harvest:
     fetcher: Fetcher
     assets: Assets
 
-    def __init__(self, job: Job, db: Database, network: Network, *, is_query: bool = False) -> None:
+    def __init__(
+        self,
+        job: Job,
+        db: Database,
+        network: Network,
+        *,
+        is_query: bool = False,
+        remote_reach: Reach | None = None,
+    ) -> None:
         self.job = job
         self.db = db
         self.outcome = Outcome()
-        self.session = Session(network, job.site, job.options)
+        self.session = Session(network, job.site, job.options, remote_reach)
         self._is_query = is_query
         self._lock: Lock | None = None
         self._changed = asyncio.Event()

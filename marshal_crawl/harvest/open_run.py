@@ -8,15 +8,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
 
+from marshal_crawl.changes.tracking import track_changes
+from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.fetcher import Fetcher
 from marshal_crawl.harvest.reading import PageItem, add_elements, read_page
+from marshal_crawl.harvest.revalidation import Revalidator
 from marshal_crawl.harvest.verdict import verdict_on
 from marshal_crawl.harvest.walk import COMMIT_PAGES
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome
-from marshal_crawl.model.page import Asset, Ticket
+from marshal_crawl.model.page import Asset, Page, Ticket
 from marshal_crawl.model.tables import Table
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store import latest, runs
@@ -44,23 +47,15 @@ class OpenRun:
         self._users = 0
         self._renew_assets()
 
-    async def fetch(self, url: str) -> None:
-        """Add a page that the run does not have. Not for a run that a harvest fills."""
+    async def fetch(self, job: Job) -> None:
+        """Add the job's page, which the run does not have. Not for a run that a harvest fills."""
+        url = job.first_url
         ended = self.fetches[url] = asyncio.Event()
         try:
-            answer = await self._session.get(url, stay_on_site=True)
-            page = read_page(Ticket(key_of(url), url, self._ranks, 1), answer).page
-            outcome = self.run.outcome
-            outcome.pages += page.skip is None
-            outcome.errors += page.skip is None and page.error is not None
-            outcome.skipped.update([page.skip.value] if page.skip else [])
-            with self._db.transaction():
-                self._visits.add_labels([Label(key_of(url), url, self._ranks, 1, None, None)], [])
-                store_results(self._db, self.run, [page], [])
-                runs.save_progress(self._db, outcome, self._ranks + 1, self._ranks + 1)
-            self._ranks += 1
-            if not answer.is_good:
-                self.failed.add(url)
+            # Not the fetcher, which would take a redirect's target from earlier in the run.
+            request = Revalidator(self._db, self.run, self._session).request
+            answer = await follow(url, request, self._session.site.includes)
+            self._store(job, read_page(Ticket(key_of(url), url, self._ranks, 1), answer).page)
         except BaseException:
             del self.fetches[url]
             raise
@@ -80,6 +75,23 @@ class OpenRun:
             latest.publish(self._db, job, [visit])
         outcome.state, outcome.message = verdict_on(job, visit, shortfall)
         return outcome
+
+    def _store(self, job: Job, page: Page) -> None:
+        key, url = page.ticket.key, page.ticket.url
+        outcome = self.run.outcome
+        with self._db.transaction():
+            self._visits.add_labels([Label(key, url, self._ranks, 1, None, None)], [])
+            store_results(self._db, self.run, [page], [])
+            if page.skip:
+                outcome.skipped[page.skip.value] += 1
+            else:
+                outcome.pages += 1
+                outcome.errors += page.error is not None
+                track_changes(self._db, job, self.run, [self._visits.by_url(url)])
+            runs.save_progress(self._db, outcome, self._ranks + 1, self._ranks + 1)
+        self._ranks += 1
+        if not page.answer.is_good:
+            self.failed.add(url)
 
     def _has(self, job: Job, table: Table) -> bool:
         if self.job is None:

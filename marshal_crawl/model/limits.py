@@ -31,6 +31,13 @@ class Limits:
     request_bytes: int = MB
     router_connections: int = 512
     router_queries: int = 64
+    reuse_seconds: int = 600
+    remote_connections: int = 128
+    remote_host_connections: int = 32
+    remote_page_size: int = 65536
+    remote_seconds: int = 600
+    remote_milliseconds: int = 60_000
+    remote_retries: int = 10
     sitemap_bytes: int = 50 * MB
     sitemap_nesting: int = 3
     upload_bytes: int = 1024 * MB

@@ -1,6 +1,6 @@
 """A query's `where`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from marshal_crawl.model import values
@@ -8,7 +8,11 @@ from marshal_crawl.model.protocol import Code
 from marshal_crawl.model.tables import Column, Row, Table, Type
 from marshal_crawl.router.request import bad_request, refused_as
 
-_READERS = {Type.INTEGER: int, Type.NUMBER: float, Type.BOOLEAN: values.boolean}
+_READERS: dict[Type, Callable[[str], Any]] = {
+    Type.INTEGER: int,
+    Type.NUMBER: float,
+    Type.BOOLEAN: values.boolean,
+}
 _KINDS = {Type.INTEGER: (int, float), Type.NUMBER: (int, float), Type.BOOLEAN: (bool,)}
 
 

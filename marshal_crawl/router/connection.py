@@ -5,7 +5,7 @@ from typing import Any
 
 from twisted.internet.interfaces import IHalfCloseableProtocol
 from twisted.internet.protocol import Protocol
-from zope.interface import implementer
+from zope.interface import implementer  # type: ignore[import-untyped]
 
 from marshal_crawl.export.cells import json_line
 from marshal_crawl.model.limits import limits, past

@@ -24,7 +24,7 @@ async def answer_live(call: Call, query: Query) -> Done:
         return AT_LIMIT
     job = query.job
     paging = Paging(None, query.limit)
-    if job.follows_links or job.captures:
+    if job.follows_links or job.captures or job.options.javascript:
         outcome = await _harvest(call, query, paging)
         is_cut = paging.is_full
     else:
@@ -51,7 +51,9 @@ async def _send(call: Call, query: Query, paging: Paging, rows: Iterable[Row]) -
 async def _harvest(call: Call, query: Query, paging: Paging) -> Outcome:
     resources, job = call.resources, _within_limit(query)
     db, recent = resources.db, resources.recent
-    harvest = Harvest(job, db, resources.runner.network, is_query=True)
+    harvest = Harvest(
+        job, db, resources.runner.network, is_query=True, remote_reach=resources.reach
+    )
     open_run: OpenRun | None = None
 
     async def sink(rows: Iterable[Row]) -> None:

@@ -9,6 +9,7 @@ from time import monotonic
 from marshal_crawl.download.session import Session
 from marshal_crawl.harvest.open_run import OpenRun
 from marshal_crawl.model.job import Job
+from marshal_crawl.model.limits import limits
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.tables import PAGE
@@ -37,14 +38,14 @@ class RecentRuns:
             del known[min(known, key=lambda run_id: known[run_id].closes_at)]
 
     def close_later(self, run: OpenRun) -> None:
-        run.closes_at = monotonic() + 600
+        run.closes_at = monotonic() + limits().reuse_seconds
 
     async def describe(self, job: Job) -> Outcome:
         """Store the job's one page. The outcome names the run that has its rows."""
         run = await self._run_with_page(job) if _may_reuse(job) else None
         if run is None:
             run = self._run_without_page(job)
-            await run.fetch(job.first_url)
+            await run.fetch(job)
         return await run.describe(job)
 
     async def _run_with_page(self, job: Job) -> OpenRun | None:

@@ -79,10 +79,10 @@ class Request:
 
     def whole(self, key: str) -> int | None:
         value = self._keys.get(key)
-        if value is None or (
-            type(value) in (int, float) and 0 <= value < _LARGEST and not value % 1
-        ):
-            return None if value is None else int(value)
+        if value is None:
+            return None
+        if type(value) in (int, float) and 0 <= value < _LARGEST and not value % 1:
+            return int(value)
         raise bad_request(f"{key} must be a whole number, 0 or more.")
 
     def seconds(self, key: str, least: float) -> float | None:

@@ -32,4 +32,4 @@ class Resources:
         return self.token is None
 
     def _new_session(self, job: Job) -> Session:
-        return Session(self.runner.network, job.site, job.options)
+        return Session(self.runner.network, job.site, job.options, self.reach)

@@ -5,7 +5,7 @@ import socket
 from typing import Any
 
 from twisted.internet.interfaces import IPushProducer
-from zope.interface import implementer
+from zope.interface import implementer  # type: ignore[import-untyped]
 
 from marshal_crawl.model.limits import KB, limits
 

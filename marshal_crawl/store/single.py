@@ -17,7 +17,7 @@ def newest_run_with(db: Database, run_ids: Collection[int], url: str) -> int | N
         f"""SELECT v.run_id FROM visit v JOIN run n ON n.id = v.run_id
         WHERE v.run_id IN ({placeholders(len(run_ids))}) AND v.key = ?
             AND v.state = {FETCHED} AND v.skip IS NULL AND v.rank + 0 < n.labelled
-        ORDER BY v.response_id DESC LIMIT 1""",
+        ORDER BY v.serial DESC LIMIT 1""",
         [*run_ids, key_of(url)],
     )
     return run_id

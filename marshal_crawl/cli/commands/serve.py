@@ -13,12 +13,15 @@ def serve(
     port: Annotated[
         int, typer.Option(metavar="P", min=0, max=65535, help="0 takes a free one.")
     ] = DEFAULT_PORT,
+    public_only: Annotated[
+        bool, typer.Option("--public-only", help="Let no request reach a private address.")
+    ] = False,
     store: Store = None,
 ) -> None:
     """Answer queries as JSON over TCP."""
     from marshal_crawl.cli.serving import router_service, run_services
 
-    services = [router_service(host, port, public_only=False)]
+    services = [router_service(host, port, public_only=public_only)]
     run_services(services, store)
 
 
