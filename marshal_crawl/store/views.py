@@ -5,7 +5,18 @@ from marshal_crawl.store.columns import LATEST_PAGE_JOINS, expression, latest_vi
 
 
 def views() -> dict[str, str]:
-    return {table.view: _select(table) for table in TABLES}
+    return {table.view: _select(table) for table in TABLES} | {"record": _records()}
+
+
+def _records() -> str:
+    return f"""SELECT theme AS "Theme", key AS "Key", url AS "Url", fields AS "Fields",
+        version AS "Version", {_time("first_seen_at")} AS "FirstSeenAt",
+        {_time("changed_at")} AS "ChangedAt", {_time("seen_at")} AS "FetchedAt"
+        FROM current_record WHERE gone = 0"""
+
+
+def _time(milliseconds: str) -> str:
+    return f"strftime('%Y-%m-%dT%H:%M:%S+00:00', {milliseconds} / 1000, 'unixepoch')"
 
 
 def _select(table: Table) -> str:
@@ -35,7 +46,7 @@ def _value(table: Table, column: Column) -> str:
         return _element(table.element_fields.index(column.name))
     value = expression(column)
     if column.type is Type.TIME:
-        return f"strftime('%Y-%m-%dT%H:%M:%S+00:00', {value} / 1000, 'unixepoch')"
+        return _time(value)
     if column.type is Type.BYTES:
         return f"(SELECT data FROM body WHERE digest = {value})"
     if column.name == "Content":

@@ -6,7 +6,9 @@ from pathlib import Path
 from marshal_crawl.errors import BadInput
 from marshal_crawl.extract.selectors import selector_problems
 from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.crawl_step import PARAMETERS, CrawlStep, is_parameter, read_parameter
 from marshal_crawl.model.names import unknown
+from marshal_crawl.model.options import SPECS, is_option, read_options
 from marshal_crawl.model.theme import Theme
 from marshal_crawl.model.theme_file import read_theme
 from marshal_crawl.model.toml_table import FileProblems, TomlFile
@@ -36,6 +38,26 @@ def load_theme(
     if problems:
         raise FileProblems(problems)
     return theme
+
+
+def load_step(
+    folder: Path, name: str, arguments: Iterable[Pair], defaults: Iterable[Pair] = ()
+) -> tuple[Theme, CrawlStep]:
+    """From `-a` values, each of which is a parameter of the crawl step or an option."""
+    parameters, options = {}, []
+    for key, text in arguments:
+        if is_parameter(key):
+            attribute, value = read_parameter(key, text)
+            parameters[attribute] = value
+        elif is_option(key):
+            options.append((key, text))
+        else:
+            known = [*PARAMETERS, *(spec.name for spec in SPECS.values())]
+            raise unknown("parameter or option", key, known)
+    # Read alone first, so that a mistake in them is not blamed on the theme's file.
+    for option in options:
+        read_options([("username", "-")], [option])
+    return load_theme(folder, name, defaults, options), CrawlStep(name, **parameters)
 
 
 def theme_problems(folder: Path, name: str) -> list[str]:

@@ -7,7 +7,6 @@ from marshal_crawl.cli.parameters import Columns, Site, Store
 
 
 def export(
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="One of the seven, or skipped.")],
     output: Annotated[
         str,
         typer.Option(
@@ -15,9 +14,16 @@ def export(
             "-o",
             metavar="FILE",
             help="A .jsonl, .json, .csv, .xml or .parquet file; - for JSON Lines on standard "
-            "output; FOLDER/ for Content or a binary column as files.",
+            "output; FOLDER/ for Content or a binary column as files, or for a theme's "
+            "result files.",
         ),
     ],
+    table: Annotated[
+        str | None, typer.Argument(metavar="[TABLE]", help="One of the seven, or skipped.")
+    ] = None,
+    theme: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A theme's records, in place of a table.")
+    ] = None,
     site: Site = None,
     run: Annotated[
         int | None, typer.Option(metavar="ID", help="As this run saw it. Default: the latest.")
@@ -26,12 +32,22 @@ def export(
     store: Store = None,
 ) -> None:
     """Write stored rows to a file."""
+    from marshal_crawl.errors import BadInput
+    from marshal_crawl.export.records import export_theme
     from marshal_crawl.export.stored import export_table, select
     from marshal_crawl.store.opening import open_store
 
-    selection = select(table, site, run, columns)
-    with open_store(store, create=False) as db:
-        count = export_table(db, selection, output)
+    if theme is not None:
+        if table or site or run is not None:
+            raise BadInput("--theme takes no table, --site or --run.")
+        with open_store(store, create=False) as db:
+            count = export_theme(db, theme, output, columns)
+    elif table is None:
+        raise BadInput("Name a table, such as Page, or a theme with --theme.")
+    else:
+        selection = select(table, site, run, columns)
+        with open_store(store, create=False) as db:
+            count = export_table(db, selection, output)
     if output != "-":
         print(f"Wrote {count:,} to {output}.", file=sys.stderr)
 

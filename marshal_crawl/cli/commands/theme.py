@@ -1,0 +1,68 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from marshal_crawl.cli.parameters import Store
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The theme in themes/NAME.toml.")]
+Themes = Annotated[Path, typer.Option(metavar="FOLDER", help="The folder of the theme files.")]
+
+theme_app = typer.Typer(no_args_is_help=True, help="Try a theme, or give it clues.")
+
+
+@theme_app.command("try")
+def try_theme(
+    name: Name,
+    url: Annotated[
+        str | None, typer.Argument(metavar="[URL]", help="Default: its first start URL or clue.")
+    ] = None,
+    parameters: Annotated[
+        list[str] | None,
+        typer.Option("-a", metavar="NAME=VALUE", help="A parameter of the crawl step."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    themes: Themes = Path("themes"),
+    store: Store = None,
+) -> None:
+    """Show what a theme extracts from a page. Nothing is stored."""
+    from marshal_crawl.cli.previews import show_preview
+
+    show_preview(themes, name, url, parameters or [], store, as_json)
+
+
+@theme_app.command()
+def add(
+    name: Name,
+    urls: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="URL...", help="URLs, or files with one a line; - for standard input."
+        ),
+    ] = None,
+    files: Annotated[
+        list[str] | None, typer.Option("--file", metavar="FILE", help="A file of URLs.")
+    ] = None,
+    renew: Annotated[bool, typer.Option("--renew", help="Make known ones due again.")] = False,
+    themes: Themes = Path("themes"),
+    store: Store = None,
+) -> None:
+    """Add clues to a theme."""
+    from marshal_crawl.errors import BadInput
+    from marshal_crawl.store.clues import add_typed_clues
+    from marshal_crawl.store.opening import locate_store, open_store
+    from marshal_crawl.themes.adding import gather_urls
+    from marshal_crawl.themes.loading import load_theme
+
+    load_theme(themes, name)
+    found = gather_urls(urls or [], files or [])
+    if not found:
+        raise BadInput("No URL was given. Name some, or a file with one a line.")
+    with open_store(locate_store(store, themes.parent)) as db:
+        new = add_typed_clues(db, name, found, renew=renew)
+    print(f"Clues of {name}: {new:,} added, {len(found) - new:,} known.", file=sys.stderr)
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(theme_app, name="theme")

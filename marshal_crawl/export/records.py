@@ -1,0 +1,64 @@
+"""Exporting a theme's records, for the command and the crontab's step alike."""
+
+import os
+from pathlib import Path
+
+from marshal_crawl.errors import BadInput
+from marshal_crawl.export.outputs import is_folder, open_output
+from marshal_crawl.export.result_xml import file_path, result_name, result_xml
+from marshal_crawl.export.stored import write_all
+from marshal_crawl.export.whole_file import writing
+from marshal_crawl.model.names import split_list
+from marshal_crawl.model.tables import Column, Table
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.records import file_bytes, read_records
+from marshal_crawl.store.result_pages import ResultPage, read_result_pages
+from marshal_crawl.store.themes import stored_theme
+
+
+def export_theme(db: Database, theme: str, target: str, columns: str | None = None) -> int:
+    """Returns how many records or result files were written."""
+    table = stored_theme(db, theme).table
+    if is_folder(target):
+        if columns:
+            raise BadInput("Result files hold every field. Leave out the columns.")
+        return _write_result_files(db, theme, Path(target).expanduser())
+    chosen = _chosen(table, split_list(columns or ""))
+    rows = ({each.name: row[each.name] for each in chosen} for _, row in read_records(db, theme))
+    return write_all(open_output(target, chosen), rows)
+
+
+def _chosen(table: Table, names: list[str]) -> list[Column]:
+    """An exact name wins, since a field `url` may stand beside `Url`."""
+    exact = {column.name: (column,) for column in table.columns}
+    found = (column for name in names for column in exact.get(name) or table.select([name]))
+    return list(dict.fromkeys(found) or table.columns)
+
+
+def _write_result_files(db: Database, theme: str, folder: Path) -> int:
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    count = 0
+    for page in read_result_pages(db, theme):
+        for file in _files(page):
+            _replace(folder / file_path(file), file_bytes(db, file))
+        _replace(folder / result_name(page), result_xml(page))
+        count += 1
+    return count
+
+
+def _files(page: ResultPage) -> list[dict[str, str]]:
+    values = [value for item in page.items for value in item.fields.values()]
+    singles = (one for value in values for one in (value if isinstance(value, list) else [value]))
+    return [one for one in singles if isinstance(one, dict)]
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """Whole or not at all. An unchanged file keeps its time, for programs that watch the folder."""
+    with writing(path):
+        if path.is_file() and path.read_bytes() == data:
+            return
+        path.parent.mkdir(exist_ok=True)
+        part = path.with_name(f".{path.name}.{os.getpid()}.part")
+        part.write_bytes(data)
+        part.replace(path)

@@ -1,0 +1,89 @@
+"""From a selector's matches to a field's value."""
+
+from functools import cached_property
+from typing import Any
+
+from selectolax.lexbor import LexborNode
+
+from marshal_crawl.errors import MarshalError
+from marshal_crawl.extract.links import Base
+from marshal_crawl.extract.readable import folded_text
+from marshal_crawl.extract.selectors import Match, Select
+from marshal_crawl.extract.tree import Tree
+from marshal_crawl.model.dates import read_date
+from marshal_crawl.model.numbers import read_number
+from marshal_crawl.model.theme import Field, FieldType
+from marshal_crawl.model.typed import Ambiguous, Unreadable
+
+_LINKS = (FieldType.URL, FieldType.FILE)
+_QUOTED_LENGTH = 80
+
+
+class ExtractionError(MarshalError):
+    """A page cannot be read without a guess. The message says what the theme must add."""
+
+
+class FieldReader:
+    """Reads the fields of one page."""
+
+    def __init__(self, tree: Tree, url: str, encoding: str) -> None:
+        self.tree = tree
+        # For each field that had one, a text that was not of its type.
+        self.unreadable: dict[str, str] = {}
+        self._url = url
+        self._encoding = encoding
+
+    @cached_property
+    def _base(self) -> Base:
+        own = Base(self._url, self._encoding)
+        element = self.tree.root.css_first("base[href]")
+        given = element and own.absolute(element.attributes["href"] or "")
+        return Base(given.partition("#")[0], self._encoding) if given else own
+
+    def read(self, field: Field, select: Select, node: LexborNode) -> Any:
+        """The first match that gives a value, or with `many` a list of all."""
+        values = []
+        for match in select(self.tree, node):
+            for text in _texts(field, match):
+                if text and (value := self._typed(field, text)) is not None:
+                    if not field.many:
+                        return value
+                    values.append(value)
+        return values if field.many else None
+
+    def _typed(self, field: Field, text: str) -> Any:
+        if field.type in _LINKS:
+            return self._base.absolute(text)
+        try:
+            if field.type is FieldType.NUMBER:
+                return read_number(text, field.decimal)
+            return read_date(text, field.format) if field.type is FieldType.DATE else text
+        except Unreadable as error:
+            self.unreadable.setdefault(field.name, f"{text[:_QUOTED_LENGTH]!r} {error}")
+            return None
+        except Ambiguous as error:
+            message = f"{field.selector.place}: {field.name}: {text[:_QUOTED_LENGTH]!r} {error}."
+            raise ExtractionError(message) from None
+
+
+def _texts(field: Field, match: Match) -> list[str]:
+    text = _text(field, match)
+    if field.regex is None:
+        return [text]
+    return [
+        next(filter(None, found.groups() or (found[0],)), "").strip()
+        for found in field.regex.finditer(text)
+    ]
+
+
+def _text(field: Field, match: Match) -> str:
+    if isinstance(match, str):
+        is_verbatim = field.type in _LINKS or field.type is FieldType.HTML
+        return match.strip() if is_verbatim else " ".join(match.split())
+    if field.type is FieldType.HTML:
+        return match.html or ""
+    if field.type in _LINKS:
+        attributes = match.attributes
+        if match.tag == "a" or "href" in attributes or "src" in attributes:
+            return (attributes.get("href") or attributes.get("src") or "").strip()
+    return folded_text(match)

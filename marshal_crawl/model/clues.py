@@ -1,0 +1,62 @@
+"""Clues, and the decisions about them."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from marshal_crawl.model.answer import Answer, Problem
+from marshal_crawl.model.times import DAY_MS
+
+LONGEST_PAUSE_MS = DAY_MS
+_PASSING_CLIENT_ERRORS = (401, 403, 407, 408, 409, 421, 423, 425, 429)
+
+
+class ClueState(StrEnum):
+    START = auto()
+    EXTRACTED = auto()
+    UNKNOWNSCHEMA = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Clue:
+    id: int
+    url: str
+    # The root of the site that the user named, and from which this clue descends. That site
+    # alone is sent credentials, and says which addresses may be reached.
+    home: str
+    is_start: bool = False
+    failures: int = 0
+    renewals: int = 0
+    waiting_since: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """How the walk of a clue's pages ended."""
+
+    state: ClueState
+    error: str | None = None
+    may_pass: bool = False
+    # Whether the result lacks something, which it does not for a page that is simply gone.
+    is_shortfall: bool = False
+    is_themes_fault: bool = False
+    # The depth that the walk was held to; None if it had none, or reached the list's end.
+    cut_at: int | None = None
+
+
+def may_pass(answer: Answer) -> bool:
+    """Whether asking again in a later round could go better."""
+    if answer.problem is not None:
+        return answer.problem not in (Problem.ROBOTS, Problem.LIMIT)
+    return not 400 <= (answer.status or 0) < 500 or answer.status in _PASSING_CLIENT_ERRORS
+
+
+def retry_pause_ms(earlier_failures: int) -> int:
+    """None after the first failure, then 1, 3, 9... seconds."""
+    if not earlier_failures:
+        return 0
+    return min(1000 * int(3 ** min(earlier_failures - 1, 20)), LONGEST_PAUSE_MS)
+
+
+def has_caught_up(known: int, total: int, dup_ratio: int) -> bool:
+    return known * 100 > total * dup_ratio

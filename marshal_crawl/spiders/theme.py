@@ -1,0 +1,91 @@
+"""The spider that runs one theme."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.settings import BaseSettings
+
+from marshal_crawl.download.network import Network
+from marshal_crawl.engine.defaults import options_from
+from marshal_crawl.engine.feeds import feeds_of
+from marshal_crawl.engine.spider import RowSpider
+from marshal_crawl.errors import BadInput, MarshalError, RunFailed
+from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.names import fold
+from marshal_crawl.model.outcome import State
+from marshal_crawl.store.clues import add_typed_clues
+from marshal_crawl.store.opening import locate_store, open_store
+from marshal_crawl.store.records import read_records
+from marshal_crawl.themes.adding import clue_url
+from marshal_crawl.themes.crawl import ThemeCrawl
+from marshal_crawl.themes.loading import FOLDER, load_step
+
+_OWN_ARGUMENTS = ("theme", "themes", "url")
+
+
+class ThemeSpider(RowSpider):
+    """Crawls the clues that are due. Its feed gets all the theme's records."""
+
+    name = "theme"
+
+    def __init__(self, crawl: ThemeCrawl) -> None:
+        super().__init__()
+        self.outcome = crawl.outcome
+        self._crawl = crawl
+        self._work: asyncio.Task[None] | None = None
+
+    @classmethod
+    def prepare(cls, arguments: Sequence[Pair], settings: BaseSettings) -> dict[str, Any]:
+        own = {fold(name): value.strip() for name, value in arguments}
+        if not own.get("theme"):
+            raise BadInput("Name a theme: -a theme=NAME, for the file themes/NAME.toml.")
+        folder = Path(own.get("themes", FOLDER))
+        rest = [pair for pair in arguments if fold(pair[0]) not in _OWN_ARGUMENTS]
+        theme, step = load_step(folder, own["theme"], rest, options_from(settings))
+        urls = [clue_url(value, "url") for name, value in arguments if fold(name) == "url"]
+        db = open_store(locate_store(settings["MARSHAL_STORE"], folder.parent))
+        add_typed_clues(db, theme.name, urls, renew=True)
+        return {"crawl": ThemeCrawl(theme, step, db, Network())}
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        if "crawl" not in kwargs:
+            kwargs = cls.prepare([(k, str(v)) for k, v in kwargs.items()], crawler.settings)
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        crawler.signals.connect(spider._on_engine_stopped, signals.engine_stopped)
+        return spider
+
+    async def start(self) -> AsyncIterator[Any]:
+        self._work = asyncio.create_task(self._run())
+        await asyncio.wait([self._work])
+        return
+        yield
+
+    async def closed(self, reason: str) -> None:
+        if self._work and self._work.cancel():
+            await asyncio.wait([self._work])
+
+    async def _run(self) -> None:
+        crawl, feeds = self._crawl, feeds_of(self.crawler)
+        try:
+            if feeds:
+                await feeds.open_files()
+            await crawl.run()
+            if feeds and self.outcome.has_output:
+                await feeds.export(row for _, row in read_records(crawl.db, crawl.theme.name))
+        except MarshalError as error:
+            self.outcome.fail(error)
+        except asyncio.CancelledError:
+            self.outcome.state = State.INTERRUPTED
+            raise
+        except Exception as error:
+            self.logger.exception("The crawl failed.")
+            self.outcome.fail(RunFailed(f"The run failed on an unexpected {error!r}."))
+
+    async def _on_engine_stopped(self) -> None:
+        self._crawl.db.close()
+        await self._crawl.network.close()

@@ -1,0 +1,131 @@
+"""One crawl of a theme, from start to end."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from marshal_crawl.download.network import Network
+from marshal_crawl.errors import MarshalError, StoreError
+from marshal_crawl.model.crawl_step import CrawlStep
+from marshal_crawl.model.outcome import State
+from marshal_crawl.model.theme import Theme
+from marshal_crawl.store import due, themes
+from marshal_crawl.store.clues import set_start_clues
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.theme_pages import PageWriter
+from marshal_crawl.themes.batch import Batch
+from marshal_crawl.themes.pace import Pace
+from marshal_crawl.themes.pages import Pages
+from marshal_crawl.themes.queue import ClueQueue
+from marshal_crawl.themes.tally import Tally, ThemeOutcome
+from marshal_crawl.themes.walking import Walker
+
+logger = logging.getLogger(__name__)
+_LOCK_POLL_SECONDS = 0.1
+
+
+class ThemeCrawl:
+    """Crawls of one theme take turns, across processes too. Cancelling one loses nothing."""
+
+    def __init__(self, theme: Theme, step: CrawlStep, db: Database, network: Network) -> None:
+        self.theme = theme
+        self.db = db
+        self.network = network
+        self._step = step
+        self._tally = Tally(theme.name)
+        self.outcome = self._tally.outcome
+        self._pages = Pages(theme, step, network)
+        self._pace = Pace(step, self._pages.options)
+        self._changed = asyncio.Event()
+
+    @property
+    def seconds_without_progress(self) -> float:
+        """Beyond the crawl's own waits and timeouts."""
+        return self._pace.seconds_without_progress
+
+    async def run(self) -> ThemeOutcome:
+        lock = themes.theme_lock(self.db, self.theme.name)
+        try:
+            if not lock.try_acquire():
+                logger.info("Theme %s is being crawled; waiting for that to end.", self.theme.name)
+                with self._pace.waiting():
+                    while not lock.try_acquire():
+                        await asyncio.sleep(_LOCK_POLL_SECONDS)
+            if (crawl_id := self._begin()) is not None:
+                await self._crawl(crawl_id)
+            self._tally.conclude()
+        except MarshalError as error:
+            self.outcome.fail(error)
+        finally:
+            if self.outcome.state is State.RUNNING:
+                self.outcome.state = State.INTERRUPTED
+            with suppress(StoreError):
+                if self.outcome.run_id is not None:
+                    themes.end_crawl(self.db, self.outcome.run_id, self.outcome.state)
+            lock.release()
+        return self.outcome
+
+    def _begin(self) -> int | None:
+        db, name = self.db, self.theme.name
+        with db.transaction():
+            has_changed = themes.save_theme(db, self.theme)
+            set_start_clues(db, name, self.theme.start)
+            due.wake_failed(db, name, regardless=has_changed)
+            if self._step.renew:
+                due.wake_extracted(db, name, self._step.period)
+            if due.due_clues(db, name, -1, None, 1):
+                self.outcome.run_id = themes.begin_crawl(db, self.theme)
+            else:
+                self.outcome.message = "No clue is due."
+        return self.outcome.run_id
+
+    async def _crawl(self, crawl_id: int) -> None:
+        writer = PageWriter(self.db, self.theme, crawl_id, self._step.update_clue)
+        batch = Batch(writer, self.outcome, self._changed.set)
+        walker = Walker(
+            self.db, self.theme, self._step, self._pages, batch, self._tally, self._pace
+        )
+        queue = ClueQueue(self.db, self.theme.name, crawl_id, self._step.width)
+        walks: set[asyncio.Task[None]] = set()
+        try:
+            await self._walk_all(queue, walker, walks)
+        finally:
+            for walk in walks:
+                walk.cancel()
+            try:
+                batch.commit()
+            finally:
+                await asyncio.gather(*walks, return_exceptions=True)
+                await self._pages.close()
+
+    async def _walk_all(
+        self, queue: ClueQueue, walker: Walker, walks: set[asyncio.Task[None]]
+    ) -> None:
+        batch = walker.batch
+        at_once = 1 if self._step.idle else self._pages.options.max_concurrent_connections
+        while True:
+            self._changed.clear()
+            for ended in [walk for walk in walks if walk.done()]:
+                walks.remove(ended)
+                ended.result()
+            if walker.has_enough:
+                return
+            while len(walks) < at_once and not self._tally.halt and (clue := queue.take()):
+                walks.add(walk := asyncio.create_task(walker.walk(clue)))
+                walk.add_done_callback(lambda _: self._changed.set())
+            seconds = batch.seconds_to_commit
+            if seconds is None and not walks:
+                return
+            if seconds == 0 or not walks:
+                batch.commit()
+                # A theme may give clues to itself.
+                queue.look_again()
+            else:
+                await self._wait(seconds)
+
+    async def _wait(self, seconds: float | None) -> None:
+        loop = asyncio.get_running_loop()
+        timer = None if seconds is None else loop.call_later(seconds, self._changed.set)
+        await self._changed.wait()
+        if timer:
+            timer.cancel()

@@ -1,0 +1,101 @@
+"""The pages of a clue, one after another, by a plain fetch or in the browser."""
+
+import logging
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from marshal_crawl.download.network import Network
+from marshal_crawl.download.redirects import follow
+from marshal_crawl.download.session import Session
+from marshal_crawl.errors import MarshalError, needing_extra
+from marshal_crawl.extract.extractor import Extractor
+from marshal_crawl.extract.text import is_html
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.clues import Clue
+from marshal_crawl.model.crawl_step import CrawlStep
+from marshal_crawl.model.site import Site
+from marshal_crawl.model.theme import Theme
+from marshal_crawl.model.urls import keep_parameters
+from marshal_crawl.themes.shown import PageFailed, Shown, read_answer, require_success
+
+if TYPE_CHECKING:
+    from marshal_crawl.themes.rendering import Renderer
+
+logger = logging.getLogger(__name__)
+_MOST_SESSIONS = 256
+# Without any of these, a browser would show the very same tree.
+_ACTIVE = re.compile(rb"<script|\son[a-z]+\s*=|http-equiv\s*=\s*.?refresh", re.IGNORECASE)
+
+
+class Pages:
+    """Its owner must `close` it."""
+
+    def __init__(self, theme: Theme, step: CrawlStep, network: Network) -> None:
+        self.options = options = step.applied_to(theme.options)
+        self._theme = theme
+        self._step = step
+        self._extractor = Extractor(theme.extraction)
+        self._renderer: Renderer | None = None
+        self._may_render = step.allow_javascript is None
+        scrolls = step.scroll_more_pages > 0 and self._may_render
+        self._must_render = bool(step.allow_javascript or scrolls or theme.extraction.next_click)
+        self.session_for = lru_cache(_MOST_SESSIONS)(
+            lambda home: Session(network, Site(home, options.domains), options)
+        )
+
+    async def of(self, clue: Clue) -> AsyncGenerator[Shown]:
+        """Turns the page only when asked for the next. Raises `PageFailed`."""
+        session = self.session_for(clue.home)
+        own_site = Site(clue.url)
+
+        def is_in_scope(url: str) -> bool:
+            return own_site.is_home(url) or session.site.includes(url)
+
+        url: str | None = clue.url
+        visited: set[str] = set()
+        while url is not None and url not in visited:
+            if not is_in_scope(url):
+                raise PageFailed(f"The next page, {url}, is off the site. `domains` allows it")
+            answer = await follow(url, session.request, is_in_scope)
+            visited |= {url, answer.url}
+            if self._theme.extraction.next_click:
+                require_success(answer)
+                async with aclosing(self._browser().clicking(session, url, answer)) as pages:
+                    async for shown in pages:
+                        yield shown
+                return
+            shown = await self._read(session, url, answer)
+            yield shown
+            url = shown.found.next_page and self.followed(shown.found.next_page)
+
+    def followed(self, url: str) -> str:
+        keys = self.options.keys
+        return url if keys is None else keep_parameters(url, keys)
+
+    async def close(self) -> None:
+        if self._renderer:
+            await self._renderer.close()
+
+    async def _read(self, session: Session, url: str, answer: Answer) -> Shown:
+        data = require_success(answer).read()
+        if self._must_render and is_html(answer, data):
+            return await self._browser().read(session, url, answer)
+        shown = read_answer(self._extractor, url, answer)
+        wants_browser = shown.found.misfit and self._may_render and is_html(answer, data)
+        if wants_browser and _ACTIVE.search(shown.text.read()):
+            try:
+                return await self._browser().read(session, url, answer)
+            except MarshalError as error:
+                logger.warning("Pages that do not fit cannot be tried in the browser. %s", error)
+                self._may_render = False
+        return shown
+
+    def _browser(self) -> "Renderer":
+        if self._renderer is None:
+            with needing_extra("browser"):
+                from marshal_crawl.themes.rendering import Renderer
+            self._renderer = Renderer(self._theme, self._step, self._extractor)
+        return self._renderer

@@ -1,0 +1,128 @@
+"""A theme's pages in the browser: waiting for content, scrolling and clicking."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from time import monotonic
+
+from marshal_crawl.browser.allow import Allow
+from marshal_crawl.browser.browsing import Browsing
+from marshal_crawl.browser.failures import RenderFailed
+from marshal_crawl.browser.tab import Tab
+from marshal_crawl.download.session import Session
+from marshal_crawl.extract.extractor import Extractor
+from marshal_crawl.extract.text import Text
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.crawl_step import CrawlStep
+from marshal_crawl.model.records import substance
+from marshal_crawl.model.theme import Theme
+from marshal_crawl.themes.shown import PageFailed, Shown, read_text, require_success
+
+_LOOK_SECONDS = 0.1
+
+
+class Renderer:
+    def __init__(self, theme: Theme, step: CrawlStep, extractor: Extractor) -> None:
+        self._theme = theme
+        self._step = step
+        self._extractor = extractor
+        self._timeout = step.applied_to(theme.options).timeout
+        self._allow = Allow(step.allow_javascript is not False, step.allow_image, step.allow_plugin)
+        self._browsings: dict[Session, Browsing] = {}
+
+    async def read(self, session: Session, url: str, answer: Answer) -> Shown:
+        encoding = _encoding(answer)
+        try:
+            return await self._browsing(session).visit(
+                answer, lambda tab: self._settled(tab, self._reader(tab, url, encoding))
+            )
+        except RenderFailed as error:
+            raise PageFailed(str(error)) from None
+
+    async def clicking(self, session: Session, url: str, answer: Answer) -> AsyncGenerator[Shown]:
+        button = self._theme.extraction.next_click
+        assert button
+        try:
+            async with self._browsing(session).open(answer) as tab:
+                read = self._reader(tab, url, _encoding(answer))
+                shown = await self._settled(tab, read)
+                while True:
+                    before = substance(self._theme, shown.found.records, shown.found.clues)
+                    yield shown
+                    if not await tab.click(button.text):
+                        return
+                    await self._turned(tab, read, before)
+                    shown = await self._settled(tab, read)
+                    shown.by_click = True
+        except RenderFailed as error:
+            raise PageFailed(str(error)) from None
+
+    async def close(self) -> None:
+        while self._browsings:
+            await self._browsings.popitem()[1].close()
+
+    def _browsing(self, session: Session) -> Browsing:
+        if session not in self._browsings:
+            self._browsings[session] = Browsing(session, self._allow)
+        return self._browsings[session]
+
+    def _reader(self, tab: Tab, url: str, encoding: str) -> Callable[[str], Shown]:
+        def read(html: str) -> Shown:
+            text = Body(html.encode(errors="replace"))
+            return read_text(self._extractor, url, tab.url, text, encoding)
+
+        return read
+
+    async def _settled(self, tab: Tab, read: Callable[[str], Shown]) -> Shown:
+        if self._step.wait_onload:
+            await self._wait_for_everything(tab, read)
+        else:
+            await self._wait_until_it_fits(tab, lambda html: not read(html).found.misfit)
+        if self._step.scroll_more_pages:
+            await self._scroll(tab)
+        return read(await tab.html())
+
+    async def _wait_for_everything(self, tab: Tab, read: Callable[[str], Shown]) -> None:
+        def is_whole(html: str) -> bool:
+            found = read(html).found
+            lacking = set(found.unmatched) - {"next_page", "next_click"}
+            return not found.misfit and not (lacking and (found.records or found.clues))
+
+        await tab.wait_for_load(self._timeout)
+        deadline = monotonic() + self._step.lazy_cycle
+        await tab.wait_for_quiet(self._step.lazy_cycle)
+        await tab.wait_until(is_whole, deadline - monotonic())
+
+    async def _wait_until_it_fits(self, tab: Tab, fits: Callable[[str], bool]) -> None:
+        deadline = monotonic() + self._timeout
+        while monotonic() < deadline and not await tab.wait_for_load(0):
+            if await tab.wait_until(fits, _LOOK_SECONDS):
+                return
+        await tab.wait_until(fits, self._step.lazy_cycle)
+
+    async def _scroll(self, tab: Tab) -> None:
+        lazy = self._step.lazy_cycle
+        for _ in range(self._step.scroll_more_pages):
+            if not await tab.scroll():
+                # At the end of the page, unless more of it is on its way.
+                await tab.wait_until((await tab.html()).__ne__, lazy)
+                if not await tab.scroll():
+                    break
+            await asyncio.sleep(1 / self._step.scroll_window_ratio)
+        await tab.wait_for_quiet(lazy)
+
+    async def _turned(self, tab: Tab, read: Callable[[str], Shown], before: int) -> None:
+        """Returns once the click has had its effect, or is seen to have none."""
+
+        def is_new(html: str) -> bool:
+            found = read(html).found
+            return not found.misfit and substance(self._theme, found.records, found.clues) != before
+
+        if await tab.wait_until(is_new, self._step.lazy_cycle):
+            return
+        if not await tab.wait_for_quiet(self._timeout):
+            raise RenderFailed(f"The click brought no page within {self._timeout:g} s")
+
+
+def _encoding(answer: Answer) -> str:
+    return Text(require_success(answer).read(), answer.charset, answer.url).encoding

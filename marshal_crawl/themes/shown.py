@@ -1,0 +1,55 @@
+"""A page as the extractor read it, be it from a plain fetch or from the browser."""
+
+from dataclasses import dataclass
+
+from marshal_crawl.extract.extractor import Extracted, Extractor
+from marshal_crawl.extract.fields import ExtractionError
+from marshal_crawl.extract.text import Text, is_text
+from marshal_crawl.extract.tree import Tree
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.clues import may_pass
+
+
+class PageFailed(Exception):
+    def __init__(self, message: str, answer: Answer | None = None) -> None:
+        super().__init__(message)
+        self.answer = answer
+        self.may_pass = answer is None or may_pass(answer)
+
+
+@dataclass(slots=True)
+class Shown:
+    url: str
+    real_url: str
+    text: Body
+    encoding: str
+    found: Extracted
+    # Why the theme cannot read this page without a guess.
+    error: str | None = None
+    by_click: bool = False
+
+
+def require_success(answer: Answer) -> Body:
+    if answer.is_success and answer.body is not None:
+        return answer.body
+    message = answer.error or f"It answered {answer.status} {answer.reason or ''}".rstrip()
+    raise PageFailed(message, answer)
+
+
+def read_answer(extractor: Extractor, url: str, answer: Answer) -> Shown:
+    body = require_success(answer)
+    data = body.read()
+    if not is_text(answer, data):
+        misfit = f"it is {answer.media_type or 'binary'}, not a web page"
+        return Shown(url, answer.url, Body(), "UTF-8", Extracted(misfit=misfit))
+    text = Text(data, answer.charset, answer.url)
+    return read_text(extractor, url, answer.url, text.as_body(body), text.encoding)
+
+
+def read_text(extractor: Extractor, url: str, real_url: str, text: Body, encoding: str) -> Shown:
+    try:
+        found = extractor.extract(Tree(text.read()), real_url, encoding)
+    except ExtractionError as error:
+        return Shown(url, real_url, text, encoding, Extracted(), str(error))
+    return Shown(url, real_url, text, encoding, found)

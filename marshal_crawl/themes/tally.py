@@ -1,0 +1,92 @@
+"""Counting what a theme's crawl did, and judging how it ended."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+
+from marshal_crawl.model.answer import Answer, Problem
+from marshal_crawl.model.clues import Clue, ClueState, Ending
+from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.outcome import Outcome, State
+from marshal_crawl.model.urls import origin_of
+
+logger = logging.getLogger(__name__)
+_MOST_WARNINGS = 20
+
+
+@dataclass
+class ThemeOutcome(Outcome):
+    """`pages` are those that fitted; `errors` the clues that failed or did not fit."""
+
+    theme: str = ""
+    new: int = 0
+    changed: int = 0
+    clues: int = 0
+
+    def summary(self) -> str:
+        parts = [
+            f"{self.pages:,} page{'' if self.pages == 1 else 's'}",
+            f"records: {self.new:,} new, {self.changed:,} changed",
+        ]
+        if self.clues:
+            parts.append(f"new clues: {self.clues:,}")
+        if self.errors:
+            parts.append(f"clues that went wrong: {self.errors:,}")
+        if self.skipped:
+            reasons = ", ".join(f"{name} {count:,}" for name, count in self.skipped.most_common())
+            parts.append(f"left out: {reasons}")
+        text = f"Theme {self.theme} {self.state}: {'; '.join(parts)}."
+        return f"{text} {self.message}" if self.message else text
+
+
+class Tally:
+    def __init__(self, theme: str) -> None:
+        self.outcome = ThemeOutcome(theme=theme)
+        # Why no further clue is to be started.
+        self.halt: str | None = None
+        self._streaks: Counter[str] = Counter()
+        self._warnings = 0
+        self._shortfall: str | None = None
+        self._failure: str | None = None
+
+    def leave_out(self, reason: str, count: int, url: str, detail: str) -> None:
+        if reason not in self.outcome.skipped:
+            logger.warning("%s: %s: %s.", self.outcome.theme, url, detail)
+        self.outcome.skipped[reason] += count
+
+    def answered(self, url: str, failure: Answer | None = None) -> None:
+        if failure is None or not (failure.is_host_failure or failure.problem is Problem.LONG_WAIT):
+            if self._streaks:
+                del self._streaks[origin_of(url).server]
+            return
+        server = origin_of(url).server
+        self._streaks[server] += 1
+        if failure.problem is Problem.LONG_WAIT:
+            self.halt = f"{failure.error}."
+        elif self._streaks[server] >= limits().host_failures:
+            self.halt = past("host_failures", f"{server} failed too many times in a row") + "."
+
+    def ended(self, clue: Clue, ending: Ending) -> None:
+        if ending.state is ClueState.EXTRACTED and ending.error is None:
+            return
+        self.outcome.errors += 1
+        message = f"{clue.url}: {(ending.error or '').rstrip('.')}."
+        self._warnings += 1
+        if self._warnings <= _MOST_WARNINGS:
+            logger.warning("%s: %s", self.outcome.theme, message)
+        if ending.is_shortfall or clue.is_start:
+            self._shortfall = self._shortfall or message
+        if clue.is_start or (ending.is_themes_fault and not clue.failures):
+            self._failure = self._failure or message
+
+    def conclude(self) -> None:
+        """A few bad pages must not keep a round's later steps from running."""
+        outcome = self.outcome
+        if not outcome.pages and (self._failure or self.halt):
+            outcome.state, outcome.message = State.FAILED, self._failure or self.halt
+        elif self.halt:
+            outcome.state, outcome.message = State.STOPPED, self.halt
+        elif self._shortfall:
+            outcome.state, outcome.message = State.INCOMPLETE, self._shortfall
+        else:
+            outcome.state = State.DONE

@@ -1,0 +1,118 @@
+"""Walking one clue: from its pages to records, further clues and its new state."""
+
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from marshal_crawl.model.answer import Problem
+from marshal_crawl.model.clues import Clue, ClueState, Ending
+from marshal_crawl.model.crawl_step import CrawlStep
+from marshal_crawl.model.limits import limits
+from marshal_crawl.model.records import KeyConflict, ThemePage, keyed
+from marshal_crawl.model.theme import FieldType, Theme
+from marshal_crawl.model.times import now_ms
+from marshal_crawl.store.database import Database
+from marshal_crawl.themes.attachments import attach_files
+from marshal_crawl.themes.batch import Batch
+from marshal_crawl.themes.pace import Pace
+from marshal_crawl.themes.pages import Pages
+from marshal_crawl.themes.shown import PageFailed, Shown
+from marshal_crawl.themes.tally import Tally
+from marshal_crawl.themes.turning import Turning
+
+
+@dataclass
+class Walker:
+    db: Database
+    theme: Theme
+    step: CrawlStep
+    pages: Pages
+    batch: Batch
+    tally: Tally
+    pace: Pace
+
+    @property
+    def has_enough(self) -> bool:
+        most = self.theme.options.max_pages
+        return most is not None and self.tally.outcome.pages >= most
+
+    async def walk(self, clue: Clue) -> None:
+        """A walk that is cut off leaves its clue due, to start again from its first page."""
+        turning = self.theme.extraction.paging and Turning(self.db, self.theme, self.step, clue)
+        number = 0
+        try:
+            async with aclosing(self.pages.of(clue)) as pages:
+                async for shown in pages:
+                    self.tally.answered(clue.url)
+                    page, ending = await self._read(clue, number, shown)
+                    if self.has_enough:
+                        return
+                    if ending is None and turning and turning.repeats(shown):
+                        ending = Ending(ClueState.EXTRACTED)
+                        break
+                    if ending is None and turning:
+                        ending = turning.ending_after(page, shown)
+                    self.batch.add_page(page)
+                    if ending or not turning:
+                        break
+                    number += 1
+                    await self.pace.after_page()
+                # Before the next await, so that the last page and the state commit together.
+                self._end(clue, ending or Ending(ClueState.EXTRACTED))
+        except PageFailed as error:
+            self.tally.answered(clue.url, error.answer)
+            # Giving up on a later page would leave a gap behind it.
+            may_pass = error.may_pass or number > 0
+            is_shortfall = may_pass or (error.answer and error.answer.problem) is Problem.LIMIT
+            self._end(clue, Ending(ClueState.FAILED, _on(number, error), may_pass, is_shortfall))
+        await self.pace.after_page()
+
+    def _end(self, clue: Clue, ending: Ending) -> None:
+        self.batch.add_ending(clue, ending)
+        self.tally.ended(clue, ending)
+
+    async def _read(self, clue: Clue, number: int, shown: Shown) -> tuple[ThemePage, Ending | None]:
+        found = shown.found
+        page = ThemePage(
+            clue, number, shown.url, shown.real_url, now_ms(), shown.text, shown.encoding, False
+        )
+        if found.misfit:
+            error = _on(number, f"The page does not fit: {found.misfit}")
+            return page, Ending(ClueState.UNKNOWNSCHEMA, error, True, True)
+        try:
+            if shown.error:
+                raise KeyConflict(shown.error)
+            identity = f"{shown.url}#{number}" if shown.by_click else shown.url
+            records = keyed(self.theme, found.records, identity)
+        except KeyConflict as fault:
+            return page, Ending(ClueState.FAILED, _on(number, fault), True, True, True)
+        if files := [f for f in self.theme.extraction.fields if f.type is FieldType.FILE]:
+            records = {key: dict(record) for key, record in records.items()}
+            session = self.pages.session_for(clue.home)
+            await attach_files(session, files, records.values(), self._on_file)
+        page.fits, page.records, page.clues = True, records, self._clues(shown)
+        self._note_losses(shown)
+        return page, None
+
+    def _clues(self, shown: Shown) -> list[tuple[str, str]]:
+        clues = [(theme, self.pages.followed(url)) for theme, url in shown.found.clues]
+        kept = [clue for clue in clues if len(clue[1]) <= limits().url_bytes]
+        if lost := len(clues) - len(kept):
+            self.tally.leave_out("overlong clues", lost, shown.url, "a clue's URL is too long")
+        return kept
+
+    def _note_losses(self, shown: Shown) -> None:
+        found, leave_out = shown.found, self.tally.leave_out
+        if found.left_out:
+            detail = "a match of `each` lacks a required field, and gives no record"
+            leave_out("incomplete records", found.left_out, shown.url, detail)
+        for name, example in found.unreadable.items():
+            leave_out(f"pages' unreadable {name}", 1, shown.url, f"{name}: {example}")
+
+    def _on_file(self, url: str, error: str | None) -> None:
+        self.pace.moved()
+        if error:
+            self.tally.leave_out("files", 1, url, error)
+
+
+def _on(number: int, error: object) -> str:
+    return f"Page {number + 1}: {error}" if number else str(error)
