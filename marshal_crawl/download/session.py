@@ -65,13 +65,17 @@ class Session:
         return await follow(url, self.request, self.site.includes if stay_on_site else None)
 
     async def request(
-        self, url: str, headers: Mapping[str, str] | None = None, body: bytes | None = None
+        self,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        max_bytes: int | None = None,
     ) -> Answer:
         """One URL, with no redirect followed. A body makes it a POST, which is never retried."""
         delay = await self._admit(url)
         if isinstance(delay, Answer):
             return delay
-        exchange = self._exchange(url, self.options.max_page_size * KB, body)
+        exchange = self._exchange(url, max_bytes or self.options.max_page_size * KB, body)
         return await self._attempts(exchange, delay, headers)
 
     async def request_for_browser(self, asked: BrowserRequest) -> Answer:

@@ -73,6 +73,10 @@ def is_folder(target: str) -> bool:
     return target.endswith(("/", os.sep)) or Path(target).is_dir()
 
 
+def is_archive(target: str) -> bool:
+    return target.lower().endswith((".warc", ".warc.gz"))
+
+
 def open_output(target: str, columns: Sequence[Column]) -> Output:
     if target == "-":
         return StandardOutput()
@@ -90,6 +94,8 @@ def check_target(target: str) -> str:
 
 
 def _format_for(path: Path) -> MakeFormat:
+    if is_archive(path.name):
+        raise BadInput(f"Only `export Page` writes an archive such as {path.name}. Harvest first.")
     match path.suffix.lower():
         case ".jsonl" | ".jl" | ".ndjson":
             return formats.JsonLines

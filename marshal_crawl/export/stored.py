@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from marshal_crawl.errors import NotStored
+from marshal_crawl.errors import BadInput, NotStored, needing_extra
 from marshal_crawl.export.files import file_columns, read_files
 from marshal_crawl.export.folder import FolderOutput
-from marshal_crawl.export.outputs import Output, is_folder, open_output
+from marshal_crawl.export.outputs import Output, is_archive, is_folder, open_output
 from marshal_crawl.model.names import split_list
-from marshal_crawl.model.site import site_name
-from marshal_crawl.model.tables import SKIPPED, TABLES, Row, table_named
-from marshal_crawl.model.urls import parse_typed
+from marshal_crawl.model.site import typed_site
+from marshal_crawl.model.tables import PAGE, SKIPPED, TABLES, Row, table_named
 from marshal_crawl.store import runs
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.rows import read_rows
@@ -22,9 +21,7 @@ def select(table: str, site: str | None, run_id: int | None, columns: str | None
     """A selection from what a user typed."""
     chosen = table_named(table, (*TABLES, SKIPPED))
     names = split_list(columns or "") or None
-    return Selection(
-        chosen, chosen.select(names), run_id, site_name(parse_typed(site).url) if site else None
-    )
+    return Selection(chosen, chosen.select(names), run_id, typed_site(site) if site else None)
 
 
 def export_table(db: Database, selection: Selection, target: str) -> int:
@@ -33,6 +30,8 @@ def export_table(db: Database, selection: Selection, target: str) -> int:
         file_columns(selection.table, selection.columns)
         require_stored(db, selection)
         return write_all(FolderOutput(Path(target).expanduser()), read_files(db, selection))
+    if is_archive(target):
+        return _export_archive(db, selection, target)
     rows = stored_rows(db, selection)
     return write_all(open_output(target, selection.columns), rows)
 
@@ -57,6 +56,15 @@ def write_all(output: Output, rows: Iterable[Row]) -> int:
         output.write(counted())
         output.commit()
     return count
+
+
+def _export_archive(db: Database, selection: Selection, target: str) -> int:
+    if selection.table is not PAGE:
+        raise BadInput("An archive holds whole pages with their assets. Export Page to make one.")
+    with needing_extra("warc"):
+        from marshal_crawl.export.warc import export_warc
+    require_stored(db, selection)
+    return export_warc(db, selection, Path(target).expanduser())
 
 
 def _skipped_rows(db: Database, selection: Selection) -> Iterator[Row]:

@@ -14,6 +14,7 @@ from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.page import Asset
 from marshal_crawl.model.urls import WEB_SCHEMES, key_of, origin_of
 from marshal_crawl.store.database import Database
+from marshal_crawl.store.responses import asset_in_run
 from marshal_crawl.store.results import has_asset
 from marshal_crawl.store.runs import Run
 
@@ -27,7 +28,7 @@ class Assets:
         self._fetcher = fetcher
         self._keep = keep
         self._fetching: dict[int, asyncio.Task[None]] = {}
-        self._unstored: set[int] = set()
+        self._unstored: dict[int, Answer] = {}
         self._stored = Recent[int](50_000)
         self._turns: dict[str, asyncio.Semaphore] = {}
         self._failures = Counter[str]()
@@ -43,8 +44,12 @@ class Assets:
             if not task.cancelled():
                 task.result()
 
+    def answer_of(self, url: str) -> Answer | None:
+        """Of an asset that has been fetched."""
+        return self._unstored.get(key_of(url)) or asset_in_run(self._db, self._run.id, url)
+
     def stored(self, asset: Asset) -> None:
-        self._unstored.discard(key_of(asset.url))
+        self._unstored.pop(key_of(asset.url), None)
 
     def cancel(self) -> None:
         self._is_cancelled = True
@@ -67,7 +72,7 @@ class Assets:
         answer = await self._download(url) if url.startswith(WEB_SCHEMES) else _inline(url)
         if answer.problem in (Problem.LIMIT, Problem.LONG_WAIT):
             self.shortfall = f"{url[:200]}: {answer.error}"
-        self._unstored.add(key)
+        self._unstored[key] = answer
         del self._fetching[key]
         self._keep(Asset(url, answer))
 

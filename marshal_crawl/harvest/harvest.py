@@ -9,8 +9,10 @@ from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError, RunFailed, StoreError
 from marshal_crawl.harvest.assets import Assets
+from marshal_crawl.harvest.closing import Closing
 from marshal_crawl.harvest.fetcher import Fetcher
 from marshal_crawl.harvest.opening import resume_or_create, wait_for_turn
+from marshal_crawl.harvest.sitemaps import read_sitemaps
 from marshal_crawl.harvest.walk import Walk
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.job import Job
@@ -121,18 +123,22 @@ class Harvest:
         with self.db.transaction():
             run = resume_or_create(self.db, self.job, self._is_query)
             self.walk = Walk(self.db, self.job, run, self.outcome)
+            self._closing = Closing(self.db, self.job, run, self.session)
         self.outcome.run_id = run.id
         self.fetcher = Fetcher(self.db, run, self.session)
         self.assets = Assets(self.db, run, self.fetcher, self.keep)
 
     async def _walk(self, dispatch: Callable[[Ticket], None], sink: Sink | None) -> None:
         walk = self.walk
+        walk.labeller.add_sitemaps(await read_sitemaps(self.job, self.session))
         while self.is_running:
             self._changed.clear()
             for ticket in walk.take():
                 dispatch(ticket)
             if walk.labeller.is_finished:
-                self.stop(*walk.verdict(self.assets.shortfall))
+                state, message = walk.verdict(self.assets.shortfall)
+                await self._closing.close(state, self.outcome)
+                self.stop(state, message)
             elif walk.is_commit_due:
                 # Lets the new requests go out, so that the server works while we write.
                 await asyncio.sleep(0)

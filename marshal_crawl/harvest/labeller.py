@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from marshal_crawl.changes.tracking import track_changes
 from marshal_crawl.harvest.recent import Recent
+from marshal_crawl.harvest.sitemaps import Listing
 from marshal_crawl.model.following import judge_link
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limits, past
@@ -38,6 +39,7 @@ class Labeller:
         self.start: Visit | None = None
         self.shortfall: str | None = None
         self.seen = Recent[str](120_000)
+        self._sitemaps: dict[str, list[str]] = {}
         self._bodies = Recent[bytes](20_000)
         self._variants = Counter[int]()
         self._labels: list[Label] = []
@@ -52,6 +54,10 @@ class Labeller:
         self.seen.add(url)
         self._visits.add_labels([Label(key_of(url), url, 0, 1, None, None)], [])
         self.discovered = 1
+
+    def add_sitemaps(self, listing: Listing) -> None:
+        """Their pages come after the start page's own links, and at the same depth."""
+        self._sitemaps, self.shortfall = listing.pages, listing.shortfall
 
     def advance(self) -> bool:
         """Label what can be labelled, or some of it. Returns whether there may be more."""
@@ -89,6 +95,10 @@ class Labeller:
                 self._visits.skip(visit, Skip.TRAP)
             else:
                 self._label_links(visit, links)
+        if visit.depth == 1 and 200 <= (visit.status or 0) < 300:
+            for sitemap, pages in self._sitemaps.items():
+                self._label_links(visit._replace(url=sitemap), pages)
+                self._sitemaps[sitemap] = []
         if skip:
             self._outcome.skipped[skip] += 1
             return False
@@ -106,7 +116,7 @@ class Labeller:
             self._bodies.add(visit.body)
             return False
         step = visit
-        while step.parent_url is not None:
+        while step.parent_url is not None and step.parent_url not in self._sitemaps:
             ancestor = self._visits.by_url(step.parent_url)
             if ancestor.body == visit.body and repeats_ancestor(
                 visit.final_url, links, ancestor.final_url or ancestor.url, step.url

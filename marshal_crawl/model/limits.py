@@ -40,6 +40,8 @@ class Limits:
     remote_retries: int = 10
     sitemap_bytes: int = 50 * MB
     sitemap_nesting: int = 3
+    style_sheets: int = 1000
+    free_disk_bytes: int = 100 * MB
     upload_bytes: int = 1024 * MB
     search_bytes: int = 4 * KB
     failed_sign_ins: int = 10

@@ -70,6 +70,7 @@ class Options:
     ignore_robot_exclusion: bool = _option(
         False, "ignore_robot_exclusion", values.boolean, affects_rows=True
     )
+    sitemaps: bool = _option(False, "sitemaps", values.boolean, affects_rows=True)
     fresh: bool = _option(False, "fresh", values.boolean)
     resume: bool = _option(False, "resume", values.boolean)
 

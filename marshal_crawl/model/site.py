@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
-from marshal_crawl.model.urls import Origin, origin_of
+from marshal_crawl.model.urls import Origin, origin_of, parse_typed
 
 
 def site_name(url: str) -> str:
     """The name that a host shares with its `www.` twin."""
     return origin_of(url).server.removeprefix("www.")
+
+
+def typed_site(text: str) -> str:
+    return site_name(parse_typed(text).url)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from marshal_crawl.errors import NotStored
 from marshal_crawl.model.body import Body
 from marshal_crawl.store import deltas
 from marshal_crawl.store.database import Database
+from marshal_crawl.store.space import require_space
 
 _DIGEST_BYTES = 16
 # One statement, since another process may pack the body at any moment.
@@ -30,6 +31,7 @@ class BodyWriter:
 
     def write(self) -> None:
         """A body that was packed is plain again, and one that was about to be stays plain."""
+        require_space(self._db)
         if self._db.scalar("SELECT 1 FROM superseded LIMIT 1"):
             self._db.execute_many(
                 "DELETE FROM superseded WHERE digest = ?", [(digest,) for digest in self._bodies]

@@ -9,12 +9,8 @@ def take_numbers(db: Database, name: str, count: int = 1) -> range:
         "ON CONFLICT (name) DO UPDATE SET value = counter.value + excluded.value",
         (name, count),
     )
-    last = last_number(db, name)
+    last = db.scalar("SELECT value FROM counter WHERE name = ?", (name,))
     return range(last - count + 1, last + 1)
-
-
-def last_number(db: Database, name: str) -> int:
-    return db.scalar("SELECT value FROM counter WHERE name = ?", (name,)) or 0
 
 
 def next_serial(db: Database) -> int:

@@ -50,6 +50,10 @@ class Database(ABC):
         """The room to grow, if the store is on this machine."""
         return None
 
+    def size_bytes(self) -> int:
+        """What the store takes on this machine's disk."""
+        return 0
+
     def release_space(self) -> Iterator[None]:
         """Give unused space back to the disk. Yields between its short transactions."""
         return iter(())

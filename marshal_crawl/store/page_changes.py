@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from marshal_crawl.model.times import now_ms
-from marshal_crawl.store.counters import last_number, take_numbers
+from marshal_crawl.store.counters import take_numbers
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.runs import Run
 
@@ -76,8 +76,20 @@ def adopt_from_queries(db: Database, run: Run) -> None:
     )
 
 
-def last_cursor(db: Database) -> int:
-    return last_number(db, _COUNTER)
+def reported_cursor(db: Database, site: str) -> int:
+    """Where a reader stands who has seen all that the site's harvests have reported."""
+    sql = """SELECT c.id FROM page_change c JOIN run n ON n.id = c.run_id
+        WHERE n.site || '' = ? AND coalesce(c.round_id, 0) > 0 ORDER BY c.id DESC LIMIT 1"""
+    return db.scalar(sql, (site,)) or 0
+
+
+def newest_run_id(db: Database, wanted: ChangeFilter, *, with_queries: bool) -> int | None:
+    conditions = ["site = ?"]
+    conditions += [] if with_queries else ["is_query = 0"]
+    conditions += ["account IS NULL"] if wanted.public_only else []
+    sql = f"SELECT id FROM run WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT 1"
+    run_id: int | None = db.scalar(sql, (wanted.site,))
+    return run_id
 
 
 def read_changes(db: Database, wanted: ChangeFilter, after: int = 0) -> Iterator[PageChange]:

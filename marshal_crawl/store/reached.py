@@ -59,7 +59,7 @@ def unread(db: Database, run: Run, urls: Iterable[str]) -> set[str]:
     sql = """SELECT v.url FROM visit v LEFT JOIN response r ON r.id = v.response_id
         WHERE v.run_id = ? AND coalesce(v.rank, -1) >= 0
         AND (r.status IS NULL OR NOT (r.status BETWEEN 200 AND 299 OR r.status IN (404, 410)))
-        AND coalesce(v.skip, '') <> 'store_rule' AND v.key IN ({})"""
+        AND v.key IN ({})"""
     return {url for (url,) in db.query_among(sql, (run.id,), [key_of(url) for url in urls])}
 
 

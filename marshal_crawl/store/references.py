@@ -1,6 +1,6 @@
 """Everything that refers to a body. Packing and pruning go by this alone."""
 
-from marshal_crawl.model.outcome import RESUMABLE
+from marshal_crawl.model.outcome import RESUMABLE, State
 from marshal_crawl.model.tables import ELEMENT_TABLES
 from marshal_crawl.store.columns import latest_visit_column
 
@@ -15,10 +15,13 @@ VISIT_BODIES = {
 LATEST_VISITS = (*VISIT_BODIES.values(), "place_visit")
 
 # Tables whose bodies are neither packed nor pruned while a row names them.
-OTHER_BODIES: dict[str, tuple[str, ...]] = {}
+OTHER_BODIES: dict[str, tuple[str, ...]] = {"theme_page": ("text",), "page_file": ("body",)}
 BODY_COLUMNS = {"response": RESPONSE_BODIES, "visit": tuple(VISIT_BODIES), **OTHER_BODIES}
 
-UNFINISHED = "state IN ({})".format(", ".join(f"'{state}'" for state in RESUMABLE))
+# A query is never resumed.
+UNFINISHED = "(state = '{}' OR (is_query = 0 AND state IN ({})))".format(
+    State.RUNNING, ", ".join(f"'{state}'" for state in RESUMABLE)
+)
 _UNFINISHED_RUNS = f"SELECT id FROM run WHERE {UNFINISHED}"
 _SHOWN_RESPONSES = (
     "latest l JOIN response r ON r.id = l.response_id",

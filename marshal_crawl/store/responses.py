@@ -86,6 +86,16 @@ def fetched_in_run(db: Database, run_id: int, url: str) -> Answer | None:
     return None
 
 
+def asset_in_run(db: Database, run_id: int, url: str) -> Answer | None:
+    """Where this asset's redirects ended, if that gave a body."""
+    sql = f"""SELECT r.url, r.body, {ANSWER_COLUMNS}
+        FROM asset f JOIN response r ON r.id = f.response_id
+        WHERE f.run_id = ? AND f.key = ? AND r.body IS NOT NULL"""
+    for row in db.query(sql, (run_id, key_of(url))):
+        return answer_from(row[0], row[2:], Body(read_body(db, row[1])))
+    return None
+
+
 def answer_from(url: str, row: tuple[Any, ...], body: Body | None = None) -> Answer:
     """`row` has the ANSWER_COLUMNS."""
     status, reason, protocol, headers, load_time, fetched_at = row

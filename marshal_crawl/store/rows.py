@@ -37,7 +37,7 @@ def read_pages(db: Database, selection: Selection, after: int = START) -> Iterat
     return read(db, selection, after)
 
 
-def _records(
+def page_records(
     db: Database, selection: Selection, values: Sequence[str], after: int
 ) -> Iterator[tuple[Any, ...]]:
     """These values for each page, and last its cursor."""
@@ -59,7 +59,7 @@ def _page_rows(db: Database, selection: Selection, after: int) -> Iterator[PageR
     conversions = _conversions(db, selection.columns)
     values = [expression(column) for column in selection.columns]
     has_content = "Content" in names
-    for record in _records(db, selection, [*values, "r.body", "r.text"], after):
+    for record in page_records(db, selection, [*values, "r.body", "r.text"], after):
         row = _convert(dict(zip(names, record, strict=False)), conversions)
         if has_content and row["Content"] is not None:
             row["Content"] = _content(db, record[-3], record[-2], selection.raw_content)
@@ -103,7 +103,7 @@ def _child_rows(db: Database, selection: Selection, after: int) -> Iterator[Page
 
     stored = "r.headers" if table is HEADER else f"v.{table.view}"
     values = ["v.url", stored, "v.run_id" if in_run else "l.account"]
-    for url, elements, owner, cursor in _records(db, selection, values, after):
+    for url, elements, owner, cursor in page_records(db, selection, values, after):
         if elements is not None and table is not HEADER:
             elements = read_body(db, elements)
         yield cursor, rows(url, orjson.loads(elements), owner) if elements else ()

@@ -87,6 +87,11 @@ class Sqlite(Database):
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.path.parent).free
 
+    def size_bytes(self) -> int:
+        return int(
+            self.scalar("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+        )
+
     def release_space(self) -> Iterator[None]:
         for _ in range(0, self.scalar("PRAGMA freelist_count"), _PAGES_RELEASED_AT_ONCE):
             try:

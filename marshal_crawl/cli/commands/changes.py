@@ -1,0 +1,36 @@
+from typing import Annotated
+
+import typer
+
+from marshal_crawl.cli.parameters import Store
+
+
+def changes(
+    site: Annotated[str, typer.Option(metavar="URL", help="The site whose pages to report.")],
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="All since this ISO 8601 time, or an age such as 2d."),
+    ] = None,
+    after: Annotated[
+        int | None,
+        typer.Option(metavar="CURSOR", min=0, max=2**53, help="All behind this line's cursor."),
+    ] = None,
+    run: Annotated[int | None, typer.Option(metavar="ID", help="Those of this run.")] = None,
+    store: Store = None,
+) -> None:
+    """Print what is new, changed or gone, as JSON Lines. Default: in the latest run."""
+    from marshal_crawl.changes.pages import changes_of_site, describe
+    from marshal_crawl.export.outputs import StandardOutput
+    from marshal_crawl.model import ages
+    from marshal_crawl.model.site import typed_site
+    from marshal_crawl.store.opening import open_store
+    from marshal_crawl.store.page_changes import ChangeFilter
+
+    start = None if since is None else ages.read_as("--since", ages.moment, since)
+    wanted = ChangeFilter(typed_site(site), run, start)
+    with open_store(store, create=False) as db:
+        StandardOutput().write(describe(db, each) for each in changes_of_site(db, wanted, after))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(changes)

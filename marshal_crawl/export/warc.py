@@ -1,0 +1,87 @@
+"""Stored pages and their assets as a WARC file, which pywb and other archive tools replay."""
+
+from datetime import UTC, datetime
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from warcio.statusandheaders import StatusAndHeaders
+from warcio.warcwriter import WARCWriter
+
+from marshal_crawl.export.whole_file import WholeFile, writing
+from marshal_crawl.model.answer import Answer, Header
+from marshal_crawl.model.body import Body
+from marshal_crawl.store.archived import read_answers
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.selection import Selection
+from marshal_crawl.version import VERSION
+
+# They describe the body as it was sent. It is stored decoded and whole.
+_OF_THE_TRANSFER = ("content-length", "content-encoding", "transfer-encoding")
+_OF_ENCODED_BYTES = ("content-md5", "digest", "content-digest", "repr-digest")
+_ORIGINAL = "X-Archive-Orig-"
+_MADE_UP = {"Marshal-Reconstructed": "stands for the redirects that led to its Location"}
+
+
+class _Head(StatusAndHeaders):  # type: ignore[misc]
+    def to_ascii_bytes(self, filter_func: Any = None) -> bytes:
+        """The wire's own bytes, where warcio would percent-encode those beyond ASCII."""
+        text: str = self.to_str(filter_func)
+        return text.encode("latin-1") + b"\r\n"
+
+
+def export_warc(db: Database, selection: Selection, path: Path) -> int:
+    """Returns how many responses were written."""
+    file = WholeFile(path)
+    try:
+        with writing(path):
+            writer = WARCWriter(file.stream, gzip=path.suffix.lower() == ".gz", warc_version="1.1")
+            about = {"software": f"marshal-crawl/{VERSION}", "format": "WARC File Format 1.1"}
+            writer.write_record(writer.create_warcinfo_record(path.name, about))
+            written: set[int] = set()
+            for asked, answer in read_answers(db, selection):
+                for each in [answer] if asked == answer.url else [_redirect(asked, answer), answer]:
+                    # A redirect's target or an image may be a page as well.
+                    if (
+                        identity := hash((each.url, each.body and each.body.read()))
+                    ) not in written:
+                        written.add(identity)
+                        writer.write_record(
+                            _record(writer, each, {} if each is answer else _MADE_UP)
+                        )
+        file.commit()
+    finally:
+        file.discard()
+    return len(written)
+
+
+def _redirect(asked: str, final: Answer) -> Answer:
+    headers = [("Location", final.url)]
+    return Answer(asked, 302, "Found", "1.1", headers, Body(), fetched_at=final.fetched_at)
+
+
+def _record(writer: Any, answer: Answer, fields: dict[str, str]) -> Any:
+    assert answer.body is not None
+    data = answer.body.read()
+    # A WARC's readers know the text form of HTTP only.
+    protocol = "HTTP/1.0" if answer.protocol == "1.0" else "HTTP/1.1"
+    head = _Head(f"{answer.status} {answer.reason or ''}", _headers(answer, len(data)), protocol)
+    date = datetime.fromtimestamp(answer.fetched_at // 1000, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return writer.create_warc_record(
+        answer.url,
+        "response",
+        payload=BytesIO(data),
+        length=len(data),
+        http_headers=head,
+        warc_headers_dict={"WARC-Date": date, **fields},
+    )
+
+
+def _headers(answer: Answer, length: int) -> list[Header]:
+    untrue = _OF_THE_TRANSFER + (_OF_ENCODED_BYTES if answer.header("content-encoding") else ())
+    headers = [
+        (_ORIGINAL + name if name.lower() in untrue else name, value)
+        for name, value in answer.headers
+        if (name.lower(), value) != ("content-length", str(length))
+    ]
+    return [*headers, ("Content-Length", str(length))]

@@ -1,0 +1,53 @@
+"""What is new, changed or gone on a site."""
+
+import re
+from collections.abc import Iterator
+
+from marshal_crawl.changes.pages import changes_of_site, describe
+from marshal_crawl.model import ages
+from marshal_crawl.model.connection import split_connection
+from marshal_crawl.model.protocol import Code
+from marshal_crawl.model.site import typed_site
+from marshal_crawl.model.tables import Row
+from marshal_crawl.router.call import Call, Done
+from marshal_crawl.router.paging import AT_LIMIT
+from marshal_crawl.router.request import Request, bad_request, refused_as
+from marshal_crawl.store.page_changes import ChangeFilter, reported_cursor
+
+KEYS = ("connection", "site", "since", "run", "limit", "after")
+
+
+async def answer(call: Call) -> Done:
+    request, db = call.request, call.resources.db
+    site, after, limit = _site(request), _after(request), request.whole("limit")
+    since = request.text("since")
+    start = None if since is None else ages.read_as("since", ages.moment, since)
+    wanted = ChangeFilter(site, request.whole("run"), start, call.resources.public_only)
+    done: Done = {"cursor": str(reported_cursor(db, site) if after is None else after)}
+
+    def rows() -> Iterator[Row]:
+        for count, change in enumerate(changes_of_site(db, wanted, after)):
+            if count == limit:
+                done.update(AT_LIMIT, cursor=str(change.cursor - 1))
+                return
+            done["cursor"] = str(change.cursor)
+            yield describe(db, change)
+
+    async with call.turn():
+        await call.send(rows())
+    return done
+
+
+def _site(request: Request) -> str:
+    connection = request.text("site") or request.required_text("connection")
+    with refused_as(Code.BAD_CONNECTION):
+        return typed_site(split_connection(connection)[0][1])
+
+
+def _after(request: Request) -> int | None:
+    """A row's cursor is a number, and that of a `done` reply a string."""
+    if not request.has("after"):
+        return None
+    if not (match := re.fullmatch(rb'"?(\d{1,15})"?', request.identifier("after"))):
+        raise bad_request("after must be the cursor of an earlier change or done reply.")
+    return int(match[1])
