@@ -57,9 +57,9 @@ class Table:
         return tuple(column.name for column in self.columns if column.source is Source.ELEMENT)
 
     def column(self, name: str) -> Column:
-        for column in self.columns:
-            if fold(column.name) == fold(name):
-                return column
+        """An exact name wins, since a theme's field `url` may stand beside `Url`."""
+        if alike := [column for column in self.columns if fold(column.name) == fold(name)]:
+            return min(alike, key=lambda column: column.name != name)
         raise unknown(f"{self.name} column", name, (column.name for column in self.columns))
 
     def select(self, names: Iterable[str] | None) -> tuple[Column, ...]:

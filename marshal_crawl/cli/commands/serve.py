@@ -16,12 +16,21 @@ def serve(
     public_only: Annotated[
         bool, typer.Option("--public-only", help="Let no request reach a private address.")
     ] = False,
+    crontab: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also run this crontab.")
+    ] = None,
     store: Store = None,
 ) -> None:
     """Answer queries as JSON over TCP."""
     from marshal_crawl.cli.serving import router_service, run_services
 
     services = [router_service(host, port, public_only=public_only)]
+    if crontab is not None:
+        from marshal_crawl.schedule.service import Schedule
+
+        schedule = Schedule(crontab, store)
+        services.append(schedule.run)
+        store = schedule.store
     run_services(services, store)
 
 

@@ -31,6 +31,7 @@ CREATE TABLE round_step (
     title TEXT NOT NULL,
     state TEXT NOT NULL,
     message TEXT,
+    -- A harvest step's run, or a crawl step's theme_crawl.
     run_id BIGINT,
     PRIMARY KEY (round_id, position)
 );

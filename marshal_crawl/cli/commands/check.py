@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+Crontab = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[FILE]",
+        help="Default: crontab.xml here, else in ~/.datascraper.",
+        show_default=False,
+    ),
+]
+
+
+def check(file: Crontab = None) -> None:
+    """Print a crontab as it was understood, then its problems. Fetches nothing."""
+    from marshal_crawl.cli.crontab_reports import print_plans, print_problems
+    from marshal_crawl.model.crontab.problems import errors_among
+    from marshal_crawl.schedule.checks import with_theme_problems
+    from marshal_crawl.schedule.plan import find_crontab, read_bytes, read_plans
+
+    path = find_crontab(file)
+    plans = with_theme_problems(read_plans(path, read_bytes(path)), path.parent)
+    problems = [problem for plan in plans for problem in plan.problems]
+    print_plans(plans)
+    print_problems(path, problems)
+    raise typer.Exit(2 if errors_among(problems) else 0)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(check)

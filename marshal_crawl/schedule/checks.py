@@ -1,0 +1,86 @@
+"""What only the crontab and its themes together can show."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from marshal_crawl.errors import BadInput
+from marshal_crawl.model.crontab.problems import Problem
+from marshal_crawl.model.names import nearest
+from marshal_crawl.model.theme import Theme
+from marshal_crawl.schedule.plan import Plan, PlannedStep
+from marshal_crawl.schedule.steps.crawl import Crawl
+from marshal_crawl.schedule.steps.renew_clue import RenewClue
+from marshal_crawl.themes.loading import FOLDER, load_theme, theme_names, theme_problems
+
+
+def themes_folder(crontab_folder: Path) -> Path:
+    return crontab_folder / FOLDER
+
+
+def with_theme_problems(plans: list[Plan], crontab_folder: Path) -> list[Plan]:
+    """The same plans, each with all its problems in the order of their lines."""
+    survey = _Survey(plans, themes_folder(crontab_folder))
+    return [
+        replace(plan, problems=sorted([*plan.problems, *survey.of(plan)], key=lambda p: p.line))
+        for plan in plans
+    ]
+
+
+class _Survey:
+    """One thread may renew or crawl for another, so the whole file counts."""
+
+    def __init__(self, plans: list[Plan], folder: Path) -> None:
+        self._folder = folder
+        steps = [planned.step for plan in plans for planned in plan.steps]
+        crawls = [step.parameters for step in steps if isinstance(step, Crawl)]
+        self._files = theme_names(folder)
+        self._themes: dict[str, Theme] = {}
+        self._faults: dict[str, list[str]] = {}
+        for name in {name for plan in plans for name in plan.themes} & set(self._files):
+            try:
+                self._themes[name] = load_theme(folder, name)
+            except BadInput:
+                self._faults[name] = theme_problems(folder, name)
+        self._crawled = {crawl.theme for crawl in crawls}
+        self._renewed = {step.theme for step in steps if isinstance(step, RenewClue)}
+        self._renewed |= {crawl.theme for crawl in crawls if crawl.renew}
+        for crawl in crawls:
+            if crawl.update_clue and crawl.theme in self._themes:
+                self._renewed |= set(self._themes[crawl.theme].clue_themes)
+
+    def of(self, plan: Plan) -> Iterator[Problem]:
+        told = set()
+        for planned in plan.steps:
+            if not (name := planned.step.theme):
+                continue
+            if name in self._themes:
+                warnings = self._warnings(planned, self._themes[name])
+                yield from (Problem(planned.line, text, is_error=False) for text in warnings)
+            elif name not in told:
+                faults = self._faults.get(name) or [self._missing(name)]
+                yield from (Problem(planned.line, text) for text in faults)
+                told.add(name)
+
+    def _missing(self, name: str) -> str:
+        # A name that no step crawls is most likely a slip for one that some step does.
+        known = self._files if name in self._crawled else [*self._files, *sorted(self._crawled)]
+        guess = nearest(name, known)
+        advice = f"Did you mean {guess}?" if guess else "Write that file."
+        return f"The theme {name} has no file {self._folder / name}.toml. {advice}"
+
+    def _warnings(self, planned: PlannedStep, theme: Theme) -> Iterator[str]:
+        name = theme.name
+        if not isinstance(planned.step, Crawl):
+            if name not in self._crawled:
+                guess = nearest(name, sorted(self._crawled))
+                yield f"No step crawls {name}." + (f" Did you mean {guess}?" if guess else "")
+            return
+        if theme.start and name not in self._renewed:
+            yield (
+                f"Nothing renews {name}, so only the first round reads it. Before this step, add "
+                f'<step name="renewClue"><theme>{name}</theme></step>.'
+            )
+        for target in theme.clue_themes:
+            if target not in self._crawled:
+                yield f"{name} gives clues to {target}, which no step crawls. Add a crawl step."

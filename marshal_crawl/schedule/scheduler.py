@@ -1,0 +1,143 @@
+"""The scheduler: each thread's next round is a one-shot job of APScheduler.
+
+A period is a pause after a round, which no repeating trigger expresses. A job's time is on the
+wall clock, so a regular look moves it when the clock is set, the crontab is edited or another
+process asks for or runs a round.
+"""
+
+import asyncio
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from apscheduler.job import Job
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from marshal_crawl.errors import StoreError
+from marshal_crawl.model.times import now_ms
+from marshal_crawl.schedule.alarm import Alarm
+from marshal_crawl.schedule.live import LiveCrontab
+from marshal_crawl.schedule.round import Workplace
+from marshal_crawl.schedule.running import run_round
+from marshal_crawl.store import threads
+from marshal_crawl.store.rounds import round_lock
+
+logger = logging.getLogger(__name__)
+_LOOK_SECONDS = 0.5
+_SAME_TIME_MS = 250
+
+
+@dataclass
+class _Slot:
+    alarm: Alarm
+    is_new: bool = True
+    job: Job | None = None
+    at: int | None = None
+    running: asyncio.Task[None] | None = None
+
+
+class Scheduler:
+    def __init__(self, place: Workplace, crontab: LiveCrontab) -> None:
+        self._place, self._db, self._crontab = place, place.db, crontab
+        self._slots: dict[str, _Slot] = {}
+        # By default, a job that is a second late is dropped.
+        self._jobs = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
+        self._trouble: str | None = None
+
+    async def run(self) -> None:
+        """Until it is cancelled. Rounds under way are left so that a restart carries them on."""
+        presence = threads.scheduler_lock(self._db)
+        is_present = False
+        self._jobs.start()
+        try:
+            while True:
+                with self._outlasting_the_store():
+                    is_present = is_present or presence.try_acquire()
+                    self._look()
+                await asyncio.sleep(_LOOK_SECONDS)
+        finally:
+            self._jobs.pause()
+            running = [slot.running for slot in self._slots.values() if slot.running]
+            self._slots = {}
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+            self._jobs.shutdown()
+            presence.release()
+
+    def _look(self) -> None:
+        self._crontab.refresh()
+        self._crontab.publish(self._db)
+        for name in self._crontab.plans:
+            if name not in self._slots:
+                alarm = Alarm(self._db, name, at_once=self._crontab.only is not None)
+                self._slots[name] = _Slot(alarm)
+            self._arm(name)
+
+    def _seconds_left(self, name: str) -> float | None:
+        plan = self._crontab.plans.get(name)
+        if plan is None or not plan.is_sound:
+            return None
+        return self._slots[name].alarm.seconds_left(plan.thread.timing)
+
+    def _arm(self, name: str) -> None:
+        slot = self._slots[name]
+        if slot.running:
+            return
+        left = self._seconds_left(name)
+        at = None if left is None else now_ms() + math.ceil(left * 1000)
+        if slot.job and at and slot.at and abs(at - slot.at) < _SAME_TIME_MS:
+            return
+        if slot.job:
+            with suppress(JobLookupError):
+                slot.job.remove()
+        if left != 0 and (at or slot.job or slot.is_new):
+            threads.set_next(self._db, name, at)
+        slot.at, slot.job, slot.is_new = at, None, False
+        if at is not None:
+            when = datetime.fromtimestamp(at / 1000, UTC)
+            slot.job = self._jobs.add_job(self._take_turn, "date", run_date=when, args=[name])
+
+    async def _take_turn(self, name: str) -> None:
+        slot = self._slots.get(name)
+        if slot is None or slot.running:
+            return
+        slot.at, slot.running = None, asyncio.current_task()
+        # APScheduler would log the cancellation as the job's error.
+        with suppress(asyncio.CancelledError), self._outlasting_the_store():
+            try:
+                was_free = await self._run_if_due(name)
+            finally:
+                slot.running = None
+            if was_free and name in self._slots:
+                self._arm(name)
+
+    async def _run_if_due(self, name: str) -> bool:
+        """False if another process has the thread."""
+        lock = round_lock(self._db, name)
+        if not lock.try_acquire():
+            return False
+        try:
+            # Only under the lock is it sure that no other scheduler has just run this round.
+            self._crontab.refresh()
+            left = self._seconds_left(name)
+            if left == 0:
+                await run_round(self._place, self._crontab, self._crontab.plans[name])
+                self._trouble = None
+            return True
+        finally:
+            lock.release()
+
+    @contextmanager
+    def _outlasting_the_store(self) -> Iterator[None]:
+        """A full disk is told once, and the next look tries again."""
+        try:
+            yield
+        except StoreError as error:
+            if str(error) != self._trouble:
+                logger.error("%s", error)
+            self._trouble = str(error)

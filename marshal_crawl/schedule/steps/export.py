@@ -1,0 +1,44 @@
+from marshal_crawl.errors import BadInput
+from marshal_crawl.export.outputs import check_target, is_folder
+from marshal_crawl.export.records import export_theme
+from marshal_crawl.export.stored import export_table, select
+from marshal_crawl.model import values
+from marshal_crawl.model.crontab.parameters import Parameters
+from marshal_crawl.schedule.round import Round
+from marshal_crawl.schedule.step import Report, Step
+from marshal_crawl.store.database import Database
+
+# An export reports no progress, and that of a large store takes a while.
+_WRITING_SECONDS = 6 * 3600
+
+
+def _target(text: str) -> str:
+    return text if is_folder(text) else check_target(text)
+
+
+class Export(Step):
+    def __init__(self, parameters: Parameters) -> None:
+        is_of_theme, is_of_table = parameters.has("theme"), parameters.has("table")
+        self.theme = parameters.get("theme", values.line)
+        table = parameters.get("table", values.line)
+        site = parameters.get("site", values.line)
+        run_id = parameters.get("run", values.whole(1))
+        self._columns = parameters.get("columns", values.line)
+        self._to = parameters.required("to", _target, "output")
+        if is_of_theme == is_of_table:
+            raise BadInput("Give either <table> or <theme>: what is to be exported.")
+        if is_of_theme and (site or run_id):
+            raise BadInput("site and run choose among a table's rows. Remove them, or the theme.")
+        self._selection = select(table, site, run_id, self._columns) if table else None
+
+    async def run(self, round: Round) -> Report:
+        target = round.path(self._to)
+
+        def write(db: Database) -> int:
+            if self._selection:
+                return export_table(db, self._selection, target)
+            assert self.theme
+            return export_theme(db, self.theme, target, self._columns)
+
+        round.watchdog.watch(lambda: None, _WRITING_SECONDS)
+        return Report(f"Wrote {await round.in_thread(write):,} to {target}.")
