@@ -8,6 +8,7 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.model import values
 from marshal_crawl.model.captures import IMAGE_FORMATS, PAPERS
 from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.names import fold, nearest, unknown
 from marshal_crawl.version import VERSION
 
@@ -22,57 +23,86 @@ class Spec:
     affects_rows: bool = False
     secret: bool = False
     repeats: bool = False
+    # Whether a router's request may give it: never, if it reads a file or runs code. The name of a
+    # limit allows it up to that limit. None refuses it too, and fails a test until someone decides.
+    remote: bool | str | None = None
 
 
-def _option(default: T, name: str, read: Callable[[str], Any], **traits: bool) -> T:
+def _option(default: T, name: str, read: Callable[[str], Any], **traits: Any) -> T:
     spec = Spec(name, read, **traits)
     return field(default=default, repr=not spec.secret, metadata={"spec": spec})
 
 
 @dataclass(frozen=True)
 class Options:
-    max_depth: int | None = _option(None, "maxDepth", values.whole(1))
-    max_crawl_depth: int | None = _option(None, "max_crawl_depth", values.whole(0))
-    keys: tuple[str, ...] | None = _option(None, "keys", values.words, affects_rows=True)
-    tables: tuple[str, ...] = _option((), "tables", values.tables)
-    columns: tuple[str, ...] | None = _option(None, "columns", values.some_words)
-    domains: tuple[str, ...] = _option((), "domains", values.domains, affects_rows=True)
-    image: str = _option("png", "image", values.one_of(*IMAGE_FORMATS), affects_rows=True)
+    max_depth: int | None = _option(None, "maxDepth", values.whole(1), remote=True)
+    max_crawl_depth: int | None = _option(None, "max_crawl_depth", values.whole(0), remote=True)
+    keys: tuple[str, ...] | None = _option(
+        None, "keys", values.words, affects_rows=True, remote=True
+    )
+    tables: tuple[str, ...] = _option((), "tables", values.tables, remote=True)
+    columns: tuple[str, ...] | None = _option(None, "columns", values.some_words, remote=True)
+    domains: tuple[str, ...] = _option(
+        (), "domains", values.domains, affects_rows=True, remote=True
+    )
+    image: str = _option(
+        "png", "image", values.one_of(*IMAGE_FORMATS), affects_rows=True, remote=True
+    )
     image_size_mode: str = _option(
-        "default", "imageSizeMode", values.one_of("default", "traverse"), affects_rows=True
+        "default",
+        "imageSizeMode",
+        values.one_of("default", "traverse"),
+        affects_rows=True,
+        remote=True,
     )
-    site_width: int = _option(1280, "siteWidth", values.whole(1, 16_000), affects_rows=True)
+    site_width: int = _option(
+        1280, "siteWidth", values.whole(1, 16_000), affects_rows=True, remote=True
+    )
     capture_delay: float = _option(
-        200, "captureDelay", values.number(0, 600_000), affects_rows=True
+        200,
+        "captureDelay",
+        values.number(0, 600_000),
+        affects_rows=True,
+        remote="remote_milliseconds",
     )
-    hide: str = _option("", "hide", values.line, affects_rows=True)
-    paper: str = _option("A4", "paper", values.one_of(*PAPERS), affects_rows=True)
-    javascript: bool = _option(False, "javascript", values.boolean, affects_rows=True)
-    max_pages: int | None = _option(None, "max_pages", values.whole(1), affects_rows=True)
-    max_page_size: int = _option(65536, "max_page_size", values.whole(1), affects_rows=True)
-    delay: float | None = _option(None, "delay", values.number(0, values.LARGEST))
+    hide: str = _option("", "hide", values.line, affects_rows=True, remote=True)
+    paper: str = _option("A4", "paper", values.one_of(*PAPERS), affects_rows=True, remote=True)
+    javascript: bool = _option(False, "javascript", values.boolean, affects_rows=True, remote=True)
+    max_pages: int | None = _option(
+        None, "max_pages", values.whole(1), affects_rows=True, remote=True
+    )
+    max_page_size: int = _option(
+        65536, "max_page_size", values.whole(1), affects_rows=True, remote="remote_page_size"
+    )
+    delay: float | None = _option(
+        None, "delay", values.number(0, values.LARGEST), remote="remote_milliseconds"
+    )
     max_concurrent_connections: int = _option(
-        32, "max_concurrent_connections", values.whole(1, 1000)
+        32, "max_concurrent_connections", values.whole(1, 1000), remote="remote_connections"
     )
-    max_connections_per_host: int = _option(4, "max_connections_per_host", values.whole(1, 1000))
-    timeout: float = _option(60, "timeout", values.number(0.001))
-    retries: int = _option(2, "retries", values.whole(0, 100))
+    max_connections_per_host: int = _option(
+        4, "max_connections_per_host", values.whole(1, 1000), remote="remote_host_connections"
+    )
+    timeout: float = _option(60, "timeout", values.number(0.001), remote="remote_seconds")
+    retries: int = _option(2, "retries", values.whole(0, 100), remote="remote_retries")
     user_agent: str = _option(
-        f"marshal-crawl/{VERSION}", "user_agent", values.line, affects_rows=True
+        f"marshal-crawl/{VERSION}", "user_agent", values.line, affects_rows=True, remote=True
     )
-    proxy: str | None = _option(None, "proxy", values.proxy, secret=True)
-    username: str = _option("", "username", values.line)
-    password: str = _option("", "password", values.line, secret=True)
+    proxy: str | None = _option(None, "proxy", values.proxy, secret=True, remote=True)
+    username: str = _option("", "username", values.line, remote=True)
+    password: str = _option("", "password", values.line, secret=True, remote=True)
     enable_basic_auth: bool | None = _option(
-        None, "enable_basic_auth", values.boolean, affects_rows=True
+        None, "enable_basic_auth", values.boolean, affects_rows=True, remote=True
     )
-    headers: tuple[Pair, ...] = _option((), "header", values.header, secret=True, repeats=True)
+    headers: tuple[Pair, ...] = _option(
+        (), "header", values.header, secret=True, repeats=True, remote=True
+    )
     ignore_robot_exclusion: bool = _option(
-        False, "ignore_robot_exclusion", values.boolean, affects_rows=True
+        False, "ignore_robot_exclusion", values.boolean, affects_rows=True, remote=True
     )
-    sitemaps: bool = _option(False, "sitemaps", values.boolean, affects_rows=True)
-    fresh: bool = _option(False, "fresh", values.boolean)
-    resume: bool = _option(False, "resume", values.boolean)
+    sitemaps: bool = _option(False, "sitemaps", values.boolean, affects_rows=True, remote=True)
+    fresh: bool = _option(False, "fresh", values.boolean, remote=True)
+    resume: bool = _option(False, "resume", values.boolean, remote=True)
 
     def __post_init__(self) -> None:
         if self.max_depth is not None and self.max_crawl_depth is not None:
@@ -126,7 +156,11 @@ def _read_layer(pairs: Iterable[Pair], remote: bool) -> dict[str, Any]:
             raise _unknown_option(name, previous)
         attribute = _ATTRIBUTES[fold(name)]
         spec = previous = SPECS[attribute]
+        if remote and not spec.remote:
+            raise BadInput(f"A request to the router cannot give the option {spec.name}.")
         value = _read_value(spec, text, remote)
+        if remote and isinstance(spec.remote, str) and value > getattr(limits(), spec.remote):
+            raise BadInput(past(spec.remote, f"{spec.name} is more than a request may ask") + ".")
         if spec.repeats:
             chosen[attribute] = (*chosen.get(attribute, ()), value)
         elif chosen.setdefault(attribute, value) != value:

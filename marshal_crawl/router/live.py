@@ -24,7 +24,7 @@ async def answer_live(call: Call, query: Query) -> Done:
         return AT_LIMIT
     job = query.job
     paging = Paging(None, query.limit)
-    if job.follows_links or job.captures or job.options.javascript:
+    if job.follows_links or job.needs_browser:
         outcome = await _harvest(call, query, paging)
         is_cut = paging.is_full
     else:
