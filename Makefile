@@ -2,9 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 OUT ?= pages.csv
 
-.PHONY: install harvest demo lint test bench lock
+.PHONY: install browser harvest demo lint test bench lock
 
+# All but the browser's features works without it, so a failure here is not the end.
 install: .venv/.installed
+	-@scripts/system-packages.sh browser
+
+browser:
+	scripts/system-packages.sh browser
 
 # The shell reads URL and OUT from the environment, so that no character in them needs quoting.
 unexport URL
@@ -12,6 +17,8 @@ harvest: export HARVEST_URL := $(value URL)
 harvest: export HARVEST_OUT := $(value OUT)
 harvest: .venv/.installed
 	@test -n "$$HARVEST_URL" || { echo "Usage: make harvest URL=https://example.org" >&2; exit 2; }
+	-@if printf %s "$$HARVEST_URL" | grep -Eiq '; *(javascript|columns *=[^;]*(image|pdfa|all))'; \
+		then scripts/system-packages.sh browser; fi
 	@$(BIN)/marshal-crawl harvest "$$HARVEST_URL" -o "$$HARVEST_OUT"
 
 demo: .venv/.installed
@@ -23,12 +30,13 @@ lint: .venv/.tests-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+test: lint browser
 	scripts/system-packages.sh test
+	scripts/verapdf.sh
 	$(BIN)/pytest -q -n 3
 
 # ONLY=harvest runs one benchmark.
-bench: .venv/.bench-installed
+bench: .venv/.bench-installed browser
 	scripts/system-packages.sh bench
 	$(BIN)/python -m benchmarks $(ONLY)
 

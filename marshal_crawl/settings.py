@@ -38,6 +38,7 @@ FEED_EXPORTERS = {
 
 # A spider that harvests adds these to the user's own ITEM_PIPELINES.
 TABLE_PIPELINES = {
+    "marshal_crawl.pipelines.browser.BrowserPipeline": 60,
     "marshal_crawl.pipelines.elements.AHrefPipeline": 100,
     "marshal_crawl.pipelines.elements.ImagePipeline": 110,
     "marshal_crawl.pipelines.elements.LinkPipeline": 120,

@@ -1,5 +1,6 @@
 """All that a harvest wants of a page in the browser, from one load."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -36,7 +37,7 @@ async def capture(
 
         printed, result.pdf = result.pdf, None
         with _noting(result, "No Pdfa"):
-            result.pdf, shortfall = await make_archival(printed, result.url)
+            result.pdf, shortfall = await asyncio.to_thread(make_archival, printed, result.url)
             result.shortfalls += filter(None, [shortfall])
     return result
 
@@ -46,10 +47,8 @@ async def _read(tab: Tab, options: Options, columns: tuple[str, ...]) -> Capture
     result = Capture(tab.url, shortfalls=[shortfall] if shortfall else [])
     if options.javascript:
         result.html = await tab.html()
-    if columns and options.hide and not await tab.call("hide", options.hide):
-        raise BadInput(f"The option hide must be a CSS or XPath selector, not {options.hide!r}.")
-    if columns and options.image_size_mode == "traverse":
-        await tab.call("unfoldScrollers")
+    if columns:
+        await _arrange(tab, options)
     if "Image" in columns:
         with _noting(result, "No Image"):
             result.screenshot = await take_screenshot(tab, options)
@@ -65,6 +64,14 @@ async def _read(tab: Tab, options: Options, columns: tuple[str, ...]) -> Capture
         else:
             result.shortfalls.append(note)
     return result
+
+
+async def _arrange(tab: Tab, options: Options) -> None:
+    if options.hide and not await tab.call("hide", options.hide):
+        raise BadInput(f"The option hide must be a CSS or XPath selector, not {options.hide!r}.")
+    await tab.call("layOutEverything")
+    if options.image_size_mode == "traverse":
+        await tab.call("unfoldScrollers")
 
 
 @contextmanager

@@ -27,7 +27,7 @@ _INSTALL = {
 }.get(
     sys.platform,
     "sudo apt-get install chromium-headless-shell chromium-sandbox"
-    " fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji",
+    " fonts-liberation fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji",
 )
 
 

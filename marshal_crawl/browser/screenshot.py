@@ -37,10 +37,13 @@ async def take_screenshot(tab: Tab, options: Options) -> bytes:
     png = b64decode(shot["data"])
     if not png:
         raise RenderFailed("The browser could not draw the page")
-    return png if options.image == "png" else await asyncio.to_thread(_convert, png, options.image)
+    return await asyncio.to_thread(convert, png, options.image)
 
 
-def _convert(png: bytes, extension: str) -> bytes:
+def convert(png: bytes, extension: str) -> bytes:
+    """An image that is too tall for its format is scaled down, never cut."""
+    if extension == "png":
+        return png
     from PIL import Image, PngImagePlugin
 
     name, longest, settings = _FORMATS[extension]

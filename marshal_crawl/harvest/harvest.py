@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
-from marshal_crawl.errors import MarshalError, RunFailed, StoreError
+from marshal_crawl.errors import MarshalError, RunFailed, StoreError, needing_extra
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.closing import Closing
 from marshal_crawl.harvest.fetcher import Fetcher
@@ -24,6 +25,9 @@ from marshal_crawl.store.database import Database, Lock
 from marshal_crawl.store.rows import START, read_pages
 from marshal_crawl.store.selection import Selection
 
+if TYPE_CHECKING:
+    from marshal_crawl.harvest.rendering import Rendering
+
 # Takes the rows of the job's table, in order. While it waits, no new page is started.
 Sink = Callable[[Iterable[Row]], Awaitable[None]]
 
@@ -34,6 +38,7 @@ class Harvest:
     walk: Walk
     fetcher: Fetcher
     assets: Assets
+    rendering: "Rendering | None" = None
 
     def __init__(
         self,
@@ -80,6 +85,9 @@ class Harvest:
             await self._send(sink)
         except MarshalError as error:
             self.outcome.fail(error)
+        finally:
+            if self.rendering:
+                await self.rendering.close()
 
     async def download(self, ticket: Ticket) -> Answer:
         answer = await self.fetcher.page(ticket.url)
@@ -118,6 +126,10 @@ class Harvest:
             self._lock.release()
 
     async def _open(self) -> None:
+        if self.job.needs_browser:
+            with needing_extra("browser"):
+                from marshal_crawl.harvest.rendering import Rendering
+            self.rendering = Rendering(self.job, self.session)
         if not self._is_query:
             self._lock = await wait_for_turn(self.db, self.job)
         with self.db.transaction():

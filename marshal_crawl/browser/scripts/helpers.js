@@ -105,6 +105,14 @@ var helpers = (() => {
       }
     },
 
+    // What is out of sight may be left out of the layout, and would be blank in a capture.
+    layOutEverything() {
+      const skipped = [...document.querySelectorAll("body *")].filter(
+        (element) => getComputedStyle(element).contentVisibility === "auto",
+      );
+      for (const element of skipped) force(element, { "content-visibility": "visible" });
+    },
+
     unfoldScrollers() {
       for (const scroller of innerScrollers().reverse()) {
         force(scroller, { "min-height": `${scroller.scrollHeight}px` });
