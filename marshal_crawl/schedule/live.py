@@ -1,6 +1,7 @@
 """A crontab and its themes while they are edited. What breaks keeps its last good version."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput
@@ -22,24 +23,24 @@ class LiveCrontab:
         self.path, self.only = path, only
         self.plans: dict[str, Plan] = {}
         self._themes: dict[str, Theme] = {}
-        self._data: bytes | None = read_bytes(path)
+        self._seen: tuple[bytes, object] | None = self._look()
         self._file_problem: str | None = None
         # By thread.
         self._edit_problems: dict[str, str | None] = {}
         self._theme_problems: dict[str, str | None] = {}
         self._published: dict[str, tuple[str, str | None]] = {}
-        self._take(read_plans(path, self._data), is_first=True)
+        self._take(read_plans(path, self._seen[0]), is_first=True)
 
     def started(self) -> list[Plan]:
         """The threads that run without a request."""
         return [plan for plan in self.plans.values() if self.only or plan.thread.timing.auto]
 
     def refresh(self) -> None:
-        earlier, self._data = self._data, None
+        earlier, self._seen = self._seen, None
         try:
-            self._data = read_bytes(self.path)
-            if self._data != earlier:
-                self._take(read_plans(self.path, self._data), is_first=False)
+            self._seen = self._look()
+            if self._seen != earlier:
+                self._take(read_plans(self.path, self._seen[0]), is_first=False)
                 self._file_problem = None
         except BadInput as error:
             if (problem := f"{error} {_RUNS_ON}") != self._file_problem:
@@ -75,6 +76,14 @@ class LiveCrontab:
                     threads.save_thread(db, name, timing, problem)
             self._published = present
 
+    def _look(self) -> tuple[bytes, object]:
+        """Themes count too: an edit may have waited for the file of a theme that it names."""
+        stamps = {}
+        for path in themes_folder(self.path.parent).glob("*.toml"):
+            with suppress(OSError):
+                stamps[path.name] = path.stat().st_mtime_ns
+        return read_bytes(self.path), stamps
+
     def _take(self, plans: list[Plan], is_first: bool) -> None:
         checked = with_theme_problems(plans, self.path.parent)
         if self.only is not None:
@@ -93,11 +102,11 @@ class LiveCrontab:
             if not any(self._could_run(self.plans[name]) for name in wanted):
                 raise BadInput("\n".join(filter(None, map(self._errors, checked))))
         else:
-            logger.info("%s was edited.", self.path)
+            logger.info("%s or a theme was edited.", self.path)
         for plan in checked:
             for each in plan.problems:
                 logger.warning("%s, %s", self.path, each)
-            if self.plans[plan.name] is earlier.get(plan.name):
+            if not plan.is_sound and self._could_run(self.plans[plan.name]):
                 logger.warning("%s: %s", plan.name, _RUNS_ON)
 
     def _could_run(self, plan: Plan) -> bool:

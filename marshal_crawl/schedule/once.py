@@ -17,8 +17,10 @@ _WORST_FIRST = (2, 1, 3, 0)
 async def run_once(place: Workplace, crontab: LiveCrontab) -> int:
     """Returns the worst exit status."""
     crontab.publish(place.db)
-    endings = await asyncio.gather(*(_in_turn(place, crontab, plan) for plan in crontab.started()))
-    return min((ending.exit_status for ending in endings), key=_WORST_FIRST.index)
+    tasks = [asyncio.create_task(_in_turn(place, crontab, plan)) for plan in crontab.started()]
+    # Every round has ended, or recorded its interruption, before any error is raised.
+    await asyncio.gather(*tasks, return_exceptions=True)
+    return min((task.result().exit_status for task in tasks), key=_WORST_FIRST.index)
 
 
 async def _in_turn(place: Workplace, crontab: LiveCrontab, plan: Plan) -> Ending:

@@ -149,6 +149,18 @@ def test_edits_take_effect_and_broken_ones_leave_the_last_good_running(product, 
     ]
 
 
+def test_an_edit_waits_for_the_theme_that_it_names(product, serve):
+    Board(serve, product.folder, 1)
+    write_crontab(product, thread("t", *list_to_detail(), period=0.1))
+    start_scheduler(product)
+    wait_for_rounds(product, 1)
+    write_crontab(product, thread("t", *list_to_detail(), step("crawl", theme="new"), period=0.1))
+    wait_until(lambda: "t: The last good version runs on" in log_of(product))
+    write(product.folder / "themes/new.toml", ITEM_THEME)
+    wait_until(lambda: "t: crawl new" in log_of(product))
+    assert {each["state"] for each in rounds(product)} == {"done"}
+
+
 @pytest.fixture
 def set_clock(product):
     """Moves the wall clock of the product's processes, as an administrator would."""

@@ -17,7 +17,7 @@ T = TypeVar("T")
 D = TypeVar("D")
 # Raises ValueError with what it expected, as those of `model.values` do, or BadInput.
 Reader = Callable[[str], T]
-_USERINFO = re.compile(r"^(\w+://)?[^/]*:.*@|^(\w+://)[^/]*@", re.DOTALL)
+_USERINFO = re.compile(r"^(\w+://)?[^/:]*+:.*@|^(\w+://)[^/]*@", re.DOTALL)
 
 
 class Parameters:

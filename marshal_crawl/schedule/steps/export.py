@@ -1,5 +1,5 @@
 from marshal_crawl.errors import BadInput
-from marshal_crawl.export.outputs import check_target, is_folder
+from marshal_crawl.export.outputs import check_target, is_archive, is_folder
 from marshal_crawl.export.records import export_theme
 from marshal_crawl.export.stored import export_table, select
 from marshal_crawl.model import values
@@ -13,7 +13,7 @@ _WRITING_SECONDS = 6 * 3600
 
 
 def _target(text: str) -> str:
-    return text if is_folder(text) else check_target(text)
+    return text if is_folder(text) or is_archive(text) else check_target(text)
 
 
 class Export(Step):

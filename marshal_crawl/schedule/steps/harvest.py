@@ -51,7 +51,9 @@ class HarvestStep(Step):
 
 def _progress(harvest: Harvest) -> object:
     is_waiting_for_its_twin = harvest.outcome.run_id is None
-    return time.monotonic() if is_waiting_for_its_twin else harvest.session.attempts
+    if is_waiting_for_its_twin:
+        return time.monotonic()
+    return harvest.session.attempts, harvest.progress
 
 
 def _expanded(text: str) -> list[Pair]:
