@@ -31,6 +31,8 @@ class Gateway:
         self.main_frame = ""
         # The first of the site's own parts that the page had to do without, and why.
         self.missing: Answer | None = None
+        # The last URL of the site that a script or a click asked for in vain. Its reader resets it.
+        self.failed_fetch: str | None = None
         self.requests = 0
         self.quiet = asyncio.Event()
         self._tools = tools
@@ -45,7 +47,7 @@ class Gateway:
 
     def expect(self, page: Answer) -> None:
         """The gateway opens when the tab asks for this page. Until then the last page is asking."""
-        self._page, self.missing = page, None
+        self._page, self.missing, self.failed_fetch = page, None, None
 
     def shut(self) -> None:
         self._is_open = False
@@ -103,6 +105,8 @@ class Gateway:
             answer = await self._cache.get(key, lambda: self._session.request_for_browser(asked))
         else:
             answer = await self._session.request_for_browser(asked)
+        if is_on_site and (asked.may_linger or asked.is_page) and not answer.is_good:
+            self.failed_fetch = asked.url
         if answer.problem is None:
             return reply_of(answer)
         if is_on_site or answer.problem is Problem.LIMIT:
