@@ -10,6 +10,7 @@ from marshal_crawl.model.urls import keep_parameters
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.versions import Version
+from marshal_crawl.store.visits import read_links
 
 
 class Reading:
@@ -33,7 +34,7 @@ class Reading:
     def links(self) -> list[str]:
         version = self.version
         if version.links is not None:
-            return read_body(self._db, version.links).decode().split("\n")
+            return read_links(self._db, version.links)
         # A run that follows no links stores none.
         if self._source is not None and self._is_html and 200 <= version.status < 300:
             return Html(Text(self._source, "utf-8", version.url), version.url).links()

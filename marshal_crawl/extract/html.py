@@ -1,5 +1,8 @@
 """An HTML page's title and links, from one pass with no tree."""
 
+from functools import cached_property
+from typing import Any
+
 import frostwork
 
 from marshal_crawl.extract.links import Base
@@ -13,18 +16,30 @@ _OUTLINE = (
 
 
 class Html:
+    """Parsed on first use, which a revalidated page may never need."""
+
     def __init__(self, text: Text, url: str) -> None:
         self.utf8 = text.utf8
-        outline, navigation = _OUTLINE.extract_with_navigation(self.utf8, url, "utf-8")
-        title = outline.get("title")
-        self.title: str | None = fold_space(title) if title is not None else None
-        self.base = Base(_usable_base(navigation.base_url, url), text.encoding)
-        self._hrefs: list[str] = outline.get_all("links")
-        if navigation.meta_refresh:
-            self._hrefs.insert(0, navigation.meta_refresh.url)
+        self._encoding = text.encoding
+        self._url = url
+
+    @property
+    def title(self) -> str | None:
+        title = self._parsed[0].get("title")
+        return fold_space(title) if title is not None else None
+
+    @cached_property
+    def base(self) -> Base:
+        return Base(_usable_base(self._parsed[1].base_url, self._url), self._encoding)
 
     def links(self) -> list[str]:
-        return self.base.targets(self._hrefs)
+        outline, navigation = self._parsed
+        refresh = [navigation.meta_refresh.url] if navigation.meta_refresh else []
+        return self.base.targets(refresh + outline.get_all("links"))
+
+    @cached_property
+    def _parsed(self) -> tuple[Any, Any]:
+        return _OUTLINE.extract_with_navigation(self.utf8, self._url, "utf-8")
 
 
 def _usable_base(base_url: str | None, url: str) -> str:

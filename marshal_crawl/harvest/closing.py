@@ -16,13 +16,13 @@ from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.page import Ticket
 from marshal_crawl.store import reached
-from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.counters import next_serial
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.expiry import expire_bookkeeping
 from marshal_crawl.store.packing import count_superseded, pack_superseded
 from marshal_crawl.store.page_changes import adopt_from_queries
 from marshal_crawl.store.runs import Run
+from marshal_crawl.store.visits import read_links
 
 T = TypeVar("T")
 # Packing begins with a look at the whole latest state, which a small query should not wait for.
@@ -65,7 +65,7 @@ class Closing:
 
         async def may_lead_further(page: reached.Fetched) -> bool:
             answer = await ask(page.url)
-            before = read_body(self._db, page.links).decode().split("\n") if page.links else []
+            before = read_links(self._db, page.links)
             now = read_page(Ticket(0, page.url, None, 1), answer).page.links
             return not answer.is_good or not set(before).issuperset(now)
 

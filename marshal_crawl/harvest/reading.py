@@ -36,6 +36,9 @@ def read_page(ticket: Ticket, answer: Answer, *, with_links: bool = True) -> Pag
     if not is_html(answer, data):
         return PageItem(page)
     html = Html(text, answer.url)
+    if answer.outline is not None and with_links:
+        page.title, page.links = answer.outline.title, answer.outline.links.copy()
+        return PageItem(page, html)
     page.title = html.title
     if answer.is_success and with_links:
         page.links = html.links()

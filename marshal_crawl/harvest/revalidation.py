@@ -1,16 +1,15 @@
 """Asking only for what has changed since the store last saw it."""
 
-from dataclasses import replace
-
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import NotStored
-from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.answer import Answer, Outline
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.limits import KB
 from marshal_crawl.store.baselines import has_history, stored_answer
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.runs import Run
+from marshal_crawl.store.visits import read_links
 
 _CONDITIONS = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
 
@@ -33,17 +32,17 @@ class Revalidator:
             return answer
         try:
             data = read_body(self._db, stored.digest)
+            # A rendered page's links were not those of its body.
+            links = [] if session.options.javascript else read_links(self._db, stored.links)
         except NotStored:  # pruned while we asked
             return await session.request(url)
         if len(data) > session.options.max_page_size * KB:
             return await session.request(url)
-        return replace(
-            stored.answer,
-            body=Body(data),
-            load_time=answer.load_time,
-            fetched_at=answer.fetched_at,
-            stored_as=stored.response_id,
-        )
+        same = stored.answer
+        same.body, same.load_time, same.fetched_at = Body(data), answer.load_time, answer.fetched_at
+        same.stored_as = stored.response_id
+        same.outline = Outline(stored.title, links) if links else None
+        return same
 
 
 def _conditions(answer: Answer) -> dict[str, str]:

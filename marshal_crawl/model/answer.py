@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from string import punctuation
+from typing import NamedTuple
 from urllib.parse import quote
 
 from marshal_crawl.model.body import Body
@@ -25,6 +26,13 @@ class Problem(Enum):
     LONG_WAIT = auto()  # the server demands a wait past the limit
 
 
+class Outline(NamedTuple):
+    """What was read from a stored page, so that it need not be parsed again after a 304."""
+
+    title: str | None
+    links: list[str]
+
+
 @dataclass(slots=True, repr=False)
 class Answer:
     """`url` is the last one asked for. Header text is the wire's bytes, read as Latin-1."""
@@ -41,6 +49,7 @@ class Answer:
     error: str | None = None
     # The stored response that a 304 has vouched for, if that is what this is.
     stored_as: int | None = None
+    outline: Outline | None = None
     _by_name: dict[str, str] | None = field(default=None, init=False)
 
     def header(self, lower_case_name: str) -> str | None:

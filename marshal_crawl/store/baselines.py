@@ -12,15 +12,17 @@ _BASELINES = """
     SELECT key, visit_id, serial, present,
         (SELECT response_id FROM visit WHERE id = visit_id)
     FROM baseline WHERE variant = ? AND key IN ({})"""
-_STORED = f"SELECT r.id, r.body, {ANSWER_COLUMNS} FROM {{}} AND r.url = ? AND r.status = 200"
+_STORED = f"SELECT r.id, r.body, {{}}, {ANSWER_COLUMNS} FROM {{}} AND r.url = ? AND r.status = 200"
 _STORED_PAGE = _STORED.format(
+    "f.title, f.links",
     """baseline b JOIN visit f ON f.id = b.visit_id JOIN response r ON r.id = f.response_id
-    WHERE b.variant = ? AND b.key = ?"""
+    WHERE b.variant = ? AND b.key = ?""",
 )
 _STORED_ASSET = _STORED.format(
+    "NULL, NULL",
     """latest_asset l JOIN run n ON n.id = l.run_id
     JOIN asset f ON f.run_id = l.run_id AND f.key = l.key JOIN response r ON r.id = f.response_id
-    WHERE l.account = ? AND n.variant = ? AND l.key = ?"""
+    WHERE l.account = ? AND n.variant = ? AND l.key = ?""",
 )
 
 
@@ -35,6 +37,8 @@ class Baseline(NamedTuple):
 class StoredAnswer(NamedTuple):
     response_id: int
     digest: bytes | None
+    title: str | None
+    links: bytes | None
     # Without its body.
     answer: Answer
 
@@ -60,4 +64,4 @@ def stored_answer(db: Database, variant: int, account: str, url: str) -> StoredA
     """The last 200 that this very URL gave: as a page, an asset or a redirect's target."""
     place = (variant, key_of(url), url)
     rows = db.query(_STORED_PAGE, place) or db.query(_STORED_ASSET, (account, *place))
-    return StoredAnswer(rows[0][0], rows[0][1], answer_from(url, rows[0][2:])) if rows else None
+    return StoredAnswer._make((*rows[0][:4], answer_from(url, rows[0][4:]))) if rows else None

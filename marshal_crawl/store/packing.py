@@ -6,7 +6,7 @@ deltas can close into a loop.
 
 from collections.abc import Iterator, Sequence
 
-from marshal_crawl.model.limits import MB
+from marshal_crawl.model.limits import KB, MB
 from marshal_crawl.store import deltas
 from marshal_crawl.store.bodies import plain_body
 from marshal_crawl.store.database import Database
@@ -15,6 +15,8 @@ from marshal_crawl.store.references import RESPONSE_BODIES, VISIT_BODIES, plain_
 LONGEST_CHAIN = 32
 _BODIES_AT_ONCE = 200
 _BYTES_AT_ONCE = 16 * MB
+_NEIGHBOURS = len(VISIT_BODIES)
+_SMALL_BYTES = 32 * KB
 
 
 def note_displaced_pages(db: Database, account: str, visit_ids: Sequence[int]) -> None:
@@ -90,12 +92,25 @@ def _pack_some(db: Database) -> bool:
         size = 0
         for digest, successor in waiting:
             db.execute("DELETE FROM superseded WHERE digest = ?", (digest,))
+            _move_neighbours(db, digest)
             if (data := plain_body(db, digest)) is not None:
                 store_packed(db, digest, data, successor)
                 size += len(data)
             if size > _BYTES_AT_ONCE:
                 break
     return bool(waiting)
+
+
+def _move_neighbours(db: Database, digest: bytes) -> None:
+    """A page's links and elements lie next to its body, and would keep half-empty blocks in use."""
+    neighbours = db.query(
+        f"""SELECT b.id FROM body a JOIN body b ON b.id BETWEEN a.id + 1 AND a.id + {_NEIGHBOURS}
+        WHERE a.digest = ? AND length(b.data) < {_SMALL_BYTES}
+        AND NOT EXISTS (SELECT 1 FROM superseded s WHERE s.digest = b.digest)""",
+        (digest,),
+    )
+    moves = zip(db.new_ids("body", len(neighbours)), neighbours, strict=True)
+    db.execute_many("UPDATE body SET id = ? WHERE id = ?", [(new, old) for new, (old,) in moves])
 
 
 def store_packed(db: Database, digest: bytes, data: bytes, successor: bytes | None) -> None:

@@ -60,6 +60,10 @@ _SELECT = """
     WHERE v.run_id = ?"""
 
 
+def read_links(db: Database, digest: bytes | None) -> list[str]:
+    return read_body(db, digest).decode().split("\n") if digest else []
+
+
 class Visits:
     def __init__(self, db: Database, run_id: int) -> None:
         self._db = db
@@ -141,7 +145,7 @@ class Visits:
         return Visit(*row)
 
     def links_of(self, visit: Visit) -> list[str]:
-        return read_body(self._db, visit.links).decode().split("\n") if visit.links else []
+        return read_links(self._db, visit.links)
 
     def skip(self, visit: Visit, reason: Skip) -> None:
         self._db.execute("UPDATE visit SET skip = ? WHERE id = ?", (reason.value, visit.id))
