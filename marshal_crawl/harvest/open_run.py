@@ -6,6 +6,7 @@ It needs no Crawler: such a query costs a few statements, and the fetches that a
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from math import inf
 
 from marshal_crawl.changes.tracking import track_changes
@@ -101,7 +102,8 @@ class OpenRun:
         return table in self.job.element_tables
 
     async def _add_tables(self, job: Job, visit: Visit, tables: list[Table]) -> str | None:
-        item = self._read(visit)
+        parsed = _parsed(self._db, visit)
+        item = PageItem(Page(parsed.page.ticket, parsed.page.answer), parsed.html)
         for table in tables:
             add_elements(item, table, with_assets=table in job.asset_tables)
         item.html = None
@@ -114,10 +116,6 @@ class OpenRun:
         if item.page.incomplete:
             return f"{visit.url}: {item.page.error}"
         return next(filter(None, map(self._shortfalls.get, item.asset_urls)), None)
-
-    def _read(self, visit: Visit) -> PageItem:
-        answer = stored_answer(self._db, visit)
-        return read_page(Ticket(visit.key, visit.url, None, visit.depth), answer, with_links=False)
 
     @contextmanager
     def _using_assets(self) -> Iterator[None]:
@@ -156,3 +154,10 @@ class OpenRun:
             self._fetcher.stored(asset.answer)
             self._assets.stored(asset)
         self._unstored = []
+
+
+# A client usually asks for one page's tables in a row.
+@lru_cache(maxsize=4)
+def _parsed(db: Database, visit: Visit) -> PageItem:
+    ticket = Ticket(visit.key, visit.url, None, visit.depth)
+    return read_page(ticket, stored_answer(db, visit), with_links=False)

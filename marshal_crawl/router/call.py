@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 # What an op adds to its `done` reply.
 Done = dict[str, Any]
-_CHUNK_BYTES = 60 * KB
-_CHUNK_ROWS = 1000
+_CHUNK_BYTES = 200 * KB
+_PASSED_AT_ONCE = 256
 
 
 class Call:
@@ -39,19 +39,30 @@ class Call:
     def reply(self, keys: dict[str, Any]) -> None:
         self._wire.write(json_line({"id": orjson.Fragment(self.id), **keys}))
 
+    def end(self, keys: Done) -> None:
+        if "error" not in keys:
+            keys = {"done": True, "complete": True, "rows": self.rows, "skipped": {}, **keys}
+        self.reply(keys)
+
     async def send(self, rows: Iterable[Row | None]) -> None:
         """Waits for a slow client. A None is a row passed over, which also lets others run."""
-        chunk: list[bytes] = []
-        size = 0
-        for count, row in enumerate(rows, 1):
-            if row is not None:
-                chunk.append(encoded := orjson.dumps(row, json_cell))
-                size += len(encoded)
-            if size >= _CHUNK_BYTES or not count % _CHUNK_ROWS:
-                await self._write_rows(chunk)
+        reply: dict[str, Any] = {"id": orjson.Fragment(self.id)}
+        # Each line is copied at once: a list of them would keep orjson's much larger buffers.
+        chunk = bytearray()
+        count = passed = 0
+        for row in rows:
+            if row is None:
+                passed += 1
+            else:
+                reply["row"] = row
+                chunk += orjson.dumps(reply, json_cell, orjson.OPT_APPEND_NEWLINE)
+                count += 1
+            if len(chunk) >= _CHUNK_BYTES or passed >= _PASSED_AT_ONCE:
+                await self._write_rows(chunk, count)
                 await asyncio.sleep(0)
-                chunk, size = [], 0
-        await self._write_rows(chunk)
+                chunk.clear()
+                count = passed = 0
+        await self._write_rows(chunk, count)
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -64,7 +75,7 @@ class Call:
             finally:
                 self._give_turn()
 
-    async def _write_rows(self, chunk: list[bytes]) -> None:
+    async def _write_rows(self, chunk: bytearray, count: int) -> None:
         if not chunk:
             return
         # Clients that do not read must not use up the turns of those that do.
@@ -74,9 +85,8 @@ class Call:
             await self._wire.room()
             if had_turn:
                 await self._take_turn()
-        start = b'{"id":' + self.id + b',"row":'
-        self._wire.write(start + (b"}\n" + start).join(chunk) + b"}\n")
-        self.rows += len(chunk)
+        self._wire.write(bytes(chunk))
+        self.rows += count
 
     async def _take_turn(self) -> None:
         await self.resources.turns.acquire()

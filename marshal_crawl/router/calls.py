@@ -33,7 +33,7 @@ def error_reply(error: MarshalError) -> Done:
 
 class Calls:
     def __init__(self, wire: Wire, resources: Resources, on_end: Callable[[], None]) -> None:
-        self.tasks: dict[Call, asyncio.Task[Done]] = {}
+        self.tasks: dict[Call, asyncio.Task[None]] = {}
         # Keeps a connection's waiting queries out of the common queue, so that others get a turn.
         self.turns = asyncio.Semaphore(limits().router_queries)
         self._wire = wire
@@ -73,9 +73,9 @@ class Calls:
         for call in self.tasks:
             self.stop(call, reply)
 
-    async def _answer(self, call: Call, problem: RouterError | None) -> Done:
+    async def _answer(self, call: Call, problem: RouterError | None) -> None:
         try:
-            reply = error_reply(problem) if problem else {"done": True, **await self._run(call)}
+            reply = error_reply(problem) if problem else await self._run(call)
         except MarshalError as error:
             reply = error_reply(error)
         except Exception:
@@ -83,7 +83,7 @@ class Calls:
             message = "The router failed on this request. Its log has the cause."
             reply = error_reply(RouterError(Code.INTERNAL_ERROR, message))
         await self._wire.room()
-        return reply
+        call.end(reply)
 
     async def _run(self, call: Call) -> Done:
         request = call.request
@@ -105,14 +105,12 @@ class Calls:
             await self._wire.room()
             call.reply({"progress": {"rows": call.rows}})
 
-    def _end(self, call: Call, size: int, task: asyncio.Task[Done]) -> None:
+    def _end(self, call: Call, size: int, task: asyncio.Task[None]) -> None:
         del self.tasks[call]
         self._resources.tasks.discard(task)
         self._count(-size)
-        reply = (call.stopped_with or {}) if task.cancelled() else task.result()
-        if "error" not in reply:
-            reply = {"done": True, "complete": True, "rows": call.rows, "skipped": {}, **reply}
-        call.reply(reply)
+        if task.cancelled():
+            call.end(call.stopped_with or {})
         self._on_end()
 
     def _count(self, size: int) -> None:

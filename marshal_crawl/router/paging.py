@@ -32,6 +32,10 @@ class Paging:
     def take(self, groups: Iterable[tuple[int, Iterable[Row | None]]]) -> Iterator[Row | None]:
         """`groups` must start behind `after`. The Nones are rows passed over."""
         for group, rows in groups:
+            if rows and self._left < 0 and not self._offset:
+                yield from rows
+                self.after = group
+                continue
             position = -1
             for position, row in enumerate(rows):
                 if row is None or position < self._offset:

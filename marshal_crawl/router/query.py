@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from marshal_crawl.model.job import Job, read_job
-from marshal_crawl.model.limits import KB
+from marshal_crawl.model.limits import KB, limits, past
 from marshal_crawl.model.protocol import Code, RouterError
 from marshal_crawl.model.tables import Column, Row, Table
 from marshal_crawl.model.urls import parse_typed
@@ -14,6 +14,7 @@ from marshal_crawl.router.conditions import matching, read_conditions
 from marshal_crawl.router.request import Request, bad_request, refused_as
 
 _LONGEST_CONNECTION = 64 * KB
+_parse_typed = lru_cache(maxsize=64)(parse_typed)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def _read_job(table: Table, connection: str, columns: str | None) -> Job:
 def _page_of(job: Job, text: str | None) -> str:
     if text is None:
         raise bad_request("where.Url must be the URL of a page.")
-    url = parse_typed(text).url
+    if len(text) > limits().url_bytes:
+        raise bad_request(past("url_bytes", "where.Url is too long") + ".")
+    url = _parse_typed(text).url
     if not job.site.includes(url):
         raise RouterError(Code.OFF_SITE, f"where.Url is not on the site {job.site.name}.")
     return url

@@ -10,7 +10,7 @@ from zope.interface import implementer  # type: ignore[import-untyped]
 from marshal_crawl.model.limits import KB, limits
 
 # With the megabytes that the system would allow, a slow reader would look like a stalled one.
-_SYSTEM_BUFFER = 256 * KB
+_BUFFER_BYTES = 256 * KB
 _PROBE_SECONDS = 0.5
 
 
@@ -27,7 +27,8 @@ class Wire:
         self._is_closed = False
         transport.setTcpNoDelay(True)
         transport.setTcpKeepAlive(True)
-        transport.getHandle().setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SYSTEM_BUFFER)
+        transport.bufferSize = transport.SEND_LIMIT = _BUFFER_BYTES
+        transport.getHandle().setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
         transport.registerProducer(self, True)
 
     def write(self, data: bytes) -> None:

@@ -48,6 +48,8 @@ def plain_body(db: Database, digest: bytes) -> bytes | None:
 
 
 def read_body(db: Database, digest: bytes) -> bytes:
+    if (plain := plain_body(db, digest)) is not None:
+        return plain
     forms = {row[0]: row[1:] for row in db.query(_EITHER_FORM, (digest, digest))}
     if not forms:
         raise NotStored("A version was pruned while it was being read.")
