@@ -9,7 +9,6 @@ from marshal_crawl.export.result_xml import file_path, result_name, result_xml
 from marshal_crawl.export.stored import write_all
 from marshal_crawl.export.whole_file import writing
 from marshal_crawl.model.names import split_list
-from marshal_crawl.model.tables import Column, Table
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.records import file_bytes, read_records
 from marshal_crawl.store.result_pages import ResultPage, read_result_pages
@@ -23,16 +22,9 @@ def export_theme(db: Database, theme: str, target: str, columns: str | None = No
         if columns:
             raise BadInput("Result files hold every field. Leave out the columns.")
         return _write_result_files(db, theme, Path(target).expanduser())
-    chosen = _chosen(table, split_list(columns or ""))
+    chosen = table.select(split_list(columns or "") or None)
     rows = ({each.name: row[each.name] for each in chosen} for _, row in read_records(db, theme))
     return write_all(open_output(target, chosen), rows)
-
-
-def _chosen(table: Table, names: list[str]) -> list[Column]:
-    """An exact name wins, since a field `url` may stand beside `Url`."""
-    exact = {column.name: (column,) for column in table.columns}
-    found = (column for name in names for column in exact.get(name) or table.select([name]))
-    return list(dict.fromkeys(found) or table.columns)
 
 
 def _write_result_files(db: Database, theme: str, folder: Path) -> int:

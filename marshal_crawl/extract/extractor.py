@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborNode
 from marshal_crawl.extract.fields import ExtractionError, FieldReader
 from marshal_crawl.extract.selectors import SelectorError, compile_selector
 from marshal_crawl.extract.tree import Tree
+from marshal_crawl.model.clues import page_address
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.theme import Extraction, Field, FieldType
@@ -105,4 +106,4 @@ class Extractor:
 
 def _links(reader: FieldReader, field: Field) -> list[str]:
     urls = reader.read(field, compile_selector(field.selector), reader.tree.root)
-    return [url.partition("#")[0] for url in urls if url.startswith(WEB_SCHEMES)]
+    return [page_address(url) for url in urls if url.startswith(WEB_SCHEMES)]

@@ -8,7 +8,8 @@ from typing import Any
 from lxml import etree
 from selectolax.lexbor import LexborNode, SelectolaxError
 
-from marshal_crawl.extract.tree import Tree
+from marshal_crawl.extract.plain_paths import PlainPath, plain_path
+from marshal_crawl.extract.tree import Tree, own_texts
 from marshal_crawl.model.theme import Selector
 
 # An element, or the text of an attribute, a text node or an XPath function.
@@ -29,7 +30,8 @@ class SelectorError(Exception):
 @lru_cache(maxsize=1024)
 def compile_selector(selector: Selector) -> Select:
     if selector.is_xpath:
-        return _xpath(selector.text)
+        path = plain_path(selector.text)
+        return _plain(path) if path else _xpath(selector.text)
     if _SCRAPY_ONLY.search(selector.text):
         return _xpath(_translated(selector.text))
     return _css(selector.text)
@@ -65,20 +67,33 @@ def _css(text: str) -> Select:
         # An element that matches several selectors of a list is found once for each.
         return list({each.mem_id: each for each in found}.values()) if "," in query else found
 
+    return _parts(elements, pseudo[2]) if pseudo else elements
+
+
+def _plain(path: PlainPath) -> Select:
+    def elements(tree: Tree, node: LexborNode) -> list[LexborNode]:
+        if not path.is_relative:
+            return tree.root.css(path.css)
+        found = node.css(path.css)
+        return found[1:] if found and found[0].mem_id == node.mem_id else found
+
+    return _parts(elements, path.attribute) if path.attribute or path.wants_text else elements
+
+
+def _parts(elements: Callable[[Tree, LexborNode], list[LexborNode]], name: str | None) -> Select:
+    """The elements' attributes of this name, or else their own text nodes."""
+
     def attributes(tree: Tree, node: LexborNode) -> list[str]:
         given = (each.attributes for each in elements(tree, node))
-        return [each[name] or "" for each in given for name in spellings if name in each]
+        return [each[one] or "" for each in given for one in spellings if one in each]
 
     def texts(tree: Tree, node: LexborNode) -> list[str]:
-        children = (c for each in elements(tree, node) for c in each.iter(include_text=True))
-        return [text for child in children if (text := child.text_content) and text.strip()]
+        return [text for text in own_texts(elements(tree, node)) if text.strip()]
 
-    if pseudo is None:
-        return elements
-    if pseudo[2] is None:
+    if name is None:
         return texts
     # HTML's names are in lower case, but not SVG's.
-    spellings = {pseudo[2], pseudo[2].lower()}
+    spellings = {name, name.lower()}
     return attributes
 
 

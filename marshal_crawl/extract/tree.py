@@ -49,6 +49,24 @@ class Mirror:
                         last.tail = (last.tail or "") + text
 
 
+def own_texts(elements: list[LexborNode]) -> list[str]:
+    """The text nodes directly in these elements. Both are in document order."""
+    ids = [element.mem_id for element in elements]
+    left, texts = set(ids), []
+    for element, mem_id in zip(elements, ids, strict=True):
+        if mem_id not in left:
+            continue
+        # An element may lie inside an earlier one, between two of its texts.
+        owners = {mem_id}
+        for node in element.traverse(include_text=True):
+            if node.mem_id in left:
+                left.remove(node.mem_id)
+                owners.add(node.mem_id)
+            elif (text := node.text_content) and node.parent and node.parent.mem_id in owners:
+                texts.append(text)
+    return texts
+
+
 def _attributes(node: LexborNode) -> dict[str, str] | None:
     given = node.attributes
     return {_name(k): _xml_text(v or "") for k, v in given.items()} if given else None

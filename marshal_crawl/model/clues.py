@@ -1,12 +1,15 @@
 """Clues, and the decisions about them."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from marshal_crawl.model.answer import Answer, Problem
 from marshal_crawl.model.times import DAY_MS
+from marshal_crawl.model.urls import resolve
 
 LONGEST_PAUSE_MS = DAY_MS
+_ROUTE = re.compile(r"[/!][^/]|!/.")
 _PASSING_CLIENT_ERRORS = (401, 403, 407, 408, 409, 421, 423, 425, 429)
 
 
@@ -42,6 +45,17 @@ class Ending:
     is_themes_fault: bool = False
     # The depth that the walk was held to; None if it had none, or reached the list's end.
     cut_at: int | None = None
+
+
+def page_address(url: str) -> str:
+    """Without its fragment, unless that names a page of a scripted site, as `#/item/7` does."""
+    address, _, fragment = url.partition("#")
+    return url if _ROUTE.match(fragment) else address
+
+
+def typed_address(url: str, typed: str) -> str:
+    """`url` is what `parse_typed` made of the text `typed`."""
+    return page_address(resolve(url, "#" + typed.strip().partition("#")[2]) or url)
 
 
 def may_pass(answer: Answer) -> bool:

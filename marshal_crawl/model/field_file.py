@@ -10,7 +10,7 @@ from marshal_crawl.model.toml_table import TomlTable
 _SELECTING = ("css", "xpath", "regex")
 _FIELD_SETTINGS = (*_SELECTING, "type", "required", "many", "watch", "decimal", "format")
 # Written below [fields] by mistake, these would be taken for fields without a word.
-_TOP_ONLY = ("each", "next_page", "next_click")
+_MISPLACED = re.compile(r"(each|next_page|next_click) [^{]|start https?:|options \w+ ?=")
 
 
 def read_bare_selector(table: TomlTable, name: str) -> Selector | None:
@@ -22,8 +22,7 @@ def read_fields(top: TomlTable) -> tuple[Field, ...]:
     table = top.child(top.get("fields", dict) or {}, "fields")
     fields = []
     for name, value in table.values.items():
-        is_start = name == "start" and isinstance(value, str) and value.startswith("http")
-        if name in _TOP_ONLY or isinstance(value, list) or is_start:
+        if isinstance(value, list) or _MISPLACED.match(f"{name} {value}"):
             table.complain(name, f"{name} is not a field. Move this line above [fields].")
         elif name == URL_COLUMN:
             table.complain(name, "Every record has its page's Url. Give this field another name.")

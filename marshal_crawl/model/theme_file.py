@@ -1,6 +1,7 @@
 """Reading a theme from its file. Whether its selectors are valid is for the extractor to say."""
 
 from marshal_crawl.errors import BadInput
+from marshal_crawl.model.clues import typed_address
 from marshal_crawl.model.connection import Pair, split_options
 from marshal_crawl.model.field_file import read_bare_selector, read_clue_rules, read_fields
 from marshal_crawl.model.names import unknown
@@ -57,7 +58,7 @@ def _read_start(top: TomlTable) -> tuple[tuple[str, ...], list[Pair]]:
         except BadInput as error:
             top.complain("start", error)
             continue
-        urls.append(typed.url)
+        urls.append(typed_address(typed.url, text))
         pairs = (("username", typed.username), ("password", typed.password))
         userinfo += [pair for pair in pairs if pair[1]]
     return tuple(dict.fromkeys(urls)), userinfo

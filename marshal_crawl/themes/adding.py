@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput
+from marshal_crawl.model.clues import typed_address
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.urls import parse_typed
 
@@ -35,7 +36,7 @@ def clue_url(text: str, place: str) -> str:
             raise BadInput(past("url_bytes", "The URL is too long"))
     except BadInput as error:
         raise BadInput(f"{place}: {error}") from None
-    return typed.url
+    return typed_address(typed.url, text)
 
 
 def _names_a_file(argument: str) -> bool:

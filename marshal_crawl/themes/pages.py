@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,8 @@ class Pages:
     """Its owner must `close` it."""
 
     def __init__(self, theme: Theme, step: CrawlStep, network: Network) -> None:
+        if theme.options.javascript and step.allow_javascript is None:
+            step = replace(step, allow_javascript=True)
         self.options = options = step.applied_to(theme.options)
         self._theme = theme
         self._step = step
@@ -59,7 +62,7 @@ class Pages:
         while url is not None and url not in visited:
             if not is_in_scope(url):
                 raise PageFailed(f"The next page, {url}, is off the site. `domains` allows it")
-            answer = await follow(url, session.request, is_in_scope)
+            answer = await follow(url.partition("#")[0], session.request, is_in_scope)
             visited |= {url, answer.url}
             if self._theme.extraction.next_click:
                 require_success(answer)
@@ -73,7 +76,10 @@ class Pages:
 
     def followed(self, url: str) -> str:
         keys = self.options.keys
-        return url if keys is None else keep_parameters(url, keys)
+        if keys is None:
+            return url
+        address, sign, route = url.partition("#")
+        return keep_parameters(address, keys) + sign + route
 
     async def close(self) -> None:
         if self._renderer:
@@ -81,7 +87,8 @@ class Pages:
 
     async def _read(self, session: Session, url: str, answer: Answer) -> Shown:
         data = require_success(answer).read()
-        if self._must_render and is_html(answer, data):
+        is_routed = "#" in url and self._may_render
+        if (self._must_render or is_routed) and is_html(answer, data):
             return await self._browser().read(session, url, answer)
         shown = read_answer(self._extractor, url, answer)
         wants_browser = shown.found.misfit and self._may_render and is_html(answer, data)

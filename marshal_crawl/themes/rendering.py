@@ -16,6 +16,7 @@ from marshal_crawl.model.body import Body
 from marshal_crawl.model.crawl_step import CrawlStep
 from marshal_crawl.model.records import substance
 from marshal_crawl.model.theme import Theme
+from marshal_crawl.model.urls import without_query
 from marshal_crawl.themes.shown import PageFailed, Shown, read_text, require_success
 
 _LOOK_SECONDS = 0.1
@@ -33,7 +34,11 @@ class Renderer:
     async def read(self, session: Session, url: str, answer: Answer) -> Shown:
         encoding = _encoding(answer)
         try:
-            return await self._browsing(session).visit(
+            browsing = self._browsing(session)
+            if route := url.partition("#")[2]:
+                async with browsing.open(answer, route) as tab:
+                    return await self._settled(tab, self._reader(tab, url, encoding))
+            return await browsing.visit(
                 answer, lambda tab: self._settled(tab, self._reader(tab, url, encoding))
             )
         except RenderFailed as error:
@@ -43,12 +48,13 @@ class Renderer:
         button = self._theme.extraction.next_click
         assert button
         try:
-            async with self._browsing(session).open(answer) as tab:
+            async with self._browsing(session).open(answer, url.partition("#")[2]) as tab:
                 read = self._reader(tab, url, _encoding(answer))
                 shown = await self._settled(tab, read)
                 while True:
                     before = substance(self._theme, shown.found.records, shown.found.clues)
                     yield shown
+                    tab.gateway.failed_fetch = None
                     if not await tab.click(button.text):
                         return
                     await self._turned(tab, read, before)
@@ -102,11 +108,13 @@ class Renderer:
 
     async def _scroll(self, tab: Tab) -> None:
         lazy = self._step.lazy_cycle
+        tab.gateway.failed_fetch = None
         for _ in range(self._step.scroll_more_pages):
             if not await tab.scroll():
                 # At the end of the page, unless more of it is on its way.
                 await tab.wait_until((await tab.html()).__ne__, lazy)
                 if not await tab.scroll():
+                    _refuse_false_end(tab)
                     break
             await asyncio.sleep(1 / self._step.scroll_window_ratio)
         await tab.wait_for_quiet(lazy)
@@ -122,6 +130,14 @@ class Renderer:
             return
         if not await tab.wait_for_quiet(self._timeout):
             raise RenderFailed(f"The click brought no page within {self._timeout:g} s")
+        if not is_new(await tab.html()):
+            _refuse_false_end(tab)
+
+
+def _refuse_false_end(tab: Tab) -> None:
+    """A list that stops growing because its server failed has not ended."""
+    if url := tab.gateway.failed_fetch:
+        raise RenderFailed(f"The list asked for more, and {without_query(url)} failed")
 
 
 def _encoding(answer: Answer) -> str:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from marshal_crawl.extract.extractor import Extracted, Extractor
 from marshal_crawl.extract.fields import ExtractionError
+from marshal_crawl.extract.nesting import bounded_tree
 from marshal_crawl.extract.text import Text, is_text
-from marshal_crawl.extract.tree import Tree
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.clues import may_pass
@@ -49,7 +49,7 @@ def read_answer(extractor: Extractor, url: str, answer: Answer) -> Shown:
 
 def read_text(extractor: Extractor, url: str, real_url: str, text: Body, encoding: str) -> Shown:
     try:
-        found = extractor.extract(Tree(text.read()), real_url, encoding)
+        found = extractor.extract(bounded_tree(text.read()), real_url, encoding)
     except ExtractionError as error:
         return Shown(url, real_url, text, encoding, Extracted(), str(error))
     return Shown(url, real_url, text, encoding, found)

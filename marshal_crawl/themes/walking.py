@@ -77,14 +77,14 @@ class Walker:
         )
         if found.misfit:
             error = _on(number, f"The page does not fit: {found.misfit}")
-            return page, Ending(ClueState.UNKNOWNSCHEMA, error, True, True)
+            return page, Ending(ClueState.UNKNOWNSCHEMA, error, may_pass=True, is_shortfall=True)
+        if shown.error:
+            return page, _themes_fault(_on(number, shown.error))
         try:
-            if shown.error:
-                raise KeyConflict(shown.error)
             identity = f"{shown.url}#{number}" if shown.by_click else shown.url
             records = keyed(self.theme, found.records, identity)
-        except KeyConflict as fault:
-            return page, Ending(ClueState.FAILED, _on(number, fault), True, True, True)
+        except KeyConflict as conflict:
+            return page, _themes_fault(_on(number, conflict))
         if files := [f for f in self.theme.extraction.fields if f.type is FieldType.FILE]:
             records = {key: dict(record) for key, record in records.items()}
             session = self.pages.session_for(clue.home)
@@ -106,12 +106,16 @@ class Walker:
             detail = "a match of `each` lacks a required field, and gives no record"
             leave_out("incomplete records", found.left_out, shown.url, detail)
         for name, example in found.unreadable.items():
-            leave_out(f"pages' unreadable {name}", 1, shown.url, f"{name}: {example}")
+            leave_out(f"unreadable {name}", 1, shown.url, f"{name}: {example}")
 
     def _on_file(self, url: str, error: str | None) -> None:
         self.pace.moved()
         if error:
             self.tally.leave_out("files", 1, url, error)
+
+
+def _themes_fault(error: str) -> Ending:
+    return Ending(ClueState.FAILED, error, may_pass=True, is_shortfall=True, is_themes_fault=True)
 
 
 def _on(number: int, error: object) -> str:

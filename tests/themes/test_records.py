@@ -71,7 +71,7 @@ def test_what_would_merge_or_guess_is_an_error(themes, shop, page, message):
 def test_what_is_left_out_is_counted(themes, shop):
     theme = 'each = "p"\n' + FIELDS.replace('"b"', '{ css = "b", required = true }')
     outcome = shop("<p><b>a</b><i>on request</i><p><i>2</i>", theme)
-    assert outcome.skipped == {"incomplete records": 1, "pages' unreadable price": 1}
+    assert outcome.skipped == {"incomplete records": 1, "unreadable price": 1}
     assert themes.values("shop", "price") == [None]
 
 
@@ -147,3 +147,8 @@ def test_a_cursor_goes_on_behind_the_last_record(themes, board):
     ]
     with pytest.raises(NotStored, match="Did you mean list"):
         themes.records("lsit")
+
+
+def test_a_page_nested_too_deeply_is_refused_and_a_sloppy_one_is_not(shop):
+    assert "inside each other" in shop("<div>" * 500_000 + "<b>a", FIELDS).message
+    assert shop("<div><span><p>x</div>" * 25_000 + "<b>a", FIELDS).new == 1
