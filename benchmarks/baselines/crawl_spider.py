@@ -40,7 +40,7 @@ class Pages(CrawlSpider):
         return self.parse_page(response)
 
 
-def main(url: str, output: str, connections: str) -> None:
+def crawl(spider: type[CrawlSpider], output: str, connections: str, **arguments: str) -> None:
     process = AsyncCrawlerProcess(
         {
             "CONCURRENT_REQUESTS": int(connections),
@@ -54,9 +54,10 @@ def main(url: str, output: str, connections: str) -> None:
             "REMOTE_CONTROL_ENABLED": False,
         }
     )
-    process.crawl(Pages, url=url)
+    process.crawl(spider, **arguments)
     process.start()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    url, output, connections = sys.argv[1:]
+    crawl(Pages, output, connections, url=url)

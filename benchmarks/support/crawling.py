@@ -27,13 +27,13 @@ def scrapy_crawl(url: str, spider: str = "page", **options: object) -> Crawl:
         return _with_rows(measure(command, env={"MARSHAL_STORE": str(store)}), output)
 
 
-def baseline_crawl(url: str, module: str) -> Crawl:
+def baseline_crawl(url: str, module: str, *more: str) -> Crawl:
     """A module of benchmarks/baselines/ that takes a URL, an output file and the connections."""
     with scratch() as folder:
         output = folder / "rows.jsonl"
         program = [sys.executable, "-m", f"benchmarks.baselines.{module}"]
         # Outside the checkout, Scrapy does not find our project's settings.
-        run = measure([*program, url, output, str(CONNECTIONS)], cwd=folder)
+        run = measure([*program, url, output, str(CONNECTIONS), *more], cwd=folder)
         return _with_rows(run, output)
 
 
