@@ -30,6 +30,10 @@ class RunFailed(MarshalError):
     """A run ended without a result."""
 
 
+class SignInFailed(MarshalError):
+    """A site did not let us in, or no longer does."""
+
+
 class Interrupted(MarshalError):
     """The operator stopped the process."""
 

@@ -38,11 +38,14 @@ FEED_EXPORTERS = {
 
 # A spider that harvests adds these to the user's own ITEM_PIPELINES.
 TABLE_PIPELINES = {
+    "marshal_crawl.pipelines.rules.StoreRulesPipeline": 10,
+    "marshal_crawl.pipelines.unsafe.UnsafeLinksPipeline": 90,
     "marshal_crawl.pipelines.browser.BrowserPipeline": 60,
     "marshal_crawl.pipelines.elements.AHrefPipeline": 100,
     "marshal_crawl.pipelines.elements.ImagePipeline": 110,
     "marshal_crawl.pipelines.elements.LinkPipeline": 120,
     "marshal_crawl.pipelines.elements.MetaPipeline": 130,
     "marshal_crawl.pipelines.elements.ScriptPipeline": 140,
+    "marshal_crawl.pipelines.documents.DocumentsPipeline": 200,
     "marshal_crawl.pipelines.page.PagePipeline": 1000,
 }

@@ -19,6 +19,7 @@ from marshal_crawl.model.options import repeats
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import Row, table_named
 from marshal_crawl.store.database import Database
+from marshal_crawl.store.documents import run_selection
 from marshal_crawl.store.opening import Location, locate_store, open_store
 from marshal_crawl.store.rows import START, read_pages
 from marshal_crawl.store.selection import Selection
@@ -67,7 +68,7 @@ def _harvest(job: Job, arguments: list[Pair], location: str) -> Iterator[Row]:
         assert child.stdout
         report = json.loads(child.stdout.readline() or "{}")
         if "run" in report:
-            yield from _follow(db, Selection(job.table, job.columns, report["run"]), child)
+            yield from _follow(db, run_selection(db, job, report["run"]), child)
             report = json.loads(child.stdout.readline() or "{}")
     if not report.get("has_output"):
         raise RunFailed(report.get("message") or "The harvest's process ended unexpectedly.")

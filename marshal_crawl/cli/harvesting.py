@@ -3,13 +3,16 @@
 import asyncio
 import sys
 from contextlib import ExitStack
+from functools import partial
 
 from marshal_crawl.export.outputs import open_output
+from marshal_crawl.export.stored import write_all
 from marshal_crawl.harvest.harvest import Harvest
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.runner import Runner, run
 from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.rows import read_rows
 
 _REFRESH_SECONDS = 0.2
 
@@ -28,6 +31,10 @@ def harvest_with_progress(job: Job, store: str | None, target: str | None) -> Ou
             try:
                 if output is None:
                     return await runner.harvest(harvest)
+                if target and job.has_open_columns:
+                    # It has shown that the file can be written, but not with which columns.
+                    output.discard()
+                    return await runner.harvest(harvest, None, partial(_export, harvest, target))
                 return await runner.harvest(harvest, output.sink, output.commit)
             finally:
                 if bar:
@@ -38,6 +45,11 @@ def harvest_with_progress(job: Job, store: str | None, target: str | None) -> Ou
     outcome.raise_if_failed()
     print(outcome.summary(), file=sys.stderr)
     return outcome
+
+
+def _export(harvest: Harvest, target: str) -> None:
+    selection = harvest.selection()
+    write_all(open_output(target, selection.columns), read_rows(harvest.db, selection))
 
 
 async def _show_progress(harvest: Harvest) -> None:

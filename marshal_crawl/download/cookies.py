@@ -1,7 +1,8 @@
 """A session's cookies."""
 
+from collections.abc import Iterable
 from http.client import HTTPResponse
-from http.cookiejar import CookieJar, DefaultCookiePolicy
+from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from typing import Self, cast
 from urllib.request import Request
 
@@ -20,6 +21,11 @@ class Cookies:
         request = Request(url)
         self.jar.add_cookie_header(request)
         return request.get_header("Cookie")
+
+    def replace(self, cookies: Iterable[Cookie]) -> None:
+        self.jar.clear()
+        for cookie in cookies:
+            self.jar.set_cookie(cookie)
 
     def take_from(self, answer: Answer) -> None:
         if answer.header("set-cookie") is not None:

@@ -32,6 +32,11 @@ async def follow(
         following = await hop(target)
         if following.problem is Problem.ROBOTS:
             return _not_followed(answer, f"Redirects to {target}, which robots.txt disallows")
+        if following.problem is Problem.NOT_FOLLOWED and following.status is None:
+            return _not_followed(answer, f"Redirects to {target}. {following.error}")
+        if following.status is not None and following.sign_ins > answer.sign_ins > 0:
+            # The redirect may have been only because the session had ended.
+            following = await hop(url)
         hops += 1
         earlier_time += answer.load_time or 0
         answer = following

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from marshal_crawl.download import robots
 from marshal_crawl.download.addresses import Reach, reach_of
@@ -14,14 +15,20 @@ from marshal_crawl.download.network import Network
 from marshal_crawl.download.proxies import pinned, proxy_for
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.shared import SharedResults
+from marshal_crawl.model.accounts import Refusals, account_of
 from marshal_crawl.model.answer import Answer, Problem, failure
 from marshal_crawl.model.limits import KB, MB, limits, past
 from marshal_crawl.model.options import Options
+from marshal_crawl.model.rules import Rules
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.times import now_ms, parse_http_date
 from marshal_crawl.model.urls import WEB_SCHEMES, Origin, origin_of, origin_text
 
+if TYPE_CHECKING:
+    from marshal_crawl.download.signin.keeper import Keeper
+
 PUBLIC_DELAY = 0.1
+_UNSAFE = "The URL may sign out, delete or unsubscribe; safe_link_with_matching_url allows it"
 _RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 522, 524})
 _FIRST_RETRY_PAUSE, _LONGEST_RETRY_PAUSE = 0.1, 5.0
 _ROBOTS_SECONDS = 24 * 3600
@@ -43,7 +50,12 @@ class Route:
 
 class Session:
     def __init__(
-        self, network: Network, site: Site, options: Options, remote_reach: Reach | None = None
+        self,
+        network: Network,
+        site: Site,
+        options: Options,
+        remote_reach: Reach | None = None,
+        refusals: Refusals | None = None,
     ) -> None:
         """`remote_reach` bounds what a remote caller may name, as its site or as its proxy."""
         self.network = network
@@ -59,6 +71,15 @@ class Session:
         self._robots = SharedResults[robots.Robots](
             lambda found: 0 if found.unreachable else _ROBOTS_SECONDS
         )
+        self.rules = Rules(options)
+        self._has_account = account_of(options) is not None
+        self._keeper: Keeper | None = None
+        if options.login or options.cookies:
+            from marshal_crawl.download.signin import keeper
+
+            refusals = refusals or Refusals()
+            self._keeper = keeper.Keeper(network, site, options, self._send, refusals)
+            self.headers.cookies = self._keeper.identity.cookies
 
     async def get(self, url: str, *, stay_on_site: bool = False) -> Answer:
         """The answer after redirects."""
@@ -76,7 +97,24 @@ class Session:
         if isinstance(delay, Answer):
             return delay
         exchange = self._exchange(url, max_bytes or self.options.max_page_size * KB, body)
+        if self._keeper and self.site.includes(url):
+            if body is None:
+                return await self._keeper.fetch(partial(self._attempts, exchange, delay, headers))
+            await self._keeper.ensure()
         return await self._attempts(exchange, delay, headers)
+
+    def is_unsafe(self, url: str) -> bool:
+        """Whether asking for it with our credentials may sign out, delete or unsubscribe."""
+        if not self._has_account or url == self.site.start_url or not self.site.includes(url):
+            return False
+        return self.rules.is_unsafe(url)
+
+    async def _send(
+        self, url: str, headers: Mapping[str, str] | None, body: bytes | None
+    ) -> Answer:
+        """For signing in, which the user asked for whatever robots.txt says."""
+        exchange = self._exchange(url, self.options.max_page_size * KB, body)
+        return await self._attempts(exchange, 0, headers)
 
     async def request_for_browser(self, asked: BrowserRequest) -> Answer:
         """One URL that a page in the browser asks for. Only a GET is retried."""
@@ -87,7 +125,10 @@ class Session:
             return delay
         exchange = self._exchange(url, self.options.max_page_size * KB, asked.body)
         exchange.method = None if asked.method == "GET" else asked.method
-        return await self._attempts(exchange, delay, asked)
+        keeper = self._keeper
+        if keeper is None or exchange.method or not self.site.includes(url):
+            return await self._attempts(exchange, delay, asked)
+        return await keeper.fetch_for_browser(asked, partial(self._attempts, exchange, delay))
 
     async def _admit(self, url: str, heeds_robots: bool = True) -> Answer | float:
         """The refusal, or else the delay that robots.txt asks for."""
@@ -95,6 +136,8 @@ class Session:
             return failure(url, Problem.REFUSED, "Only http and https URLs are fetched")
         if len(url) > limits().url_bytes:
             return failure(url, Problem.LIMIT, past("url_bytes", "The URL is too long"))
+        if self.is_unsafe(url):
+            return failure(url, Problem.NOT_FOLLOWED, _UNSAFE)
         if self.options.ignore_robot_exclusion or not heeds_robots:
             return 0.0
         rules = await self.robots_for(url)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import IO
+from typing import IO, Any
 
 import pyarrow
 import pyarrow.parquet
 
+from marshal_crawl.export.cells import json_line
 from marshal_crawl.model.limits import MB
 from marshal_crawl.model.tables import Column, Row, Type
 
@@ -26,10 +27,19 @@ def _type_of(column: Column) -> pyarrow.DataType:
     return pyarrow.list_(_TYPES[column.type]) if column.many else _TYPES[column.type]
 
 
+def _as_text(value: Any, many: bool = False) -> Any:
+    """A user's function may give a column values of several types."""
+    if value is None or isinstance(value, str):
+        return value
+    return [_as_text(each) for each in value] if many else json_line(value)[:-1].decode()
+
+
 class Parquet:
     def __init__(self, stream: IO[bytes], columns: Sequence[Column]) -> None:
         self._schema = pyarrow.schema([(column.name, _type_of(column)) for column in columns])
         self._times = [column.name for column in columns if column.type is Type.TIME]
+        self._texts = [c.name for c in columns if c.type is Type.TEXT]
+        self._lists = {c.name for c in columns if c.many}
         self._stream = stream
         self._writer: pyarrow.parquet.ParquetWriter | None = None
         self._rows: list[Row] = []
@@ -38,7 +48,8 @@ class Parquet:
     def write(self, rows: Iterable[Row]) -> None:
         for row in rows:
             times = {name: row[name] and datetime.fromisoformat(row[name]) for name in self._times}
-            self._rows.append(row | times)
+            texts = {name: _as_text(row.get(name), name in self._lists) for name in self._texts}
+            self._rows.append(row | times | texts)
             self._size += sum(len(each) for each in row.values() if isinstance(each, str | bytes))
             if len(self._rows) >= _GROUP_ROWS or self._size >= _GROUP_BYTES:
                 self._write_group()

@@ -9,9 +9,10 @@ from marshal_crawl.export.folder import FolderOutput
 from marshal_crawl.export.outputs import Output, is_archive, is_folder, open_output
 from marshal_crawl.model.names import split_list
 from marshal_crawl.model.site import typed_site
-from marshal_crawl.model.tables import PAGE, SKIPPED, TABLES, Row, table_named
+from marshal_crawl.model.tables import DOCUMENTS, PAGE, SKIPPED, TABLES, Column, Row, table_named
 from marshal_crawl.store import runs
 from marshal_crawl.store.database import Database
+from marshal_crawl.store.documents import stored_selection
 from marshal_crawl.store.rows import read_rows
 from marshal_crawl.store.selection import Selection, require_stored
 from marshal_crawl.store.skipped import read_skipped
@@ -19,13 +20,18 @@ from marshal_crawl.store.skipped import read_skipped
 
 def select(table: str, site: str | None, run_id: int | None, columns: str | None) -> Selection:
     """A selection from what a user typed."""
-    chosen = table_named(table, (*TABLES, SKIPPED))
+    chosen = table_named(table, (*TABLES, DOCUMENTS, SKIPPED))
     names = split_list(columns or "") or None
-    return Selection(chosen, chosen.select(names), run_id, typed_site(site) if site else None)
+    # Which columns documents have, only the store can tell.
+    wanted = tuple(map(Column, names or ())) if chosen is DOCUMENTS else chosen.select(names)
+    return Selection(chosen, wanted, run_id, typed_site(site) if site else None)
 
 
 def export_table(db: Database, selection: Selection, target: str) -> int:
     """Returns how many rows or files were written."""
+    if selection.table is DOCUMENTS:
+        selection = stored_selection(db, selection)
+        return write_all(open_output(target, selection.columns), stored_rows(db, selection))
     if is_folder(target):
         file_columns(selection.table, selection.columns)
         require_stored(db, selection)

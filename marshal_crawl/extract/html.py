@@ -20,7 +20,7 @@ class Html:
 
     def __init__(self, text: Text, url: str) -> None:
         self.utf8 = text.utf8
-        self._encoding = text.encoding
+        self.encoding = text.encoding
         self._url = url
 
     @property
@@ -30,7 +30,7 @@ class Html:
 
     @cached_property
     def base(self) -> Base:
-        return Base(_usable_base(self._parsed[1].base_url, self._url), self._encoding)
+        return Base(_usable_base(self._parsed[1].base_url, self._url), self.encoding)
 
     def links(self) -> list[str]:
         outline, navigation = self._parsed

@@ -1,6 +1,7 @@
 """The text that a reader sees: a line for each block, and no scripts or styles."""
 
 import re
+from itertools import islice
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
@@ -25,15 +26,24 @@ _KEEP_OR_FOLD = re.compile(r"\0([()])")
 
 
 def visible_text(html: str | bytes) -> str:
-    """Of a page or a part of one. Bytes are UTF-8. Style sheets are not read."""
+    """Of a page. Bytes are UTF-8. Style sheets are not read."""
     options = LexborDocumentOptions.WO_EVENTS
     body = LexborHTMLParser(html, options=options, scripting=True).body
-    if body is None:
-        return ""
-    for node in reversed(body.css("[hidden], [style]")):
-        if _is_hidden(node):
+    return "" if body is None else _take_text(body)
+
+
+def visible_text_of(element: LexborNode) -> str:
+    """Of an element that was asked for, and so even if it is hidden itself."""
+    return _take_text(element.clone())
+
+
+def _take_text(top: LexborNode) -> str:
+    """Spoils the tree."""
+    for node in reversed(top.css("[hidden], [style]")):
+        # Pages hide their whole body until a script has run.
+        if node.mem_id != top.mem_id and _is_hidden(node):
             node.decompose(recursive=False)
-    for node in [node for node in body.traverse() if node.tag in _MARKS]:
+    for node in [node for node in islice(top.traverse(), 1, None) if node.tag in _MARKS]:
         marks = _MARKS[node.tag]
         if marks is None:
             node.decompose(recursive=False)
@@ -42,13 +52,11 @@ def visible_text(html: str | bytes) -> str:
             node.insert_before(marks[0])
         if marks[1]:
             node.insert_after(marks[1])
-    return _lay_out(body.text())
+    before, after = _MARKS.get(top.tag) or ("", "")
+    return _lay_out(before + top.text() + after)
 
 
 def _is_hidden(node: LexborNode) -> bool:
-    # Pages hide their whole body until a script has run.
-    if node.tag == "body":
-        return False
     attributes = node.attributes
     if "hidden" in attributes:
         return attributes["hidden"] != "until-found"

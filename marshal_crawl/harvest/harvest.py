@@ -22,10 +22,13 @@ from marshal_crawl.model.page import Asset, Page, Ticket
 from marshal_crawl.model.tables import Row
 from marshal_crawl.store import runs
 from marshal_crawl.store.database import Database, Lock
+from marshal_crawl.store.documents import run_selection
+from marshal_crawl.store.refusals import StoredRefusals
 from marshal_crawl.store.rows import START, read_pages
 from marshal_crawl.store.selection import Selection
 
 if TYPE_CHECKING:
+    from marshal_crawl.harvest.documents import DocumentMaker
     from marshal_crawl.harvest.rendering import Rendering
 
 # Takes the rows of the job's table, in order. While it waits, no new page is started.
@@ -52,7 +55,8 @@ class Harvest:
         self.job = job
         self.db = db
         self.outcome = Outcome()
-        self.session = Session(network, job.site, job.options, remote_reach)
+        self.session = Session(network, job.site, job.options, remote_reach, StoredRefusals(db))
+        self.documents = _document_maker(job, self.outcome)
         self._is_query = is_query
         self._lock: Lock | None = None
         self._changed = asyncio.Event()
@@ -88,6 +92,10 @@ class Harvest:
         finally:
             if self.rendering:
                 await self.rendering.close()
+
+    def selection(self) -> Selection:
+        assert self.outcome.run_id is not None
+        return run_selection(self.db, self.job, self.outcome.run_id)
 
     async def download(self, ticket: Ticket) -> Answer:
         answer = await self.fetcher.page(ticket.url)
@@ -176,8 +184,16 @@ class Harvest:
 
     async def _send(self, sink: Sink | None) -> None:
         last = self.walk.labeller.labelled - 1
-        if sink is not None and last > self._sent:
-            selection = Selection(self.job.table, self.job.columns, self.outcome.run_id)
-            pages = read_pages(self.db, selection, self._sent)
+        is_early = self.job.has_open_columns and self.is_running
+        if sink is not None and last > self._sent and not is_early:
+            pages = read_pages(self.db, self.selection(), self._sent)
             self._sent = last
             await sink(row for _, rows in pages for row in rows)
+
+
+def _document_maker(job: Job, outcome: Outcome) -> "DocumentMaker | None":
+    if job.recipe is None:
+        return None
+    from marshal_crawl.harvest.documents import DocumentMaker
+
+    return DocumentMaker(job, outcome)

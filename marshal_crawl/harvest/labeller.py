@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from marshal_crawl.changes.tracking import track_changes
 from marshal_crawl.harvest.recent import Recent
 from marshal_crawl.harvest.sitemaps import Listing
-from marshal_crawl.model.following import judge_link
+from marshal_crawl.model.following import advice_on, judge_link
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.outcome import Outcome
@@ -36,11 +36,13 @@ class Labeller:
         # Visits below `labelled` are final; `discovered` is the next free rank.
         self.labelled = self.discovered = 0
         self.left_out_ahead = 0
+        # Fetched, and then not wanted.
+        self.passed_over = 0
         self.start: Visit | None = None
         self.shortfall: str | None = None
         self.seen = Recent[str](120_000)
         self._sitemaps: dict[str, list[str]] = {}
-        self._bodies = Recent[bytes](20_000)
+        self._bodies = Recent[str](20_000)
         self._variants = Counter[int]()
         self._labels: list[Label] = []
         self._trails: list[Trail] = []
@@ -76,8 +78,10 @@ class Labeller:
                 dict(self._visits.skip_rest(self.labelled, Skip.MAX_PAGES))
             )
             self.labelled, self.left_out_ahead = self.discovered, 0
-        track_changes(self._db, self._job, self._run, rows)
-        latest.publish(self._db, self._job, rows)
+        # Documents keep no body, so they must not displace pages that have one.
+        if self._job.recipe is None:
+            track_changes(self._db, self._job, self._run, rows)
+            latest.publish(self._db, self._job, rows)
         runs.save_progress(self._db, self._outcome, self.labelled, self.discovered)
         reached_new_labels = self.labelled >= discovered_before
         return not self.is_finished and (reached_new_labels or len(settled) == _VISITS_AT_ONCE)
@@ -99,26 +103,27 @@ class Labeller:
             for sitemap, pages in self._sitemaps.items():
                 self._label_links(visit._replace(url=sitemap), pages)
                 self._sitemaps[sitemap] = []
+        if visit.incomplete and visit.state == FETCHED and not self.shortfall:
+            self.shortfall = f"{visit.url}: {visit.error}"
         if skip:
             self._outcome.skipped[skip] += 1
+            self.passed_over += visit.state == FETCHED and visit.response_id is not None
             return False
         self._outcome.pages += 1
         self._outcome.errors += visit.error is not None
-        if visit.incomplete and not self.shortfall:
-            self.shortfall = f"{visit.url}: {visit.error}"
         return True
 
     def _is_trap(self, visit: Visit, links: Sequence[str]) -> bool:
-        if visit.body is None or visit.final_url is None:
+        if visit.md5 is None or visit.final_url is None:
             return False
-        if visit.body not in self._bodies:
+        if visit.md5 not in self._bodies:
             self._bodies.trim()
-            self._bodies.add(visit.body)
+            self._bodies.add(visit.md5)
             return False
         step = visit
         while step.parent_url is not None and step.parent_url not in self._sitemaps:
             ancestor = self._visits.by_url(step.parent_url)
-            if ancestor.body == visit.body and repeats_ancestor(
+            if ancestor.md5 == visit.md5 and repeats_ancestor(
                 visit.final_url, links, ancestor.final_url or ancestor.url, step.url
             ):
                 return True
@@ -154,6 +159,8 @@ class Labeller:
                 self.shortfall = past("query_variants", f"{path} has too many query variants")
         elif label.skip is Skip.URL_LENGTH:
             self.shortfall = past("url_bytes", "A link's URL is too long")
+        elif label.skip and (advice := advice_on(self._job, label.url, label.skip)):
+            self._outcome.advice.setdefault(label.skip, advice)
         self._labels.append(label)
         self.discovered += 1
         self.left_out_ahead += label.skip is not None

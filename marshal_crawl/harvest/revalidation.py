@@ -40,7 +40,7 @@ class Revalidator:
             return await session.request(url)
         same = stored.answer
         same.body, same.load_time, same.fetched_at = Body(data), answer.load_time, answer.fetched_at
-        same.stored_as = stored.response_id
+        same.stored_as, same.sign_ins = stored.response_id, answer.sign_ins
         same.outline = Outline(stored.title, links) if links else None
         return same
 

@@ -22,7 +22,7 @@ class Scout:
         self._visits = visits
         self._labeller = labeller
         self._stored: deque[Ticket] = deque(maxlen=_REMEMBERED_PAGES)
-        self._bodies = Recent[bytes](_REMEMBERED_PAGES)
+        self._bodies = Recent[str](_REMEMBERED_PAGES)
 
     @property
     def has_leads(self) -> bool:
@@ -50,12 +50,12 @@ class Scout:
 
     def _new_links(self, parent: Ticket) -> list[Ticket]:
         visit = self._visits.by_url(parent.url)
-        if visit.body is not None:
+        if visit.md5 is not None:
             # A repeated body may be a trap, which only the labeller can tell.
-            if visit.body in self._bodies:
+            if visit.md5 in self._bodies:
                 return []
             self._bodies.trim()
-            self._bodies.add(visit.body)
+            self._bodies.add(visit.md5)
         depth, seen = visit.depth + 1, self._labeller.seen
         links = [link for link in self._visits.links_of(visit) if link not in seen]
         judged = [judge_link(self._job, link, depth) for link in links]

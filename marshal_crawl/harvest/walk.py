@@ -129,7 +129,10 @@ class Walk:
             return room
         labelled = self.labeller.labelled
         self._unlabelled_ranks = {rank for rank in self._unlabelled_ranks if rank >= labelled}
-        return min(room, max_pages - self._outcome.pages - len(self._unlabelled_ranks))
+        # As many as should fill the rest, at the share of pages that were wanted so far.
+        kept = self._outcome.pages
+        needed = (max_pages - kept) * (kept + self.labeller.passed_over + 1) // (kept + 1)
+        return min(room, needed - len(self._unlabelled_ranks))
 
     def _count(self, tickets: list[Ticket]) -> None:
         self._in_flight += len(tickets)

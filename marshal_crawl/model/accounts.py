@@ -2,9 +2,13 @@
 
 import hashlib
 from functools import lru_cache
+from pathlib import Path
 
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.options import Options
+from marshal_crawl.model.site import Site
+
+RefusalKey = tuple[str, str, str]
 
 _HARMLESS_HEADERS = ("accept", "cache-control", "dnt", "from", "pragma", "referer", "user-agent")
 
@@ -13,6 +17,10 @@ def account_of(options: Options) -> str | None:
     """The `Account` column. Any header that we do not know may be a credential."""
     if options.username:
         return options.username
+    if options.cookies:
+        # By the file and not its content, so that a new export is the same account.
+        path = Path(options.cookies).expanduser().resolve()
+        return f"cookies-{hashlib.sha256(bytes(path)).hexdigest()[:10]}"
     tokens = tuple(
         header for header in options.headers if not header[0].lower().startswith(_HARMLESS_HEADERS)
     )
@@ -24,3 +32,27 @@ def fingerprint(secrets: tuple[Pair, ...]) -> str:
     """Slow and short on purpose, so that it is of little use for guessing the secrets."""
     text = repr(sorted((name.lower(), value) for name, value in secrets))
     return hashlib.scrypt(text.encode(), salt=b"marshal_crawl", n=2**13, r=8, p=1, dklen=5).hex()
+
+
+def refusal_key(site: Site, options: Options) -> RefusalKey:
+    """The site, the user and 16 bits of a slow hash.
+
+    That notices a new password, and one in 65,536 guesses fits, so it confirms none.
+    """
+    tried = repr((options.password, options.login, options.login_check)).encode()
+    salt = f"{site.name} {options.username}".encode()
+    hint = hashlib.scrypt(tried, salt=salt, n=2**14, r=8, p=1, dklen=2)
+    return site.name, options.username, hint.hex()
+
+
+class Refusals:
+    """The passwords that sites have refused. This one forgets; the store's does not."""
+
+    def __init__(self) -> None:
+        self._keys: set[RefusalKey] = set()
+
+    def has(self, key: RefusalKey) -> bool:
+        return key in self._keys
+
+    def add(self, key: RefusalKey) -> None:
+        self._keys.add(key)

@@ -50,6 +50,8 @@ class Answer:
     # The stored response that a 304 has vouched for, if that is what this is.
     stored_as: int | None = None
     outline: Outline | None = None
+    # How often the session had signed in when this was asked for.
+    sign_ins: int = 0
     _by_name: dict[str, str] | None = field(default=None, init=False)
 
     def header(self, lower_case_name: str) -> str | None:

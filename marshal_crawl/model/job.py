@@ -5,17 +5,22 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model.accounts import account_of, fingerprint
 from marshal_crawl.model.connection import Pair, split_connection
 from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.login_urls import address_of, login_url
 from marshal_crawl.model.names import fold
 from marshal_crawl.model.options import DEFAULT_DEPTH, SPECS, Options, is_option, read_options
+from marshal_crawl.model.rules import Rules
 from marshal_crawl.model.site import Site
-from marshal_crawl.model.tables import ELEMENT_TABLES, PAGE, Column, Source, Table
+from marshal_crawl.model.tables import DOCUMENTS, ELEMENT_TABLES, PAGE, Column, Source, Table
 from marshal_crawl.model.urls import parse_typed
+
+if TYPE_CHECKING:
+    from marshal_crawl.model.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,9 @@ class Job:
     page: str | None = None
 
     def __post_init__(self) -> None:
-        self.table.select(self.options.columns)
+        if self.table is not DOCUMENTS and (self.options.extract or self.options.process):
+            raise BadInput("extract and process are for `documents`, not for the other tables.")
+        _ = self.columns  # refuses unknown ones
         if max(len(self.url), len(self.first_url)) > limits().url_bytes:
             raise BadInput(past("url_bytes", "The URL is too long"))
 
@@ -37,21 +44,56 @@ class Job:
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        return self.table.select(self.options.columns)
+        if self.recipe is None:
+            return self.table.select(self.options.columns)
+        names = None if self.has_open_columns else self.options.columns
+        return Table(self.table.name, self.recipe.columns).select(names)
+
+    @property
+    def has_open_columns(self) -> bool:
+        """Whether a user's function may add columns, which are then known only at the end."""
+        return bool(self.options.process)
+
+    @cached_property
+    def recipe(self) -> "Recipe | None":
+        """Only `documents` has one."""
+        if self.table is not DOCUMENTS:
+            return None
+        from marshal_crawl.model.recipe import read_recipe
+
+        return read_recipe(self.options)
 
     @cached_property
     def site(self) -> Site:
         return Site(self.url, self.options.domains)
 
     @cached_property
+    def rules(self) -> Rules:
+        return Rules(self.options)
+
+    @property
+    def is_selective(self) -> bool:
+        """Whether a page that is fetched may leave no body."""
+        return self.rules.selects_pages or self.table is DOCUMENTS
+
+    @cached_property
     def account(self) -> str | None:
         return account_of(self.options)
+
+    @cached_property
+    def sign_in_address(self) -> str | None:
+        """Of the page that no link is followed to, unless the start page has the form."""
+        login = self.options.login
+        address = address_of(login_url(self.url, login)) if login else None
+        return None if address == address_of(self.url) else address
 
     @cached_property
     def follows_links(self) -> bool:
         if self.page is not None:
             return False
-        return self.table is PAGE or bool(self.options.tables or self.options.given_depth)
+        return self.table in (PAGE, DOCUMENTS) or bool(
+            self.options.tables or self.options.given_depth
+        )
 
     @cached_property
     def max_depth(self) -> int:
@@ -93,6 +135,8 @@ class Job:
             "assets": [table.name for table in self.asset_tables],
             "captures": self.captures,
             "account": self.account,
+            "login": bool(options.login) or "",
+            "recipe": self.recipe and self.recipe.version,
             "header": fingerprint(options.headers) if options.headers else None,
             **{s.name: getattr(options, name) for name, s in SPECS.items() if s.affects_rows},
         }

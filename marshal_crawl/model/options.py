@@ -10,6 +10,7 @@ from marshal_crawl.model.captures import IMAGE_FORMATS, PAPERS
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.names import fold, nearest, unknown
+from marshal_crawl.model.patterns import check_patterns
 from marshal_crawl.version import VERSION
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ class Spec:
     affects_rows: bool = False
     secret: bool = False
     repeats: bool = False
+    is_rule: bool = False
     # Whether a router's request may give it: never, if it reads a file or runs code. The name of a
     # limit allows it up to that limit. None refuses it too, and fails a test until someone decides.
     remote: bool | str | None = None
@@ -31,6 +33,10 @@ class Spec:
 def _option(default: T, name: str, read: Callable[[str], Any], **traits: Any) -> T:
     spec = Spec(name, read, **traits)
     return field(default=default, repr=not spec.secret, metadata={"spec": spec})
+
+
+def _rules(name: str) -> tuple[str, ...]:
+    return _option((), name, str, affects_rows=True, repeats=True, is_rule=True, remote=True)
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,11 @@ class Options:
     hide: str = _option("", "hide", values.line, affects_rows=True, remote=True)
     paper: str = _option("A4", "paper", values.one_of(*PAPERS), affects_rows=True, remote=True)
     javascript: bool = _option(False, "javascript", values.boolean, affects_rows=True, remote=True)
+    follow_rules: tuple[str, ...] = _rules("follow_link_with_matching_url")
+    skip_rules: tuple[str, ...] = _rules("skip_link_with_matching_url")
+    safe_rules: tuple[str, ...] = _rules("safe_link_with_matching_url")
+    store_url_rules: tuple[str, ...] = _rules("store_with_matching_url")
+    store_content_rules: tuple[str, ...] = _rules("store_with_matching_content")
     max_pages: int | None = _option(
         None, "max_pages", values.whole(1), affects_rows=True, remote=True
     )
@@ -97,12 +108,23 @@ class Options:
     headers: tuple[Pair, ...] = _option(
         (), "header", values.header, secret=True, repeats=True, remote=True
     )
+    cookies: str = _option("", "cookies", values.line, secret=True, remote=False)
+    login: str = _option("", "login", values.line, secret=True, remote=True)
+    login_check: str = _option("", "login_check", values.line, remote=True)
     ignore_robot_exclusion: bool = _option(
         False, "ignore_robot_exclusion", values.boolean, affects_rows=True, remote=True
     )
     sitemaps: bool = _option(False, "sitemaps", values.boolean, affects_rows=True, remote=True)
     fresh: bool = _option(False, "fresh", values.boolean, remote=True)
     resume: bool = _option(False, "resume", values.boolean, remote=True)
+    retrieve_as_html: bool = _option(
+        False, "retrieve_as_html", values.boolean, affects_rows=True, remote=True
+    )
+    add_content_as_attribute: bool = _option(
+        True, "add_content_as_attribute", values.boolean, affects_rows=True, remote=True
+    )
+    extract: str = _option("", "extract", values.line, remote=False)
+    process: str = _option("", "process", values.line, remote=False)
 
     def __post_init__(self) -> None:
         if self.max_depth is not None and self.max_crawl_depth is not None:
@@ -111,6 +133,10 @@ class Options:
             raise BadInput("Give fresh or resume, not both: a fresh harvest never resumes.")
         if not self.username and (self.password or self.enable_basic_auth):
             raise BadInput("A password or enable_basic_auth needs a username as well.")
+        if self.login and not self.password:
+            raise BadInput("login needs a username and a password to put into the form.")
+        if self.login_check and not (self.login or self.cookies):
+            raise BadInput("login_check goes with login or cookies.")
 
     @property
     def given_depth(self) -> int | None:
@@ -118,7 +144,9 @@ class Options:
 
     @property
     def uses_basic_auth(self) -> bool:
-        return bool(self.username) and self.enable_basic_auth is not False
+        if self.enable_basic_auth is None:
+            return bool(self.username) and not self.login
+        return self.enable_basic_auth
 
     @property
     def connections_per_host(self) -> int:
@@ -145,6 +173,8 @@ def read_options(*layers: Iterable[Pair], remote: bool = False) -> Options:
             chosen[attribute] = (
                 chosen.get(attribute, ()) + value if SPECS[attribute].repeats else value
             )
+    rules = [(s.name, t) for name, s in SPECS.items() if s.is_rule for t in chosen.get(name, ())]
+    check_patterns(rules, remote)
     return Options(**chosen)
 
 
@@ -169,6 +199,9 @@ def _read_layer(pairs: Iterable[Pair], remote: bool) -> dict[str, Any]:
 
 
 def _read_value(spec: Spec, text: str, remote: bool) -> Any:
+    # XPath can be made to take any time.
+    if remote and spec.name == "login_check" and text.strip().startswith(("/", "./", "../", "(")):
+        raise BadInput("A request's login_check must be CSS, not XPath.")
     if (spec.secret or spec.name == "username") and values.names_a_variable(text):
         if remote:
             raise BadInput(f"A request cannot read the server's environment for {spec.name}.")

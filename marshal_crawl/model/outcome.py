@@ -29,6 +29,8 @@ class Outcome:
     pages: int = 0
     errors: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
+    # By the reason to leave out that it is about.
+    advice: dict[str, str] = field(default_factory=dict)
 
     @property
     def has_output(self) -> bool:
@@ -56,7 +58,7 @@ class Outcome:
             reasons = ", ".join(f"{name} {count:,}" for name, count in self.skipped.most_common())
             parts.append(f"left out: {reasons}")
         text = f"Run {self.run_id} {self.state}: {'; '.join(parts)}."
-        return f"{text} {self.message}" if self.message else text
+        return " ".join(filter(None, [text, self.message, *self.advice.values()]))
 
     def _failure(self) -> MarshalError:
         if self.error:

@@ -15,11 +15,17 @@ class Skip(StrEnum):
     OFFSITE = auto()
     DEPTH = auto()
     ROBOTS = auto()
+    RULES = auto()
+    STORE_RULES = auto()
+    UNSAFE = auto()
+    SIGN_IN = auto()
+    NO_DOCUMENT = auto()
+    FAILED = auto()  # of `documents`, which has no row to say so in
     TRAP = auto()
     MAX_PAGES = auto()
     URL_LENGTH = auto()
     QUERY_VARIANTS = auto()
-    DROPPED = auto()  # by a user's item pipeline
+    DROPPED = auto()  # by a user's item pipeline or function
 
 
 SKIPS_AT_A_LIMIT = frozenset({Skip.URL_LENGTH, Skip.QUERY_VARIANTS})
@@ -47,11 +53,17 @@ class Page:
     elements: dict[Table, Body] = field(default_factory=dict, repr=False)
     screenshot: Body | None = field(default=None, repr=False)
     pdf: Body | None = field(default=None, repr=False)
+    # A JSON array, which is then all that is kept of the page.
+    documents: Body | None = field(default=None, repr=False)
     skip: Skip | None = None
     error: str | None = None
     incomplete: bool = False
     # Whether a resumed run asks again although the host answered, as after a failed capture.
     is_worth_retrying: bool = False
+
+    @property
+    def keeps_body(self) -> bool:
+        return self.skip is None and self.documents is None
 
     def fall_short(self, error: str) -> None:
         """Record that part of what was asked for is missing."""

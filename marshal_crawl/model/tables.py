@@ -136,10 +136,12 @@ SCRIPT = _child("Page-Script", "Src AbsoluteUrl", _asset("Name", "File"))
 
 TABLES = (PAGE, AHREF, HEADER, IMAGE, LINK, META, SCRIPT)
 ELEMENT_TABLES = (AHREF, IMAGE, LINK, META, SCRIPT)
+# An extract file or a function adds columns.
+DOCUMENTS = Table("documents", (Column("Url", nullable=False), Column("Title"), Column("Content")))
 SKIPPED = Table("skipped", (_URL, Column("Reason", nullable=False), Column("ParentUrl")))
 
 
-def table_named(name: str, among: tuple[Table, ...] = TABLES) -> Table:
+def table_named(name: str, among: tuple[Table, ...] = (*TABLES, DOCUMENTS)) -> Table:
     for table in among:
         if fold(name) in (fold(table.name), fold(table.name.removeprefix("Page-"))):
             return table

@@ -94,7 +94,7 @@ def tables(text: str) -> tuple[str, ...]:
     names = some_words(text)
     if "all" in map(fold, names):
         return tuple(table.name for table in TABLES)
-    return tuple(table_named(name).name for name in names)
+    return tuple(table_named(name, TABLES).name for name in names)
 
 
 def domains(text: str) -> tuple[str, ...]:

@@ -21,7 +21,8 @@ class ElementPipeline(HarvestPipeline):
         return pipeline
 
     def process_item(self, item: PageItem) -> PageItem:
-        add_elements(item, self.table, with_assets=self.table in self.harvest.job.asset_tables)
+        if item.page.skip is None:
+            add_elements(item, self.table, with_assets=self.table in self.harvest.job.asset_tables)
         return item
 
 

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from marshal_crawl.errors import MarshalError
 from marshal_crawl.harvest.reading import PageItem
 from marshal_crawl.model.tables import IMAGE, LINK, SCRIPT
 from marshal_crawl.pipelines.base import HarvestPipeline
@@ -22,12 +23,16 @@ class PagePipeline(HarvestPipeline):
         return DependencyFetcher(self.harvest.assets)
 
     async def process_item(self, item: PageItem) -> PageItem:
-        wanted = self._dependencies and item.html and self._dependencies.of_page(item.html)
+        html = None if item.page.skip else item.html
+        wanted = self._dependencies and html and self._dependencies.of_page(html)
         # The source may be large, and the assets slow.
-        item.html = None
-        if item.asset_urls:
-            await self.harvest.assets.fetch(item.asset_urls)
-        if self._dependencies and wanted:
-            await self._dependencies.fetch(wanted)
+        item.html = html = None
+        try:
+            if item.asset_urls:
+                await self.harvest.assets.fetch(item.asset_urls)
+            if self._dependencies and wanted:
+                await self._dependencies.fetch(wanted)
+        except MarshalError as error:
+            self.harvest.fail(error)
         self.harvest.keep(item.page)
         return item

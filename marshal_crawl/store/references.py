@@ -8,6 +8,7 @@ RESPONSE_BODIES = ("body", "text")
 # Each of a visit's bodies, and the column of `latest` that names the visit whose body is shown.
 VISIT_BODIES = {
     "links": "page_visit",
+    "documents": "page_visit",
     "screenshot": "screenshot_visit",
     "pdf": "pdf_visit",
     **{table.view: latest_visit_column(table) for table in ELEMENT_TABLES},

@@ -37,10 +37,16 @@ class ResponseWriter:
         self._has_credentials = has_credentials
         self._rows: list[tuple[Any, ...]] = []
 
-    def add(self, answer: Answer, text: Body | None = None, title: str | None = None) -> int:
+    def add(
+        self,
+        answer: Answer,
+        text: Body | None = None,
+        title: str | None = None,
+        with_body: bool = True,
+    ) -> int:
         body = answer.body
-        digest = self.bodies.add(body)
-        text_digest = digest if text is body else self.bodies.add(text)
+        digest = self.bodies.add(body) if with_body else None
+        text_digest = digest if text is body or not with_body else self.bodies.add(text)
         was_answered = answer.status is not None
         name = suggested_name(answer, title) if was_answered or body else None
         # A revalidated answer keeps its row, unless it is read another way now or was pruned.

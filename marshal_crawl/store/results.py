@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.page import Asset, Page
+from marshal_crawl.model.page import Asset, Page, Skip
 from marshal_crawl.model.tables import ELEMENT_TABLES
 from marshal_crawl.model.urls import WEB_SCHEMES, key_of
 from marshal_crawl.store.counters import next_serial
@@ -15,8 +15,9 @@ from marshal_crawl.store.visits import FETCHED, WAITING
 
 _FINISH_VISIT = f"""
     UPDATE visit SET
-        state = {FETCHED}, skip = ?, failed = ?, good = ?, incomplete = ?, response_id = ?,
-        load_time = ?, fetched_at = ?, error = ?, title = ?, links = ?, screenshot = ?, pdf = ?,
+        state = {FETCHED}, skip = ?, page_skip = ?, failed = ?, good = ?, incomplete = ?,
+        response_id = ?, load_time = ?, fetched_at = ?, error = ?, title = ?, links = ?,
+        documents = ?, screenshot = ?, pdf = ?,
         {", ".join(f"{table.view} = ?" for table in ELEMENT_TABLES)}, serial = ?
     WHERE run_id = ? AND key = ? AND state = {WAITING}"""
 _ADD_ASSET = """
@@ -48,10 +49,11 @@ def store_results(db: Database, run: Run, pages: Sequence[Page], assets: Sequenc
             if asset.answer.url != asset.url and asset.answer.problem is None:
                 add_asset(Asset(asset.answer.url, asset.answer), response_id)
         for page in pages:
-            page_response = None if page.skip else responses.add(page.answer, page.text, page.title)
+            page_response = _response(page, responses)
             values = _visit(page, page_response, responses)
             visits.append((*values, serial, run.id, page.ticket.key))
-            if page_response and page.answer.url != page.ticket.url and not page.answer.problem:
+            is_redirected = page.answer.url != page.ticket.url and not page.answer.problem
+            if page_response and page.keeps_body and is_redirected:
                 add_asset(Asset(page.answer.url, page.answer), page_response)
         responses.write()
         db.execute_many(_FINISH_VISIT, visits)
@@ -60,10 +62,17 @@ def store_results(db: Database, run: Run, pages: Sequence[Page], assets: Sequenc
         db.execute_many(_PUBLISH_ASSET, published)
 
 
+def _response(page: Page, responses: ResponseWriter) -> int | None:
+    if page.keeps_body:
+        return responses.add(page.answer, page.text, page.title)
+    # Its status and MD5 are still needed, to judge a start page and to recognise a trap.
+    return None if page.skip is Skip.ROBOTS else responses.add(page.answer, with_body=False)
+
+
 def _visit(page: Page, response_id: int | None, responses: ResponseWriter) -> Parameters:
     answer, add = page.answer, responses.bodies.add
     return (
-        page.skip and page.skip.value,
+        *[page.skip and page.skip.value] * 2,
         int(answer.is_host_failure or page.is_worth_retrying),
         int(answer.is_good),
         int(page.incomplete),
@@ -73,6 +82,7 @@ def _visit(page: Page, response_id: int | None, responses: ResponseWriter) -> Pa
         page.error,
         page.title,
         add(Body("\n".join(page.links).encode())) if page.links else None,
+        add(page.documents),
         add(page.screenshot),
         add(page.pdf),
         *[add(page.elements.get(table)) for table in ELEMENT_TABLES],

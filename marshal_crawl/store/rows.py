@@ -8,11 +8,12 @@ from typing import Any
 
 import orjson
 
-from marshal_crawl.model.tables import HEADER, PAGE, Column, Row, Source, Type
+from marshal_crawl.model.tables import DOCUMENTS, HEADER, PAGE, Column, Row, Source, Type
 from marshal_crawl.model.times import local_iso
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.columns import expression
 from marshal_crawl.store.database import Database
+from marshal_crawl.store.documents import documents_of
 from marshal_crawl.store.selection import Selection
 
 START = -1
@@ -33,6 +34,8 @@ def read_rows(db: Database, selection: Selection) -> Iterator[Row]:
 
 def read_pages(db: Database, selection: Selection, after: int = START) -> Iterator[PageRows]:
     """Page by page, from behind the cursor `after`."""
+    if selection.table is DOCUMENTS:
+        return _document_rows(db, selection, after)
     read = _page_rows if selection.table is PAGE else _child_rows
     return read(db, selection, after)
 
@@ -52,6 +55,13 @@ def page_records(
         if len(records) < _PAGES_AT_ONCE:
             return
         after = records[-1][-1]
+
+
+def _document_rows(db: Database, selection: Selection, after: int) -> Iterator[PageRows]:
+    assert selection.run_id is not None
+    names = [column.name for column in selection.columns]
+    for rank, documents in documents_of(db, selection.run_id, after):
+        yield rank, [{name: document.get(name) for name in names} for document in documents]
 
 
 def _page_rows(db: Database, selection: Selection, after: int) -> Iterator[PageRows]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from marshal_crawl.errors import NotStored
-from marshal_crawl.model.tables import ELEMENT_TABLES, SKIPPED, Column, Table
+from marshal_crawl.model.tables import DOCUMENTS, ELEMENT_TABLES, SKIPPED, Column, Table
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.columns import LATEST_PAGE_JOINS, RUN_PAGE_JOINS, latest_visits
 from marshal_crawl.store.database import Database
@@ -64,6 +64,8 @@ def require_stored(db: Database, selection: Selection) -> None:
         if advice and table.name not in run.description["tables"]:
             raise NotStored(f"Run {run.id} did not store {table.name}.{advice}")
         return
+    if table is DOCUMENTS:
+        raise NotStored("Documents have no latest state. `export documents` gives those of a run.")
     source, parameters = selection.source()
     if db.scalar(f"SELECT 1 {source} LIMIT 1", parameters) is None:
         subject = selection.url or selection.site or "any site"

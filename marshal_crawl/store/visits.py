@@ -45,6 +45,7 @@ class Visit(NamedTuple):
     status: int | None
     reason: str | None
     body: bytes | None
+    md5: str | None
     parent_url: str | None
     parent_titles: str | None
     serial: int
@@ -53,7 +54,7 @@ class Visit(NamedTuple):
 _SELECT = """
     SELECT v.id, v.key, v.url, v.depth, v.state, v.skip, v.good, v.incomplete, v.response_id,
         v.error, v.title, v.links, v.screenshot IS NOT NULL, v.pdf IS NOT NULL,
-        r.url, r.status, r.reason, r.body, t.parent_url, t.titles, v.serial
+        r.url, r.status, r.reason, r.body, r.md5, t.parent_url, t.titles, v.serial
     FROM visit v
     LEFT JOIN response r ON r.id = v.response_id
     LEFT JOIN trail t ON t.key = v.trail_key
@@ -82,7 +83,7 @@ class Visits:
         db.execute(
             f"""UPDATE visit SET rank = NULL,
                 state = CASE WHEN failed = 1 THEN {WAITING} ELSE {FETCHED} END,
-                skip = CASE WHEN response_id IS NULL THEN skip END
+                skip = page_skip
             WHERE run_id = ?""",
             run,
         )
@@ -154,7 +155,8 @@ class Visits:
         """Leave out all from this rank on, and count them by reason."""
         where, parameters = "WHERE run_id = ? AND rank >= ?", (self._run_id, first_rank)
         self._db.execute(
-            f"UPDATE visit SET state = {LEFT_OUT}, skip = coalesce(skip, ?) {where}",
+            f"""UPDATE visit SET state = {LEFT_OUT},
+                skip = CASE WHEN state = {LEFT_OUT} THEN skip ELSE ? END {where}""",
             (reason.value, *parameters),
         )
         counts = self._db.query(f"SELECT skip, count(*) FROM visit {where} GROUP BY 1", parameters)

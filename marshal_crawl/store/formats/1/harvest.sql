@@ -74,6 +74,8 @@ CREATE TABLE visit (
     trail_key BIGINT,
     state INTEGER NOT NULL,
     skip TEXT,
+    -- The reason that the page itself gave, which holds whatever its labels are.
+    page_skip TEXT,
     -- Whether the host failed, so that a resumed run asks again.
     failed INTEGER NOT NULL DEFAULT 0,
     good INTEGER NOT NULL DEFAULT 0,
@@ -91,6 +93,7 @@ CREATE TABLE visit (
     page_link BLOB,
     page_meta BLOB,
     page_script BLOB,
+    documents BLOB,
     screenshot BLOB,
     pdf BLOB
 );

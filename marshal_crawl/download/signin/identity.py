@@ -1,0 +1,61 @@
+"""One user's standing with one site, which all runs of a process share."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+from marshal_crawl.download.cookies import Cookies
+from marshal_crawl.download.exchange import BrowserRequest
+from marshal_crawl.download.signin.gate import Gate
+from marshal_crawl.extract.forms import SignInForm
+
+_MOST_IDENTITIES = 1024
+
+
+@dataclass(repr=False)
+class Identity:
+    cookies: Cookies = field(default_factory=Cookies)
+    # An answer to the old session that came during a sign-in could undo its cookies.
+    gate: Gate = field(default_factory=Gate)
+    sign_ins: int = 0
+    is_signed_in: bool = False
+    form: SignInForm | None = None
+    # The addresses of the sign-in page, unless it is also a page of content.
+    addresses: frozenset[str] = frozenset()
+    # A page that is known to tell a live session from a dead one.
+    witness: str | None = None
+    # Whether anything has shown that the password was taken.
+    has_worked: bool = False
+    # Whether the last sign-in set no cookie and led nowhere.
+    was_ignored: bool = False
+    # Those that the last sign-in left.
+    cookie_names: frozenset[str] = frozenset()
+
+    def renewed(self, asked: BrowserRequest) -> BrowserRequest:
+        """With the session's cookies as they are now, and the page's others as they were."""
+        headers = {name.lower(): value for name, value in asked.headers.items()}
+        now = (self.cookies.header_for(asked.url) or "").split("; ")
+        pairs = [
+            *(each for each in headers["cookie"].split("; ") if not self._is_ours(each)),
+            *(
+                each.encode("latin-1").decode(errors="replace")
+                for each in now
+                if self._is_ours(each)
+            ),
+        ]
+        return replace(asked, headers=headers | {"cookie": "; ".join(pairs)})
+
+    def _is_ours(self, pair: str) -> bool:
+        return pair.partition("=")[0] in self.cookie_names
+
+
+class Identities:
+    def __init__(self) -> None:
+        self._known: dict[Hashable, Identity] = {}
+
+    def get(self, key: Hashable) -> Identity:
+        if len(self._known) >= _MOST_IDENTITIES and key not in self._known:
+            del self._known[next(iter(self._known))]
+        return self._known.setdefault(key, Identity())
+
+    async def close(self) -> None:
+        self._known.clear()

@@ -1,0 +1,46 @@
+"""What an answer shows of whether the session is signed in."""
+
+from enum import Enum, auto
+
+from marshal_crawl.errors import BadInput
+from marshal_crawl.extract.forms import SignInForm, sign_in_forms
+from marshal_crawl.extract.selectors import compile_selector, selector_problems
+from marshal_crawl.extract.text import Text, is_html
+from marshal_crawl.extract.tree import Tree
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.login_urls import path_of
+from marshal_crawl.model.theme import Selector
+
+
+class Sign(Enum):
+    SIGNED_IN = auto()  # login_check matches
+    NONE = auto()
+    DOUBT = auto()  # a 403, or a page that login_check does not match
+    SIGNED_OUT = auto()
+
+
+def read_check(text: str) -> Selector:
+    selector = Selector.bare(text, "login_check")
+    if problems := selector_problems([selector]):
+        raise BadInput(problems[0])
+    return selector
+
+
+def html_of(answer: Answer) -> Text | None:
+    if answer.body is None or answer.is_redirect or not is_html(answer, data := answer.body.read()):
+        return None
+    return Text(data, answer.charset, answer.url)
+
+
+def matches(check: Selector, text: Text) -> bool:
+    tree = Tree(text.utf8)
+    return bool(compile_selector(check)(tree, tree.root))
+
+
+def shows_form(known: SignInForm, text: Text, url: str) -> bool:
+    """Other forms have a password too, so it must be the one that signed us in."""
+    return any(
+        (form.user_field, form.password_field) == (known.user_field, known.password_field)
+        and (not form.names_its_action or path_of(form.action) == path_of(known.action))
+        for form in sign_in_forms(text, url)
+    )

@@ -1,0 +1,71 @@
+"""Users' regular expressions, searched for so that none can stall the process.
+
+RE2 takes linear time. The little that it lacks, such as look-ahead, runs under a time limit.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from marshal_crawl.errors import BadInput
+
+_SIZE, _SECONDS = 10_000, 5
+
+
+@dataclass(frozen=True)
+class Pattern:
+    # Takes UTF-8.
+    search: Callable[[bytes], object]
+    # The most steps for each byte of text; None for a pattern that backtracks.
+    size: int | None
+
+
+def check_patterns(named: Iterable[tuple[str, str]], remote: bool) -> None:
+    """Of all the rules of a run, each with its option's name."""
+    size = 0
+    for name, text in named:
+        try:
+            size += compile_pattern(text, may_backtrack=not remote).size or len(text)
+        except ValueError as error:
+            raise BadInput(f"{name} cannot be {text[:60]!r}: {error}") from None
+        if size > _SIZE:
+            raise BadInput("The rules are too large.")
+
+
+@lru_cache(maxsize=64)
+def compile_pattern(text: str, may_backtrack: bool = True) -> Pattern:
+    import re2
+
+    if not text:
+        raise ValueError("it needs a regular expression.")
+    options = re2.Options()
+    options.log_errors, options.never_capture = False, True
+    try:
+        linear = re2.compile(text.encode(), options)
+    except re2.error as error:
+        if may_backtrack:
+            return _backtracking(text)
+        raise ValueError(
+            f"{error.args[0].decode(errors='replace')[:100]}. A request's rules have RE2's syntax, "
+            "with no look-around; skip_link_with_matching_url leaves links out."
+        ) from None
+    return Pattern(linear.search, linear.programsize)
+
+
+def _backtracking(text: str) -> Pattern:
+    import regex
+
+    try:
+        compiled = regex.compile(text)
+    except (regex.error, RecursionError) as error:
+        advice = "In a regular expression any text is .* and a literal ( [ + or ? needs a \\."
+        raise ValueError(f"{error}. {advice}") from None
+
+    def search(utf8: bytes) -> object:
+        try:
+            return compiled.search(utf8.decode(), timeout=_SECONDS)
+        except TimeoutError:
+            slow = f"The rule {text[:60]!r} takes too long"
+            raise BadInput(f"{slow}. Without look-around and back-references it is fast.") from None
+
+    return Pattern(search, None)

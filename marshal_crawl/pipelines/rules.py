@@ -1,0 +1,42 @@
+"""The first pipeline: a page that no rule stores keeps its links, and nothing else."""
+
+import asyncio
+from typing import Self
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+
+from marshal_crawl.errors import MarshalError
+from marshal_crawl.harvest.reading import PageItem
+from marshal_crawl.model.page import Page, Skip
+from marshal_crawl.pipelines.base import HarvestPipeline
+
+
+class StoreRulesPipeline(HarvestPipeline):
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        pipeline = super().from_crawler(crawler)
+        if not pipeline.harvest.job.rules.selects_pages:
+            raise NotConfigured
+        return pipeline
+
+    async def process_item(self, item: PageItem) -> PageItem:
+        try:
+            if item.page.skip is None and not await self._is_wanted(item.page):
+                item.page.skip = Skip.STORE_RULES
+        except MarshalError as error:
+            self.harvest.fail(error)
+        return item
+
+    async def _is_wanted(self, page: Page) -> bool:
+        rules = self.harvest.job.rules
+        if not rules.stores_url(page.ticket.url, page.answer.url):
+            return False
+        # What did not arrive may be wanted, so its row says why it is missing.
+        if not rules.store_content or page.incomplete:
+            return True
+        if page.text is None:
+            return False
+        if rules.store_content.is_quick_on(page.text.size):
+            return rules.store_content.found_in(page.text.read())
+        return await asyncio.to_thread(rules.store_content.found_in, page.text.read())
