@@ -6,6 +6,7 @@ from selectolax.lexbor import LexborNode
 
 from marshal_crawl.extract.fields import ExtractionError, FieldReader
 from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.nesting import require_shallow
 from marshal_crawl.extract.selectors import SelectorError, compile_selector, selector_problems
 from marshal_crawl.extract.tree import Tree
 from marshal_crawl.extract.visible import visible_text, visible_text_of
@@ -36,6 +37,7 @@ class Cutter:
 
     def cut(self, html: Html, url: str, encoding: str) -> list[Row]:
         """Raises `ExtractionError` where it would have to guess."""
+        require_shallow(html.utf8)
         if not self._each and not self._fields:
             return [{"Content": self._content(html, None)}]
         reader = FieldReader(Tree(html.utf8), url, encoding)

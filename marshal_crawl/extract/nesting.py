@@ -17,9 +17,17 @@ _NEVER_PILE_UP = frozenset(
 
 
 def bounded_tree(utf8: bytes) -> Tree:
-    if _nests_deeper_than(utf8, DEEPEST):
-        raise ExtractionError(f"The page has over {DEEPEST:,} elements inside each other")
+    require_shallow(utf8)
     return Tree(utf8)
+
+
+def require_shallow(utf8: bytes) -> None:
+    if is_too_deep(utf8):
+        raise ExtractionError(f"The page has over {DEEPEST:,} elements inside each other")
+
+
+def is_too_deep(utf8: bytes) -> bool:
+    return _nests_deeper_than(utf8, DEEPEST)
 
 
 def _nests_deeper_than(utf8: bytes, most: int) -> bool:

@@ -3,6 +3,7 @@
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.nesting import is_too_deep
 from marshal_crawl.model.unsafe import UNSAFE_MARK, names_an_action
 
 _SCRIPTED_METHODS = ("data-method", "data-turbo-method")
@@ -10,6 +11,8 @@ _CONFIRMATIONS = ("data-confirm", "data-turbo-confirm")
 
 
 def mark_unsafe(html: Html, links: list[str]) -> list[str]:
+    if is_too_deep(html.utf8):
+        return links
     anchors = LexborHTMLParser(html.utf8).css("a[href], area[href]")
     hrefs = [anchor.attributes["href"] or "" for anchor in anchors if _acts(anchor)]
     unsafe = set(html.base.targets(href for href in hrefs if href and href[0] != "#"))

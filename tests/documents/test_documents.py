@@ -233,3 +233,10 @@ def test_from_python(serve, tmp_path):
         store_with_matching_url=["/b$", "p$"],
     )
     assert json.dumps([row["Content"] for row in rows]) == '["Sun", "deep"]'
+
+
+def test_a_page_that_nests_too_deeply_is_named_and_the_rest_go_on(serve, product):
+    site = serve({"/": html("", "/deep", "/b"), "/deep": "<div>" * 500_000, "/b": html()})
+    result = documents(product, site, "username=ann", status=3)
+    assert list(result.by_path()) == ["/", "/b"]
+    assert "/deep: The page has over 20,000 elements inside each other" in result.stderr

@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.extract.forms import SignInForm, sign_in_forms
+from marshal_crawl.extract.nesting import is_too_deep
 from marshal_crawl.extract.selectors import compile_selector, selector_problems
 from marshal_crawl.extract.text import Text, is_html
 from marshal_crawl.extract.tree import Tree
@@ -29,7 +30,8 @@ def read_check(text: str) -> Selector:
 def html_of(answer: Answer) -> Text | None:
     if answer.body is None or answer.is_redirect or not is_html(answer, data := answer.body.read()):
         return None
-    return Text(data, answer.charset, answer.url)
+    text = Text(data, answer.charset, answer.url)
+    return None if is_too_deep(text.utf8) else text
 
 
 def matches(check: Selector, text: Text) -> bool:
