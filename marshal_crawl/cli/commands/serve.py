@@ -3,6 +3,8 @@ from typing import Annotated
 import typer
 
 from marshal_crawl.cli.parameters import Store
+from marshal_crawl.cli.web_parameters import DEFAULT_WEB_PORT, AllowedHosts, PublicSearch, WebPort
+from marshal_crawl.errors import BadInput
 from marshal_crawl.model.protocol import DEFAULT_HOST, DEFAULT_PORT
 
 
@@ -19,12 +21,22 @@ def serve(
     crontab: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also run this crontab.")
     ] = None,
+    web: Annotated[bool, typer.Option("--web", help="Also run the web server.")] = False,
+    web_port: WebPort = DEFAULT_WEB_PORT,
+    public_search: PublicSearch = False,
+    allowed_hosts: AllowedHosts = None,
     store: Store = None,
 ) -> None:
     """Answer queries as JSON over TCP."""
     from marshal_crawl.cli.serving import router_service, run_services
 
     services = [router_service(host, port, public_only=public_only)]
+    if web:
+        from marshal_crawl.web.server import WebServer
+
+        services.append(WebServer(host, web_port, public_search, allowed_hosts or ()).run)
+    elif public_search or allowed_hosts or web_port != DEFAULT_WEB_PORT:
+        raise BadInput("--web-port, --public-search and --allow-host go with --web.")
     if crontab is not None:
         from marshal_crawl.schedule.service import Schedule
 

@@ -1,0 +1,44 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from marshal_crawl.cli.parameters import Store
+
+
+def search(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="WORDS", help='Words, "a phrase", field:word, a OR b, -unwanted.'),
+    ] = None,
+    theme: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this theme, indexed first if need be.")
+    ] = None,
+    page: Annotated[int, typer.Option(metavar="N", help="Which page of hits.")] = 1,
+    limit: Annotated[int, typer.Option(metavar="N", help="Hits to a page.")] = 10,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="JSON Lines, as when the output is not a terminal.")
+    ] = False,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="First make the index anew from the store.")
+    ] = False,
+    store: Store = None,
+) -> None:
+    """Search records and harvested pages in the local index."""
+    from marshal_crawl.cli.searching import print_results, update_index
+    from marshal_crawl.errors import BadInput
+    from marshal_crawl.search.finding import Question, Search
+    from marshal_crawl.store.opening import open_store
+
+    if words is None and not rebuild:
+        raise BadInput("Give the words to search for.")
+    question = Question(" ".join(words or ()), theme, page, limit, with_private=True)
+    with open_store(store, create=False) as db:
+        folder = update_index(db, theme, rebuild)
+        if words is not None:
+            results = Search(db, question).run(folder)
+            print_results(db, question, results, as_json or not sys.stdout.isatty())
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(search)

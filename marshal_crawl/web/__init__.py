@@ -1,0 +1,1 @@
+"""The search server and the web pages."""

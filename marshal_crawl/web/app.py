@@ -1,0 +1,18 @@
+"""The application: its routes, and the middleware around them."""
+
+from aiohttp import web
+
+from marshal_crawl.web import api
+from marshal_crawl.web.context import CONTEXT, Context
+from marshal_crawl.web.failures import explain_failures
+from marshal_crawl.web.safety import SIGN_INS, add_headers, guard
+from marshal_crawl.web.sign_ins import FailedSignIns
+
+
+def build_app(context: Context) -> web.Application:
+    app = web.Application(middlewares=[explain_failures, guard])
+    app[CONTEXT] = context
+    app[SIGN_INS] = FailedSignIns()
+    app.on_response_prepare.append(add_headers)
+    app.add_routes(api.routes)
+    return app

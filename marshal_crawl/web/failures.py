@@ -1,0 +1,37 @@
+"""Turning what went wrong into an answer."""
+
+import logging
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from marshal_crawl.errors import BadInput, MarshalError, NotStored
+
+logger = logging.getLogger(__name__)
+
+
+@web.middleware
+async def explain_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPError as error:
+        response = _failure(request, error.status, error.text or error.reason)
+        for name, value in error.headers.items():
+            response.headers.setdefault(name, value)
+        return response
+    except BadInput as error:
+        return _failure(request, 400, str(error))
+    except NotStored as error:
+        return _failure(request, 404, str(error))
+    except MarshalError as error:
+        # The message names the server's files.
+        logger.error("%s", error)
+        return _failure(request, 503, "The store or the index failed. The server's log says why.")
+    except ConnectionError:
+        return _failure(request, 400, "The request was cut short.")
+
+
+def _failure(request: web.Request, status: int, message: str) -> web.Response:
+    if "text/html" in request.headers.get("Accept", ""):
+        return web.Response(status=status, text=message)
+    return web.json_response({"error": message}, status=status)

@@ -1,0 +1,79 @@
+"""The web server in its own process, and plain HTTP to talk to it."""
+
+import json
+import re
+from base64 import b64encode
+from contextlib import closing
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPMessage
+from urllib.parse import urlencode
+
+from tests.support.commands import wait_until
+
+ACCOUNT, PASSWORD = "clerk", "pässword-7Hq"
+ADMINISTRATOR = {"MARSHAL_ACCOUNT": ACCOUNT, "MARSHAL_PASSWORD": PASSWORD}
+
+
+def basic(account=ACCOUNT, password=PASSWORD):
+    return {"Authorization": "Basic " + b64encode(f"{account}:{password}".encode()).decode()}
+
+
+@dataclass
+class Response:
+    status: int
+    headers: HTTPMessage
+    body: bytes
+
+    def json(self):
+        return json.loads(self.body)
+
+
+class WebServer:
+    """It is killed with `product` at the latest."""
+
+    def __init__(self, product, *arguments, env=ADMINISTRATOR, port=0, command="web"):
+        self._log = product.folder / "web.log"
+        with self._log.open("w") as log:
+            self.process = product.start(command, "--port", port, *arguments, env=env, stderr=log)
+        wait_until(lambda: "server is at" in self.log() or self.process.poll() is not None)
+        found = re.search(r"server is at .*:(\d+)/", self.log())
+        assert found, self.log()
+        self.port = int(found[1])
+        self.url = f"http://127.0.0.1:{self.port}/"
+
+    def log(self):
+        return self._log.read_text(encoding="utf-8")
+
+    def request(self, method, path, body=None, headers=None):
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=90)) as connection:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            return Response(response.status, response.headers, response.read())
+
+    def get(self, path, headers=None):
+        return self.request("GET", path, None, headers)
+
+    def post(self, path, body=b"", headers=None):
+        """As the administrator."""
+        return self.request("POST", path, body, basic() | (headers or {}))
+
+    def search(self, words, headers=None, **more):
+        """Once the index has caught up."""
+
+        def complete_answer():
+            response = self.get(f"/search?{urlencode({'q': words, **more})}", headers)
+            assert response.status == 200, response
+            return response.json()["complete"] and response.json()
+
+        return wait_until(complete_answer)
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+        assert "Traceback" not in self.log(), self.log()
+
+    def close(self):
+        self.process.terminate()
+        self.process.communicate(timeout=60)
+        assert self.process.returncode == 0, self.log()
+        assert "Traceback" not in self.log(), self.log()
