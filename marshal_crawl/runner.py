@@ -18,6 +18,7 @@ from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.spiders.tables import PageSpider
 
 T = TypeVar("T")
+_CRAWLS_BETWEEN_COLLECTIONS = 16
 
 
 class Runner:
@@ -25,10 +26,15 @@ class Runner:
 
     def __init__(self, process: AsyncCrawlerProcess) -> None:
         self._process = process
+        self._crawls = 0
         self.network = Network()
 
     async def crawl(self, spider: type[RowSpider], **arguments: Any) -> None:
         """Cancelling this stops the crawl, and returns once it has stopped."""
+        self._crawls += 1
+        if not self._crawls % _CRAWLS_BETWEEN_COLLECTIONS:
+            # An ended Crawler lives in cycles, which our thresholds would leave for hours.
+            gc.collect()
         crawler = self._process.create_crawler(spider)
         crawling = self._process.crawl(crawler, **arguments)
         try:

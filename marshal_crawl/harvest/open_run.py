@@ -70,12 +70,15 @@ class OpenRun:
         shortfall = f"{visit.url}: {visit.error}" if visit.incomplete else None
         if visit.skip:
             outcome.skipped[visit.skip] = 1
-        elif tables := [table for table in job.element_tables if not self._has(job, table)]:
+        elif tables := self.missing_tables(job):
             shortfall = await self._add_tables(job, visit, tables) or shortfall
         elif self.job is None:
             latest.publish(self._db, job, [visit])
         outcome.state, outcome.message = verdict_on(job, visit, shortfall)
         return outcome
+
+    def missing_tables(self, job: Job) -> list[Table]:
+        return [table for table in job.element_tables if not self._has(job, table)]
 
     def _store(self, job: Job, page: Page) -> None:
         key, url = page.ticket.key, page.ticket.url

@@ -24,11 +24,11 @@ async def answer_live(call: Call, query: Query) -> Done:
         return AT_LIMIT
     job = query.job
     paging = Paging(None, query.limit)
-    if job.follows_links or job.needs_browser:
+    outcome = await call.resources.recent.describe(job)
+    if outcome is None:
         outcome = await _harvest(call, query, paging)
         is_cut = paging.is_full
     else:
-        outcome = await call.resources.recent.describe(job)
         selection = Selection(job.table, job.columns, outcome.run_id, url=job.first_url)
         await _send(call, query, paging, read_rows(call.resources.db, selection))
         is_cut = paging.has_more

@@ -40,9 +40,14 @@ class RecentRuns:
     def close_later(self, run: OpenRun) -> None:
         run.closes_at = monotonic() + limits().reuse_seconds
 
-    async def describe(self, job: Job) -> Outcome:
-        """Store the job's one page. The outcome names the run that has its rows."""
+    async def describe(self, job: Job) -> Outcome | None:
+        """Store the job's one page and name the run that has it; None if that takes a crawl."""
+        if job.follows_links:
+            return None
         run = await self._run_with_page(job) if _may_reuse(job) else None
+        # The stored body is the page as it was before its scripts ran.
+        if job.needs_browser and (run is None or run.missing_tables(job)):
+            return None
         if run is None:
             run = self._run_without_page(job)
             await run.fetch(job)

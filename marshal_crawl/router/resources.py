@@ -10,6 +10,7 @@ from marshal_crawl.model.limits import limits
 from marshal_crawl.router.recent import RecentRuns
 from marshal_crawl.runner import Runner
 from marshal_crawl.store.database import Database
+from marshal_crawl.store.refusals import StoredRefusals
 
 
 class Resources:
@@ -32,4 +33,5 @@ class Resources:
         return self.token is None
 
     def _new_session(self, job: Job) -> Session:
-        return Session(self.runner.network, job.site, job.options, self.reach)
+        refusals = StoredRefusals(self.db)
+        return Session(self.runner.network, job.site, job.options, self.reach, refusals)
