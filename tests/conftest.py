@@ -2,10 +2,44 @@ import pytest
 from hypothesis import settings
 
 from tests.support.commands import Product
+from tests.support.postgres import PostgresServer
 from tests.support.site import Site
+from tests.support.store_choice import stores_for
+from tests.support.stores import PostgresStore
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgresql", action="store_true", help="Run the product on PostgreSQL.")
+
+
+def pytest_generate_tests(metafunc):
+    if "store_kind" in metafunc.fixturenames:
+        kinds = stores_for(metafunc.definition.nodeid, metafunc.config.getoption("postgresql"))
+        if kinds != ["sqlite"]:
+            metafunc.parametrize("store_kind", kinds)
+
+
+@pytest.fixture
+def store_kind():
+    return "sqlite"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = PostgresServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def postgres_store(postgres):
+    """An empty database."""
+    store = PostgresStore(postgres.new_database())
+    yield store
+    postgres.drop_database(store)
 
 
 @pytest.fixture
@@ -23,7 +57,8 @@ def serve():
 
 
 @pytest.fixture
-def product(tmp_path):
-    product = Product(tmp_path)
+def product(tmp_path, store_kind, request):
+    store = request.getfixturevalue("postgres_store") if store_kind == "postgresql" else None
+    product = Product(tmp_path, store)
     yield product
     product.close()

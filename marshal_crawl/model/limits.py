@@ -26,6 +26,8 @@ class Limits:
     screenshot_pixels: int = 200_000_000
     clue_pages: int = 10_000
     crontab_bytes: int = MB
+    lease_seconds: int = 30
+    reconnect_seconds: int = 120
     stalled_round_seconds: int = 900
     stalled_client_seconds: int = 600
     request_bytes: int = MB

@@ -1,13 +1,20 @@
 """What the rest of the store asks of a database. SQL is written once, with `?` parameters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, Self, TypeVar
+
+from marshal_crawl.errors import StoreError
 
 T = TypeVar("T")
 Parameters = Sequence[Any]
 _PARAMETERS_AT_ONCE = 500
+RESUME_ADVICE = "What was stored is kept; the same command carries on once this is put right."
+
+
+class ConnectionLost(StoreError):
+    """In a transaction, which may or may not have been committed."""
 
 
 class Lock(Protocol):
@@ -21,6 +28,14 @@ class Lock(Protocol):
 class Database(ABC):
     # What to call it in a message: never a password.
     name: str
+    # What another process opens it by. It may hold a password.
+    location: str
+    # SQL for the time in milliseconds, on a clock that all of its users share.
+    clock: str
+    # Ends a SELECT that picks rows to claim.
+    skip_locked = ""
+    # Whether other machines can reach it.
+    is_networked = False
 
     @abstractmethod
     def query(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]: ...
@@ -41,10 +56,16 @@ class Database(ABC):
         """Ids for rows that this transaction inserts before it asks again."""
 
     @abstractmethod
-    def lock(self, name: str) -> Lock: ...
+    def lock(self, name: str, *, guards: bool = True) -> Lock:
+        """If one that `guards` work is lost with a connection, all further statements fail."""
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def insist(self, work: Callable[[], T]) -> T:
+        """A transaction that is tried again after a lost connection, so must bear repeating."""
+        with self.transaction():
+            return work()
 
     def free_bytes(self) -> int | None:
         """The room to grow, if the store is on this machine."""

@@ -53,7 +53,7 @@ def end_clues(db: Database, crawl_id: int, endings: Iterable[tuple[Clue, Ending]
     db.execute_many(
         """UPDATE clue SET
             state = CASE WHEN renewals = ? THEN ? ELSE 'start' END,
-            waiting_since = CASE WHEN renewals = ? THEN NULL ELSE ? END,
+            waiting_since = CASE WHEN renewals = ? THEN NULL ELSE CAST(? AS BIGINT) END,
             ended_at = ?, retry_at = ?, failures = ?, error = ?, crawl_id = ?
         WHERE id = ?""",
         (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.store.database import Database
-from marshal_crawl.store.views import views
+from marshal_crawl.store.views import Dialect, views
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -24,15 +24,15 @@ def refuse_newer(db: Database, version: int) -> None:
         )
 
 
-def migrate(db: Database, version: int) -> None:
+def migrate(db: Database, version: int, dialect: Dialect) -> None:
     """The caller's transaction makes it all or nothing. Views hold no data, so are made anew."""
-    for name in views():
+    for name in views(dialect):
         db.execute(f"DROP VIEW IF EXISTS {name}")
     for step in range(version + 1, current_version() + 1):
         for script in sorted((FORMATS / str(step)).glob("*.sql")):
             for statement in _statements(script.read_text(encoding="utf-8")):
                 db.execute(statement)
-    for name, select in views().items():
+    for name, select in views(dialect).items():
         db.execute(f"CREATE VIEW {name} AS {select}")
 
 

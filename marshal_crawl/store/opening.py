@@ -1,9 +1,10 @@
 """The one way to open a store."""
 
 import os
+import re
 from pathlib import Path
 
-from marshal_crawl.errors import BadInput, NotStored
+from marshal_crawl.errors import BadInput, NotStored, needing_extra
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.sqlite import Sqlite
 
@@ -16,10 +17,19 @@ def locate_store(location: Location = None, folder: Path = Path()) -> str:
     return os.fspath(location or os.environ.get("MARSHAL_STORE") or folder / DEFAULT_NAME)
 
 
+def is_postgres(location: str) -> bool:
+    return location.strip().lower().startswith(("postgresql://", "postgres://"))
+
+
 def open_store(location: Location = None, *, create: bool = True) -> Database:
     text = locate_store(location)
-    if "://" in text:
-        raise BadInput("The store must be the path of a file.")
+    if is_postgres(text):
+        with needing_extra("postgresql"):
+            from marshal_crawl.store.postgres.database import Postgres
+        return Postgres("postgresql://" + text.strip().partition("://")[2], create)
+    # Neither is repeated, and neither names a file: it may hold a password.
+    if "://" in text or re.search(r"^postgres(ql)?:|\b(password|dbname)=", text):
+        raise BadInput("The store must be the path of a file, or a postgresql:// URL.")
     path = Path(text).expanduser()
     if not create and not path.exists():
         raise NotStored(f"There is no store at {path}. Harvest first, or name one with --store.")

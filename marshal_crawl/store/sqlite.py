@@ -12,20 +12,23 @@ from typing import Any
 from marshal_crawl.errors import BadInput, StoreError
 from marshal_crawl.store import migrations
 from marshal_crawl.store.checkpoints import Checkpointer
-from marshal_crawl.store.database import Database, Lock, Parameters
+from marshal_crawl.store.database import RESUME_ADVICE, Database, Lock, Parameters
 from marshal_crawl.store.locks import FileLock
+from marshal_crawl.store.views import SQLITE
 
 APPLICATION_ID = int.from_bytes(b"MRSH")
 _BUSY_SECONDS = 120
 _PAGES_RELEASED_AT_ONCE = 2000
 _BUGS = (sqlite3.IntegrityError, sqlite3.ProgrammingError)
-_RESUME_ADVICE = "What was stored is kept; the same command carries on once this is put right."
 
 
 class Sqlite(Database):
+    clock = "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)"
+
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self.path = path.resolve()
+        self.location = str(self.path)
         self._checkpointer = Checkpointer(self.path)
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,11 +76,26 @@ class Sqlite(Database):
             self._connection.rollback()
         self._checkpointer.after_commit()
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads see one moment, and hold up no writer."""
+        self.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._connection.rollback()
+
+    def stream(self, sql: str) -> Iterator[tuple[Any, ...]]:
+        try:
+            yield from self._connection.execute(sql)
+        except sqlite3.DatabaseError as error:
+            raise self._explain(error) from error
+
     def new_ids(self, table: str, count: int) -> Sequence[int]:
         first = (self.scalar(f"SELECT max(id) FROM {table}") or 0) + 1
         return range(first, first + count)
 
-    def lock(self, name: str) -> Lock:
+    def lock(self, name: str, *, guards: bool = True) -> Lock:
         return FileLock(self.path, name)
 
     def close(self) -> None:
@@ -113,7 +131,7 @@ class Sqlite(Database):
             self.execute("PRAGMA auto_vacuum = INCREMENTAL")
             with self.transaction():
                 # Another process may have got here first.
-                migrations.migrate(self, self._version())
+                migrations.migrate(self, self._version(), SQLITE)
                 self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 self.execute(f"PRAGMA user_version = {migrations.current_version()}")
         self._use_write_ahead_log()
@@ -156,4 +174,4 @@ class Sqlite(Database):
             return type(error)(*error.args)
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
             return self._not_ours()
-        return StoreError(f"The store {self.name} failed: {error}. {_RESUME_ADVICE}")
+        return StoreError(f"The store {self.name} failed: {error}. {RESUME_ADVICE}")

@@ -61,7 +61,7 @@ def request_round(db: Database, name: str) -> None:
 
 def scheduler_lock(db: Database) -> Lock:
     """Held by one of the schedulers on this store, to show that there is one."""
-    return db.lock("scheduler")
+    return db.lock("scheduler", guards=False)
 
 
 def has_scheduler(db: Database) -> bool:

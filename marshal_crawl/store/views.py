@@ -1,59 +1,87 @@
 """The public views: the latest state, for any SQL client."""
 
+from typing import NamedTuple
+
 from marshal_crawl.model.tables import HEADER, PAGE, TABLES, Column, Source, Table, Type
 from marshal_crawl.store.columns import LATEST_PAGE_JOINS, expression, latest_visits
 
 
-def views() -> dict[str, str]:
-    return {table.view: _select(table) for table in TABLES} | {"record": _records()}
+class Dialect(NamedTuple):
+    """What the databases say differently. `{}` is the value."""
+
+    text: str
+    json: str
+    binary_content: str
+    time: str
+    # Joins the items of a JSON array as `e`.
+    elements: str
+    position: str
+    element: str
+    # Keeps rows in the order of their first visits, where an update would move them.
+    order: str = ""
 
 
-def _records() -> str:
-    return f"""SELECT theme AS "Theme", key AS "Key", url AS "Url", fields AS "Fields",
-        version AS "Version", {_time("first_seen_at")} AS "FirstSeenAt",
-        {_time("changed_at")} AS "ChangedAt", {_time("seen_at")} AS "FetchedAt"
-        FROM current_record WHERE gone = 0"""
+SQLITE = Dialect(
+    text="CAST({} AS TEXT)",
+    json="{}",
+    binary_content="{}",
+    time="strftime('%Y-%m-%dT%H:%M:%S+00:00', {} / 1000, 'unixepoch')",
+    elements="JOIN json_each({}) e",
+    position="e.key + 1",
+    element="json_extract(e.value, '$[{}]')",
+)
 
 
-def _time(milliseconds: str) -> str:
-    return f"strftime('%Y-%m-%dT%H:%M:%S+00:00', {milliseconds} / 1000, 'unixepoch')"
+def views(sql: Dialect) -> dict[str, str]:
+    return {table.view: _select(table, sql) for table in TABLES} | {"record": _records(sql)}
 
 
-def _select(table: Table) -> str:
-    columns = ", ".join(f'{_value(table, column)} AS "{column.name}"' for column in table.columns)
-    return f"SELECT {columns} FROM {latest_visits(table)} {_joins(table)}"
+def _records(sql: Dialect) -> str:
+    time = sql.time.format
+    return f"""SELECT theme AS "Theme", key AS "Key", url AS "Url",
+        {sql.json.format("fields")} AS "Fields",
+        version AS "Version", {time("first_seen_at")} AS "FirstSeenAt",
+        {time("changed_at")} AS "ChangedAt", {time("seen_at")} AS "FetchedAt"
+        FROM current_record WHERE gone = 0 {sql.order.format("id")}"""
 
 
-def _joins(table: Table) -> str:
+def _select(table: Table, sql: Dialect) -> str:
+    columns = ", ".join(
+        f'{_value(table, column, sql)} AS "{column.name}"' for column in table.columns
+    )
+    order = sql.order.format("l.id" if table is PAGE else f"l.id, {sql.position}")
+    return f"SELECT {columns} FROM {latest_visits(table)} {_joins(table, sql)} {order}"
+
+
+def _joins(table: Table, sql: Dialect) -> str:
     if table is PAGE:
         return LATEST_PAGE_JOINS
     if table is HEADER:
-        return "JOIN response h ON h.id = v.response_id JOIN json_each(h.headers) e"
-    joins = f"JOIN body b ON b.digest = v.{table.view} JOIN json_each(CAST(b.data AS TEXT)) e"
+        return f"JOIN response h ON h.id = v.response_id {sql.elements.format('h.headers')}"
+    elements = sql.elements.format(sql.text.format("b.data"))
+    joins = f"JOIN body b ON b.digest = v.{table.view} {elements}"
     if not table.has_assets:
         return joins
+    key = sql.element.format(len(table.element_fields))
     return f"""{joins}
         LEFT JOIN latest_asset la
-            ON la.key = {_element(len(table.element_fields))} AND la.account = l.account
+            ON la.key = CAST({key} AS BIGINT) AND la.account = l.account
         LEFT JOIN asset a ON a.run_id = la.run_id AND a.key = la.key
         LEFT JOIN response r ON r.id = a.response_id"""
 
 
-def _value(table: Table, column: Column) -> str:
+def _value(table: Table, column: Column, sql: Dialect) -> str:
     if column.source is Source.POSITION:
-        return "e.key + 1"
+        return sql.position
     if column.source is Source.ELEMENT:
-        return _element(table.element_fields.index(column.name))
+        return sql.element.format(table.element_fields.index(column.name))
     value = expression(column)
     if column.type is Type.TIME:
-        return _time(value)
+        return sql.time.format(value)
     if column.type is Type.BYTES:
         return f"(SELECT data FROM body WHERE digest = {value})"
     if column.name == "Content":
-        content = "CASE WHEN r.text IS NULL THEN data ELSE CAST(data AS TEXT) END"
+        binary, text = sql.binary_content.format("data"), sql.text.format("data")
+        content = f"CASE WHEN r.text IS NULL THEN {binary} ELSE {text} END"
         return f"(SELECT {content} FROM body WHERE digest = {value})"
     return value
-
-
-def _element(index: int) -> str:
-    return f"json_extract(e.value, '$[{index}]')"

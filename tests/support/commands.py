@@ -2,13 +2,13 @@
 
 import json
 import os
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+
+from tests.support.stores import sqlite_rows
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,9 +29,10 @@ class Result:
 
 
 class Product:
-    def __init__(self, folder):
+    def __init__(self, folder, postgres_store=None):
         self.folder = folder
-        self.store = folder / "marshal.db"
+        self.on_postgres = postgres_store is not None
+        self.store = postgres_store or folder / "marshal.db"
         inherited = {
             name: value
             for name, value in os.environ.items()
@@ -44,6 +45,8 @@ class Product:
             # No name resolves unless a test says so.
             "MARSHAL_HOSTS": "*=",
         }
+        if postgres_store:
+            self.environment["MARSHAL_STORE"] = postgres_store
         self._started = []
 
     def start(self, *arguments, module="marshal_crawl", env=None, **popen):
@@ -76,9 +79,9 @@ class Product:
         return self.run("crawl", *arguments, module="scrapy", **options)
 
     def sql(self, query, *parameters):
-        with closing(sqlite3.connect(self.store, timeout=30)) as db, db:
-            db.row_factory = sqlite3.Row
-            return [dict(row) for row in db.execute(query, parameters)]
+        if self.on_postgres:
+            return self.store.rows(query, parameters)
+        return sqlite_rows(self.store, query, parameters)
 
     def close(self):
         for process in self._started:

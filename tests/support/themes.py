@@ -48,10 +48,10 @@ async def _no_addresses(host):
 class Themes:
     """The theme files and the store of a folder."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, store=None):
         self.folder = folder / "themes"
         self.folder.mkdir()
-        self.db = open_store(folder / "marshal.db")
+        self.db = open_store(store or folder / "marshal.db")
         self.resolver = _no_addresses
 
     def write(self, name, text):

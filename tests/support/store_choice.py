@@ -1,0 +1,19 @@
+"""Which tests of the product run on which store, by parts of their ids."""
+
+# Between them, these reach nearly every statement. `pytest --postgresql` runs all the rest there.
+ON_BOTH = (
+    "tests/cluster/test_workers.py",
+    "test_child_tables_and_their_views",
+    "tests/changes/test_recrawl.py",
+    "tests/store/test_latest.py",
+)
+# These are about the file itself.
+SQLITE_ONLY = ("tests/store/test_opening.py", "test_a_full_disk")
+
+
+def stores_for(test_id, wants_postgresql):
+    if any(part in test_id for part in SQLITE_ONLY):
+        return ["sqlite"]
+    if wants_postgresql:
+        return ["postgresql"]
+    return ["sqlite", "postgresql"] if any(part in test_id for part in ON_BOTH) else ["sqlite"]
