@@ -47,11 +47,10 @@ async def _read(tab: Tab, options: Options, columns: tuple[str, ...]) -> Capture
     result = Capture(tab.url, shortfalls=[shortfall] if shortfall else [])
     if options.javascript:
         result.html = await tab.html()
-    if columns:
-        await _arrange(tab, options)
+    height = await _arrange(tab, options) if columns else 0
     if "Image" in columns:
         with _noting(result, "No Image"):
-            result.screenshot = await take_screenshot(tab, options)
+            result.screenshot = await take_screenshot(tab, options, height)
     if "Pdfa" in columns:
         from marshal_crawl.browser.pdfa import print_page
 
@@ -66,12 +65,12 @@ async def _read(tab: Tab, options: Options, columns: tuple[str, ...]) -> Capture
     return result
 
 
-async def _arrange(tab: Tab, options: Options) -> None:
-    if options.hide and not await tab.call("hide", options.hide):
+async def _arrange(tab: Tab, options: Options) -> int:
+    """Returns the page's height."""
+    height = await tab.call("arrange", options.hide, options.image_size_mode == "traverse")
+    if height is None:
         raise BadInput(f"The option hide must be a CSS or XPath selector, not {options.hide!r}.")
-    await tab.call("layOutEverything")
-    if options.image_size_mode == "traverse":
-        await tab.call("unfoldScrollers")
+    return int(height)
 
 
 @contextmanager

@@ -22,8 +22,8 @@ _FORMATS: dict[str, tuple[str, int | None, dict[str, int] | dict[str, str]]] = {
 }
 
 
-async def take_screenshot(tab: Tab, options: Options) -> bytes:
-    width, height = options.site_width, await tab.call("height")
+async def take_screenshot(tab: Tab, options: Options, height: int) -> bytes:
+    width = options.site_width
     if width * height > limits().screenshot_pixels:
         raise RenderFailed(past("screenshot_pixels", f"The page is {width:,} by {height:,} pixels"))
     # Always PNG: for a tall page, Chromium's own JPEG is empty.

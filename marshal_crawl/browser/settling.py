@@ -8,6 +8,7 @@ from marshal_crawl.model.options import Options
 
 _LATE_SECONDS = 10.0
 _SCROLL_SECONDS = 20.0
+_LOOK_SECONDS = 0.05
 
 
 async def settle(tab: Tab, options: Options) -> str | None:
@@ -15,25 +16,26 @@ async def settle(tab: Tab, options: Options) -> str | None:
     late = min(_LATE_SECONDS, options.timeout)
     if not await tab.wait_for_load(options.timeout):
         await tab.tools.send("Page.stopLoading")
-        await tab.call("wakeLazyParts")
-        return f"The page was still loading in the browser after {options.timeout:g} s"
+        return _still_loading(options)
     await asyncio.sleep(options.capture_delay / 1000)
-    await tab.wait_for_quiet(late)
+    is_quiet = await tab.wait_for_quiet(late)
     deadline, requests = monotonic() + options.timeout, tab.gateway.requests
     # Counted once, so that a page which grows without end has an end.
     woken, screens = await tab.call("wakeLazyParts")
     if screens:
         await tab.call("scrollThrough", screens, min(_SCROLL_SECONDS, options.timeout / 2) * 1000)
-    if woken or screens or tab.gateway.requests != requests:
-        # What came into sight may fade in, or ask for more only now.
-        await asyncio.sleep(options.capture_delay / 1000)
-        await tab.wait_for_quiet(late)
+    if is_quiet and not (woken or screens or tab.is_loading or tab.gateway.requests != requests):
+        return None
+    # What came into sight may fade in, or ask for more only now.
+    await asyncio.sleep(options.capture_delay / 1000)
+    await tab.wait_for_quiet(late)
     # The page may have gone on to another in the meantime.
     await tab.wait_for_load(max(deadline - monotonic(), 0))
-    while await tab.call("isLoadingImages"):
-        if monotonic() > deadline:
-            return f"Images were still loading in the browser after {options.timeout:g} s"
-        await asyncio.sleep(0.05)
-    if woken or screens:
-        await tab.call("backToTheStart")
-    return None
+    while (is_loading := await tab.call("isLoadingImages")) and monotonic() < deadline:
+        await asyncio.sleep(_LOOK_SECONDS)
+    await tab.call("backToTheStart")
+    return _still_loading(options) if is_loading else None
+
+
+def _still_loading(options: Options) -> str:
+    return f"The page was still loading in the browser after {options.timeout:g} s"

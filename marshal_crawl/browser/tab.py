@@ -47,6 +47,10 @@ class Tab:
         self._dialogs = 0
         self._stopped_loading = asyncio.Event()
 
+    @property
+    def is_loading(self) -> bool:
+        return not self._stopped_loading.is_set()
+
     async def open(self, context: BrowserContext) -> Self:
         listeners = {
             "Fetch.requestPaused": self.gateway.on_request,

@@ -1,5 +1,6 @@
 """Pages that hang, and processes that die."""
 
+import itertools
 import json
 import signal
 import threading
@@ -33,6 +34,16 @@ def test_pages_that_hang_have_an_error_and_the_rest_finish(serve, product):
     for path in good:
         assert rows[path]["Error"] is None
         assert BLUE in colours(image_of(rows[path]))
+
+
+def test_a_page_with_an_image_that_never_comes_is_captured_as_it_stands(serve, product):
+    slowly = itertools.count()
+    # Each hop is in time; the whole is not.
+    hop = lambda _: Reply(status=302, headers={"Location": f"/{next(slowly)}"}, delay=1)  # noqa: E731
+    site = serve({"/": page(block(9, "blue") + "<img src=/never.png>"), "*": hop})
+    (row,) = product.harvest(site.url(";timeout=5"), "--columns", COLUMNS, status=3).rows
+    assert "still loading" in row["Error"]
+    assert BLUE in colours(image_of(row))
 
 
 class Midway:

@@ -125,6 +125,12 @@ var helpers = (() => {
       }
     },
 
-    height: () => Math.max(root()?.scrollHeight ?? 0, innerHeight),
+    // Returns the page's height, or null for a broken selector.
+    arrange(hidden, traverse) {
+      if (hidden && !this.hide(hidden)) return null;
+      this.layOutEverything();
+      if (traverse) this.unfoldScrollers();
+      return Math.max(root()?.scrollHeight ?? 0, innerHeight);
+    },
   };
 })();
