@@ -12,10 +12,10 @@ RED, GREEN, BLUE = (255, 0, 0), (0, 128, 0), (0, 0, 255)
 COLUMNS = "Url,Title,Image,Error"
 
 
-def square(colour):
+def square(colour, kind="PNG"):
     file = BytesIO()
-    Image.new("RGB", (100, 100), colour).save(file, "PNG")
-    return Reply(file.getvalue(), type="image/png")
+    Image.new("RGB", (100, 100), colour).save(file, kind)
+    return Reply(file.getvalue(), type=f"image/{kind.lower()}")
 
 
 def page(body, title="", style=""):

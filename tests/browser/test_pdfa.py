@@ -18,7 +18,7 @@ PAGES = {
         + '<p style="opacity: .5; box-shadow: 0 0 9px red; mix-blend-mode: multiply">Faint</p>'
         '<svg><linearGradient id=g><stop stop-color=red stop-opacity=".2"/>'
         "<stop offset=1 /></linearGradient>"
-        '<circle r=50 fill="url(#g)"/><text y=70>Vector</text></svg><img src=/i.png>'
+        '<circle r=50 fill="url(#g)"/><text y=70>Vector</text></svg><img src=/i.png><img src=/i.jpg>'
         '<input value=Typed><a href="javascript:go()">Go</a><a href="mailto:a@b.test">Mail</a>',
         "Drawn",
     ),
@@ -34,6 +34,7 @@ PAGES = {
 @pytest.fixture
 def rows(serve, product):
     site = serve(PAGES | {"/": html("Start", *PAGES), "/i.png": square((9, 9, 9))})
+    site.routes["/i.jpg"] = square((9, 9, 9), "JPEG")
     connection = site.url(";paper=letter")
     return product.harvest(connection, "--columns", "Url,Pdfa,Error", status=3).by_path()
 
