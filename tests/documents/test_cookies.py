@@ -61,6 +61,7 @@ def test_without_a_check_a_redirect_to_the_sign_in_page_is_an_error(serve, produ
         LINE.replace("\t", "   "),
         LINE.replace("FALSE", "false").replace("\t0", "\t4102444800.25"),
         LINE.replace("\t0", "\t"),
+        f"{LINE}\nodd.example\tFALSE\t/\tFALSE\t0\ta name\twith\ta tab",
         LINE.replace("example.org\tFALSE", ".example.org\tTRUE"),
         LINE.replace("example.org", "example.org:8443"),
         f"{LINE}\nexample.org\tFALSE\t/\tFALSE\t1\told\tx\nexample.org\tFALSE\t/a\tFALSE\t0\ta\tx",
@@ -75,6 +76,8 @@ def test_scope(tmp_path):
     assert header(tmp_path, LINE.replace("FALSE", "TRUE", 1), "https://app.example.org/")
     assert header(tmp_path, LINE.replace("FALSE\t0", "TRUE\t0"), "http://example.org/") is None
     assert header(tmp_path, LINE.removesuffix("abc")) == "sid="
+    assert header(tmp_path, LINE.replace("sid", "")) == "abc"
+    assert header(tmp_path, LINE.replace("sid", "à b")).encode("latin-1") == "à b=abc".encode()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Reading cookies.txt, as browsers' add-ons, curl and wget write it. No message quotes a value."""
 
+import codecs
 import re
 from http.cookiejar import Cookie
 from pathlib import Path
@@ -10,11 +11,12 @@ from marshal_crawl.model.urls import origin_of
 
 # Copying through an editor or a chat turns the tabs into spaces.
 _LINE = re.compile(
-    r"(?:#HttpOnly_)?(?P<domain>[^\s#]+?)(?::\d+)?\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/[^\t]*?)"
-    r"\s+(?P<secure>TRUE|FALSE)(?:\s+(?P<expires>-?\d{1,20})(?:\.\d*)?\s+|\t\t)"
-    r"(?P<name>[^\s\x00-\x1f]+)(?:\s+(?P<value>[^\x00-\x1f]*))?",
-    re.IGNORECASE,
+    r"(?:#HttpOnly_)?(?P<domain>[^\s#]+?)(?::\d+)?\s+(?P<subdomains>TRUE|FALSE)"
+    r"\s+(?P<path>/[^\t]*?)\s+(?P<secure>TRUE|FALSE)"
+    r"(?:\s+(?P<expires>-?\d{1,20})(?:\.\d*)?(?: *\t| +)|\t\t)(?P<pair>.+)",
+    re.IGNORECASE | re.ASCII,
 )
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _FIELDS = "domain, TRUE or FALSE, path, TRUE or FALSE, expiry in seconds, name and value"
 
 
@@ -25,6 +27,8 @@ def read_cookies(path: str, site: Site) -> list[Cookie]:
     host = origin_of(site.start_url).host
     if not ours:
         raise BadInput(f"{path} has no cookie for {host}. Export it while you are on that site.")
+    if any(_CONTROL.search(f"{cookie.name}{cookie.value}") for cookie in ours):
+        raise BadInput(f"A cookie for {host} in {path} has a tab or another control character.")
     if all(cookie.is_expired() for cookie in ours):
         raise BadInput(f"The cookies for {host} in {path} have expired. Sign in and export again.")
     return [cookie for cookie in ours if not cookie.is_expired()]
@@ -32,18 +36,21 @@ def read_cookies(path: str, site: Site) -> list[Cookie]:
 
 def _lines(path: str) -> list[re.Match[str]]:
     try:
-        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+        data = Path(path).expanduser().read_bytes()
     except OSError as error:
         # What was given may be the cookies themselves.
         name = "The cookies file" if "=" in path else path
         advice = "Give a cookies.txt file, or use header=Cookie: NAME=VALUE."
         raise BadInput(f"{name} cannot be read: {error.strerror}. {advice}") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    if text.lstrip().startswith(("[", "{")):
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise BadInput(f"{path} is UTF-16. Save it as UTF-8.")
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if data.lstrip().startswith((b"[", b"{")):
         raise BadInput(f"{path} is JSON. Export the cookies in the Netscape format (cookies.txt).")
     lines = []
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, raw in enumerate(data.splitlines(), 1):
+        # Cookies are bytes, and are sent as they are.
+        line = raw.strip().decode("latin-1")
         if match := _LINE.fullmatch(line):
             lines.append(match)
         elif line and (not line.startswith("#") or line.startswith("#HttpOnly_")):
@@ -54,11 +61,13 @@ def _lines(path: str) -> list[re.Match[str]]:
 def _cookie(line: re.Match[str]) -> Cookie:
     host = line["domain"].lower().lstrip(".")
     is_wide = "." in host and (line["subdomains"].upper() == "TRUE" or line["domain"][0] == ".")
+    name, _, value = line["pair"].partition("\t" if "\t" in line.string else " ")
+    name, value = name.strip(" "), value.strip(" ")
     expires = int(line["expires"] or 0)
     return Cookie(
         version=0,
-        name=_as_sent(line["name"]),
-        value=_as_sent(line["value"] or ""),
+        name=name or value,
+        value=value if name else None,
         port=None,
         port_specified=False,
         # http.cookiejar's spellings.
@@ -74,10 +83,6 @@ def _cookie(line: re.Match[str]) -> Cookie:
         comment_url=None,
         rest={},
     )
-
-
-def _as_sent(text: str) -> str:
-    return text.encode().decode("latin-1")
 
 
 def _is_for(cookie: Cookie, site: Site) -> bool:
