@@ -26,6 +26,8 @@ class Reading:
         # A first harvest compares nothing, and does not pay for this import.
         from marshal_crawl.extract.visible import visible_text
 
+        if self.version.rendered is not None:
+            return read_body(self._db, self.version.rendered).decode()
         if self._source is None:
             return None
         return visible_text(self._source) if self._is_html else self._source.decode()
@@ -35,6 +37,8 @@ class Reading:
         version = self.version
         if version.links is not None:
             return read_links(self._db, version.links)
+        if version.rendered is not None:
+            return []
         # A run that follows no links stores none.
         if self._source is not None and self._is_html and 200 <= version.status < 300:
             return Html(Text(self._source, "utf-8", version.url), version.url).links()
@@ -56,7 +60,8 @@ def has_changed(db: Database, old: Version, new: Version, keys: Collection[str] 
         return True
     if old.text is None or new.text is None:
         return old.body != new.body
-    if old.text == new.text and (old.url == new.url or old.links == new.links):
+    is_same_source = (old.text, old.rendered) == (new.text, new.rendered)
+    if is_same_source and (old.links == new.links or (old.url == new.url and not new.rendered)):
         return False
     before, after = Reading(db, old), Reading(db, new)
     are_links_equal = old.links is not None and old.links == new.links

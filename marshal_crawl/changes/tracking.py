@@ -24,6 +24,9 @@ def track_changes(db: Database, job: Job, run: Run, visits: Sequence[Visit]) -> 
     known = baselines(db, run.variant, [visit.key for visit in good])
     # A resumed run comes by with the same visits again, and another run may have overtaken it.
     newer = [v for v in good if v.key not in known or v.serial > known[v.key].serial]
+    if job.options.javascript:
+        # The source of a page that failed to render says nothing about what a reader sees.
+        newer = [visit for visit in newer if not (visit.incomplete and visit.key in known)]
     found = [change for v in newer if (change := _change(db, job, known.get(v.key), v))]
     log_changes(db, run, found)
     save_baselines(
@@ -38,7 +41,7 @@ def _change(db: Database, job: Job, old: Baseline | None, visit: Visit) -> Found
     if old is None or not old.present:
         new = Found(Kind.NEW, visit.url, visit.title, visit.status, None, visit.id)
         return new if is_present else None
-    if old.response_id == visit.response_id:
+    if old.response_id == visit.response_id and not job.options.javascript:
         return None
     both = versions(db, [old.visit_id, visit.id])
     before, after = both[old.visit_id], both[visit.id]

@@ -8,6 +8,7 @@ from marshal_crawl.browser.finding import find_chromium
 from marshal_crawl.download.session import Session
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text
+from marshal_crawl.extract.visible import visible_text
 from marshal_crawl.harvest.reading import PageItem
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.job import Job
@@ -64,6 +65,7 @@ def _take(item: PageItem, result: Capture) -> None:
     item.html = Html(text, answer.url if result.html is None else result.url)
     if result.html is not None:
         page.title = item.html.title
+        page.rendered = Body(visible_text(text.utf8).encode())
         if answer.is_success:
             went_on_to = [result.url] if result.url != answer.url else []
             page.links = list(dict.fromkeys([*went_on_to, *item.html.links()]))

@@ -52,6 +52,8 @@ class Page:
     # For each table, a JSON array of rows in the order of `Table.element_fields`.
     elements: dict[Table, Body] = field(default_factory=dict, repr=False)
     screenshot: Body | None = field(default=None, repr=False)
+    # With javascript, the visible text of the rendered page: its body may never change.
+    rendered: Body | None = field(default=None, repr=False)
     pdf: Body | None = field(default=None, repr=False)
     # A JSON array, which is then all that is kept of the page.
     documents: Body | None = field(default=None, repr=False)

@@ -9,6 +9,7 @@ RESPONSE_BODIES = ("body", "text")
 VISIT_BODIES = {
     "links": "page_visit",
     "documents": "page_visit",
+    "rendered": "page_visit",
     "screenshot": "screenshot_visit",
     "pdf": "pdf_visit",
     **{table.view: latest_visit_column(table) for table in ELEMENT_TABLES},

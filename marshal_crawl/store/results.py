@@ -18,7 +18,7 @@ _FINISH_VISIT = f"""
         state = {FETCHED}, skip = ?, page_skip = ?, failed = ?, good = ?, incomplete = ?,
         response_id = ?, load_time = ?, fetched_at = ?, error = ?, title = ?, links = ?,
         documents = ?, screenshot = ?, pdf = ?,
-        {", ".join(f"{table.view} = ?" for table in ELEMENT_TABLES)}, serial = ?
+        rendered = ?, {", ".join(f"{table.view} = ?" for table in ELEMENT_TABLES)}, serial = ?
     WHERE run_id = ? AND key = ? AND state = {WAITING}"""
 _ADD_ASSET = """
     INSERT INTO asset (run_id, key, url, response_id, load_time, fetched_at, error)
@@ -85,6 +85,7 @@ def _visit(page: Page, response_id: int | None, responses: ResponseWriter) -> Pa
         add(page.documents),
         add(page.screenshot),
         add(page.pdf),
+        add(page.rendered),
         *[add(page.elements.get(table)) for table in ELEMENT_TABLES],
     )
 

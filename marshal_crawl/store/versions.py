@@ -14,9 +14,11 @@ class Version(NamedTuple):
     body: bytes
     text: bytes | None
     links: bytes | None
+    rendered: bytes | None
 
 
 def versions(db: Database, visit_ids: Sequence[int]) -> dict[int, Version]:
-    sql = """SELECT v.id, r.status, v.title, r.url, r.content_type, r.body, r.text, v.links
+    sql = """SELECT v.id, r.status, v.title, r.url, r.content_type, r.body, r.text, v.links,
+            v.rendered
         FROM visit v JOIN response r ON r.id = v.response_id WHERE v.id IN ({})"""
     return {row[0]: Version(*row[1:]) for row in db.query_among(sql, (), visit_ids)}

@@ -94,6 +94,7 @@ CREATE TABLE visit (
     page_meta BLOB,
     page_script BLOB,
     documents BLOB,
+    rendered BLOB,
     screenshot BLOB,
     pdf BLOB
 );
