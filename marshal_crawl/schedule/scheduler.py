@@ -6,11 +6,12 @@ process asks for or runs a round.
 """
 
 import asyncio
+import gc
 import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from apscheduler.job import Job
@@ -21,9 +22,11 @@ from marshal_crawl.errors import StoreError
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.schedule.alarm import Alarm
 from marshal_crawl.schedule.live import LiveCrontab
+from marshal_crawl.schedule.plan import Plan
 from marshal_crawl.schedule.round import Workplace
 from marshal_crawl.schedule.running import run_round
 from marshal_crawl.store import threads
+from marshal_crawl.store.opening import open_store
 from marshal_crawl.store.rounds import round_lock
 
 logger = logging.getLogger(__name__)
@@ -126,11 +129,17 @@ class Scheduler:
             self._crontab.refresh()
             left = self._seconds_left(name)
             if left == 0:
-                await run_round(self._place, self._crontab, self._crontab.plans[name])
-                self._trouble = None
+                await self._run(self._crontab.plans[name])
             return True
         finally:
             lock.release()
+
+    async def _run(self, plan: Plan) -> None:
+        """A round's caches and garbage end with it, so that memory stays level for months."""
+        with open_store(self._place.store) as db:
+            await run_round(replace(self._place, db=db), self._crontab, plan)
+        self._trouble = None
+        gc.collect()
 
     @contextmanager
     def _outlasting_the_store(self) -> Iterator[None]:

@@ -3,18 +3,9 @@
 import re
 
 from tests.support.site import Reply
+from tests.support.themes import LIST
 
 PER_PAGE = 5
-LIST_THEME = """start = ["{start}"]
-each = "li"
-key = ["link"]
-next_page = "a.next::attr(href)"
-[fields]
-link = {{ css = "a::attr(href)", type = "url" }}
-[[clues]]
-theme = "item"
-css = "li a::attr(href)"
-"""
 ITEM_THEME = '[fields]\ntitle = { css = "h1.item", required = true }\n'
 
 
@@ -25,7 +16,7 @@ class Board:
         self.items = items
         self.interfere = lambda request: False
         self.site = serve({"*": self._answer})
-        write(folder / "themes/list.toml", LIST_THEME.format(start=self.site.url("/list/1")))
+        write(folder / "themes/list.toml", LIST.format(url=self.site.url("/list/1")))
         write(folder / "themes/item.toml", ITEM_THEME)
 
     def _answer(self, request):
