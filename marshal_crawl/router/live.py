@@ -58,7 +58,8 @@ async def _harvest(call: Call, query: Query, paging: Paging) -> Outcome:
 
     async def sink(rows: Iterable[Row]) -> None:
         nonlocal open_run
-        if open_run is None:
+        # Later queries take bodies from the run, which a selective one may not have kept.
+        if open_run is None and not job.is_selective:
             assert harvest.outcome.run_id is not None
             open_run = OpenRun(db, get_run(db, harvest.outcome.run_id), harvest.session, job)
             recent.add(job, open_run)

@@ -42,7 +42,7 @@ class RecentRuns:
 
     async def describe(self, job: Job) -> Outcome | None:
         """Store the job's one page and name the run that has it; None if that takes a crawl."""
-        if job.follows_links:
+        if job.follows_links or job.is_selective:
             return None
         run = await self._run_with_page(job) if _may_reuse(job) else None
         # The stored body is the page as it was before its scripts ran.

@@ -11,6 +11,7 @@ from typing import Any
 from twisted.internet.error import CannotListenError
 from twisted.internet.protocol import Factory
 
+from marshal_crawl.download.listening import listening_address
 from marshal_crawl.errors import BadInput, MarshalError
 from marshal_crawl.model.protocol import Code, RouterError
 from marshal_crawl.router.connection import Connection
@@ -56,12 +57,7 @@ async def listening(resources: Resources, host: str, port: int) -> AsyncIterator
 
 
 async def _address_of(host: str, token: str | None) -> str:
-    try:
-        found = await asyncio.get_running_loop().getaddrinfo(host.strip("[]") or "0.0.0.0", None)
-    except (OSError, UnicodeError):
-        raise BadInput(f"The host {host!r} does not resolve.") from None
-    # IPv4 first, which is where most clients look for `localhost`.
-    address = min((str(entry[4][0]) for entry in found), key=lambda each: ":" in each)
+    address = await listening_address(host)
     if token is None and not ip_address(address).is_loopback:
         raise BadInput(
             f"Other machines could reach {address}, so the router needs a token: set MARSHAL_TOKEN."

@@ -212,3 +212,21 @@ def test_tables_and_columns(router):
     columns = router.ask(op="columns", table="page-header").rows
     assert columns[1] == {"name": "Position", "type": "integer", "nullable": False, "key": True}
     assert len(columns) == 4
+
+
+def test_documents_leave_no_empty_pages_for_child_queries(router, serve):
+    site = serve(small_site())
+    connection = site.url() + ";maxdepth=2"
+    assert "A" in router.ask(table="documents", connection=connection).column("Title")
+    answer = router.ask(table="Page-Meta", connection=connection, where={"Url": site.url("/a")})
+    assert answer.column("Name") == ["a"]
+
+
+def test_documents_with_where_and_limit(router, serve):
+    site = serve(small_site())
+    ask = {"table": "documents", "connection": site.url(), "columns": ["Title"]}
+    titles = router.ask(**ask).column("Title")
+    assert router.ask(**ask, limit=2).column("Title") == titles[:2]
+    for where in ({"Url": site.url("/a")}, {"Title": "A"}):
+        assert router.ask(**ask, where=where).column("Title") == ["A"]
+    assert router.ask(**ask, source="store").code == "not_stored"

@@ -148,3 +148,16 @@ def test_a_requests_proxy_is_used(start_router, serve):
 
 def test_every_option_says_whether_a_request_may_give_it():
     assert [spec.name for spec in SPECS.values() if spec.remote is None] == []
+
+
+@pytest.mark.parametrize("option", ["cookies=jar.txt", "extract=fields.toml", "process=own:step"])
+def test_options_that_read_a_file_or_run_code(router, option):
+    answer = router.ask(table="documents", connection=f"site.test;{option}")
+    assert answer.code == "bad_connection"
+    assert "cannot give" in answer.end["error"]["message"]
+
+
+def test_a_pattern_that_would_backtrack_for_years_does_not_stall_the_router(router, serve):
+    site = serve({"/": html("Home", body="a" * 100 + "!")})
+    answer = router.ask(table="Page", connection=site.url() + ";store_with_matching_content=(a+)+$")
+    assert answer.column("Url") == []
