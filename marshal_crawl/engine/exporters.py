@@ -10,6 +10,8 @@ from marshal_crawl.export.cells import csv_cell, json_cell, json_line, xml_cell
 
 class Json(exporters.JsonItemExporter):
     def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.serialize_field(field, name, each) for each in value]
         return json_cell(value) if isinstance(value, bytes) else value
 
 

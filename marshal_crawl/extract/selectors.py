@@ -37,6 +37,14 @@ def compile_selector(selector: Selector) -> Select:
     return _css(selector.text)
 
 
+def for_browser(selector: Selector) -> str:
+    """In a browser's own CSS, or as XPath in brackets."""
+    if selector.is_xpath:
+        return f"({selector.text})"
+    is_scrapys = _SCRAPY_ONLY.search(selector.text) or _PSEUDO.fullmatch(selector.text)
+    return f"({_translated(selector.text)})" if is_scrapys else selector.text
+
+
 def selector_problems(selectors: Iterable[Selector]) -> list[str]:
     problems = []
     tree = Tree(b"")
@@ -46,7 +54,9 @@ def selector_problems(selectors: Iterable[Selector]) -> list[str]:
             if selector.is_xpath:
                 _check_functions(selector.text, tree)
         except (SelectorError, SelectolaxError) as error:
-            if selector.is_xpath:
+            if "\xa0" in selector.text:
+                fault = "is not valid. It holds a no-break space: type a plain one."
+            elif selector.is_xpath:
                 fault = f"is not valid XPath 1.0: {error}. Check its brackets and functions."
             else:
                 fault = "is not valid CSS. Check its brackets; XPath goes in xpath = '...'."

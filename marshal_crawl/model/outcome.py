@@ -51,13 +51,15 @@ class Outcome:
             raise self._failure()
 
     def summary(self) -> str:
-        parts = [f"{self.pages:,} page{'' if self.pages == 1 else 's'}"]
-        if self.errors:
-            parts.append(f"{self.errors:,} with an Error")
+        errors = [f"{self.errors:,} with an Error"] if self.errors else []
+        return self._summary(f"Run {self.run_id}", errors)
+
+    def _summary(self, subject: str, counts: list[str]) -> str:
+        parts = [f"{self.pages:,} page{'' if self.pages == 1 else 's'}", *counts]
         if self.skipped:
             reasons = ", ".join(f"{name} {count:,}" for name, count in self.skipped.most_common())
             parts.append(f"left out: {reasons}")
-        text = f"Run {self.run_id} {self.state}: {'; '.join(parts)}."
+        text = f"{subject} {self.state}: {'; '.join(parts)}."
         return " ".join(filter(None, [text, self.message, *self.advice.values()]))
 
     def _failure(self) -> MarshalError:

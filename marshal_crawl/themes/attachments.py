@@ -8,7 +8,8 @@ from marshal_crawl.model.filenames import suggested_name
 from marshal_crawl.model.records import Attachment
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.theme import Field
-from marshal_crawl.themes.shown import PageFailed, require_success
+from marshal_crawl.model.urls import WEB_SCHEMES
+from marshal_crawl.themes.shown import PageFailed, refuse_unsafe, require_success
 
 # Hears of each download, with the reason if the file is not to be had.
 Listener = Callable[[str, str | None], None]
@@ -31,8 +32,10 @@ async def attach_files(
 
 
 async def _download(session: Session, url: str, listener: Listener) -> Attachment | None:
-    answer = await session.get(url.partition("#")[0])
     try:
+        if url.startswith(WEB_SCHEMES):
+            refuse_unsafe(session, url)
+        answer = await session.get(url.partition("#")[0])
         body = require_success(answer)
     except PageFailed as error:
         if error.may_pass and answer.problem is not Problem.REFUSED:

@@ -12,6 +12,7 @@ from marshal_crawl.model.theme import Theme
 from marshal_crawl.store import due, themes
 from marshal_crawl.store.clues import set_start_clues
 from marshal_crawl.store.database import Database
+from marshal_crawl.store.refusals import StoredRefusals
 from marshal_crawl.store.theme_pages import PageWriter
 from marshal_crawl.themes.batch import Batch
 from marshal_crawl.themes.pace import Pace
@@ -34,7 +35,7 @@ class ThemeCrawl:
         self._step = step
         self._tally = Tally(theme.name)
         self.outcome = self._tally.outcome
-        self._pages = Pages(theme, step, network)
+        self._pages = Pages(theme, step, network, StoredRefusals(db))
         self._pace = Pace(step, self._pages.options)
         self._changed = asyncio.Event()
 
@@ -121,11 +122,6 @@ class ThemeCrawl:
                 # A theme may give clues to itself.
                 queue.look_again()
             else:
-                await self._wait(seconds)
-
-    async def _wait(self, seconds: float | None) -> None:
-        loop = asyncio.get_running_loop()
-        timer = None if seconds is None else loop.call_later(seconds, self._changed.set)
-        await self._changed.wait()
-        if timer:
-            timer.cancel()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await self._changed.wait()

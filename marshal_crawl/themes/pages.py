@@ -14,13 +14,20 @@ from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError, needing_extra
 from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.extract.text import is_html
+from marshal_crawl.model.accounts import Refusals
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.clues import Clue
 from marshal_crawl.model.crawl_step import CrawlStep
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.theme import Theme
 from marshal_crawl.model.urls import keep_parameters
-from marshal_crawl.themes.shown import PageFailed, Shown, read_answer, require_success
+from marshal_crawl.themes.shown import (
+    PageFailed,
+    Shown,
+    read_answer,
+    refuse_unsafe,
+    require_success,
+)
 
 if TYPE_CHECKING:
     from marshal_crawl.themes.rendering import Renderer
@@ -34,7 +41,9 @@ _ACTIVE = re.compile(rb"<script|\son[a-z]+\s*=|http-equiv\s*=\s*.?refresh", re.I
 class Pages:
     """Its owner must `close` it."""
 
-    def __init__(self, theme: Theme, step: CrawlStep, network: Network) -> None:
+    def __init__(
+        self, theme: Theme, step: CrawlStep, network: Network, refusals: Refusals | None = None
+    ) -> None:
         if theme.options.javascript and step.allow_javascript is None:
             step = replace(step, allow_javascript=True)
         self.options = options = step.applied_to(theme.options)
@@ -46,7 +55,7 @@ class Pages:
         scrolls = step.scroll_more_pages > 0 and self._may_render
         self._must_render = bool(step.allow_javascript or scrolls or theme.extraction.next_click)
         self.session_for = lru_cache(_MOST_SESSIONS)(
-            lambda home: Session(network, Site(home, options.domains), options)
+            lambda home: Session(network, Site(home, options.domains), options, None, refusals)
         )
 
     async def of(self, clue: Clue) -> AsyncGenerator[Shown]:
@@ -62,6 +71,8 @@ class Pages:
         while url is not None and url not in visited:
             if not is_in_scope(url):
                 raise PageFailed(f"The next page, {url}, is off the site. `domains` allows it")
+            if not (clue.is_start and url == clue.url):
+                refuse_unsafe(session, url)
             answer = await follow(url.partition("#")[0], session.request, is_in_scope)
             visited |= {url, answer.url}
             if self._theme.extraction.next_click:

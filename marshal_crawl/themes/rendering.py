@@ -10,6 +10,7 @@ from marshal_crawl.browser.failures import RenderFailed
 from marshal_crawl.browser.tab import Tab
 from marshal_crawl.download.session import Session
 from marshal_crawl.extract.extractor import Extractor
+from marshal_crawl.extract.selectors import for_browser
 from marshal_crawl.extract.text import Text
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.body import Body
@@ -55,7 +56,7 @@ class Renderer:
                     before = substance(self._theme, shown.found.records, shown.found.clues)
                     yield shown
                     tab.gateway.failed_fetch = None
-                    if not await tab.click(button.text):
+                    if not await tab.click(for_browser(button)):
                         return
                     await self._turned(tab, read, before)
                     shown = await self._settled(tab, read)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from marshal_crawl.download.session import Session
 from marshal_crawl.extract.extractor import Extracted, Extractor
 from marshal_crawl.extract.fields import ExtractionError
 from marshal_crawl.extract.nesting import bounded_tree
@@ -12,10 +13,10 @@ from marshal_crawl.model.clues import may_pass
 
 
 class PageFailed(Exception):
-    def __init__(self, message: str, answer: Answer | None = None) -> None:
+    def __init__(self, message: str, answer: Answer | None = None, *, lasts: bool = False) -> None:
         super().__init__(message)
         self.answer = answer
-        self.may_pass = answer is None or may_pass(answer)
+        self.may_pass = not lasts and (answer is None or may_pass(answer))
 
 
 @dataclass(slots=True)
@@ -28,6 +29,11 @@ class Shown:
     # Why the theme cannot read this page without a guess.
     error: str | None = None
     by_click: bool = False
+
+
+def refuse_unsafe(session: Session, url: str) -> None:
+    if session.is_unsafe(url):
+        raise PageFailed("Not fetched, since it may sign out, delete or unsubscribe", lasts=True)
 
 
 def require_success(answer: Answer) -> Body:

@@ -24,19 +24,12 @@ class ThemeOutcome(Outcome):
     clues: int = 0
 
     def summary(self) -> str:
-        parts = [
-            f"{self.pages:,} page{'' if self.pages == 1 else 's'}",
-            f"records: {self.new:,} new, {self.changed:,} changed",
-        ]
+        counts = [f"records: {self.new:,} new, {self.changed:,} changed"]
         if self.clues:
-            parts.append(f"new clues: {self.clues:,}")
+            counts.append(f"new clues: {self.clues:,}")
         if self.errors:
-            parts.append(f"clues that went wrong: {self.errors:,}")
-        if self.skipped:
-            reasons = ", ".join(f"{name} {count:,}" for name, count in self.skipped.most_common())
-            parts.append(f"left out: {reasons}")
-        text = f"Theme {self.theme} {self.state}: {'; '.join(parts)}."
-        return f"{text} {self.message}" if self.message else text
+            counts.append(f"clues that went wrong: {self.errors:,}")
+        return self._summary(f"Theme {self.theme}", counts)
 
 
 class Tally:

@@ -89,14 +89,18 @@ class Walker:
             records = {key: dict(record) for key, record in records.items()}
             session = self.pages.session_for(clue.home)
             await attach_files(session, files, records.values(), self._on_file)
-        page.fits, page.records, page.clues = True, records, self._clues(shown)
+        page.fits, page.records, page.clues = True, records, self._clues(clue, shown)
         self._note_losses(shown)
         return page, None
 
-    def _clues(self, shown: Shown) -> list[tuple[str, str]]:
+    def _clues(self, clue: Clue, shown: Shown) -> list[tuple[str, str]]:
         clues = [(theme, self.pages.followed(url)) for theme, url in shown.found.clues]
-        kept = [clue for clue in clues if len(clue[1]) <= limits().url_bytes]
-        if lost := len(clues) - len(kept):
+        rules = self.pages.session_for(clue.home).rules
+        wanted = [(theme, url) for theme, url in clues if rules.follows(url)]
+        if len(wanted) < len(clues):
+            self.tally.outcome.skipped["rules"] += len(clues) - len(wanted)
+        kept = [(theme, url) for theme, url in wanted if len(url) <= limits().url_bytes]
+        if lost := len(wanted) - len(kept):
             self.tally.leave_out("overlong clues", lost, shown.url, "a clue's URL is too long")
         return kept
 

@@ -76,3 +76,11 @@ def test_a_bad_line_is_named(tmp_path, line):
     with pytest.raises(BadInput, match="line 2") as error:
         gather_urls([str(tmp_path / "urls.txt")])
     assert "s3cret" not in str(error.value)
+
+
+def test_a_feed_has_attachments_as_base64(themes, serve, product):
+    site = serve({"/": '<a href="/f"></a>', "/f": Reply(b"\xff\x00", type="application/zip")})
+    themes.write("it", '[fields]\nfiles = { css = "a", type = "file", many = true }')
+    product.scrapy("theme", "-a", "theme=it", "-a", f"url={site.url()}", "-O", "out.json")
+    rows = json.loads((product.folder / "out.json").read_text())
+    assert rows == [{"files": ["/wA="], "Url": site.url()}]

@@ -156,7 +156,7 @@ def test_a_url_taken_out_of_start_is_left_alone(themes, board):
 
 def test_credentials_and_redirects_stay_on_the_site(themes, serve, product):
     other = serve({"*": "<h1>Other</h1>"}, host="127.0.0.2")
-    links = (other.url("/clue"), "/own", "/away")
+    links = (other.url("/clue"), "/own", "/away", "/logout")
     page = "".join(f'<li><a href="{link}">x</a>' for link in links)
     site = serve({"/list": page, "/own": "<h1>Own</h1>", "/away": redirect(other.url("/moved"))})
     themes.write_board(site)
@@ -164,7 +164,7 @@ def test_credentials_and_redirects_stay_on_the_site(themes, serve, product):
     themes.crawl("list")
     themes.crawl("item")
     assert sorted(themes.values("item", "title")) == ["Other", "Own"]
-    assert other.paths() == ["/clue"]
+    assert other.paths() == ["/clue"] and site.count("/logout") == 0
     assert not any(request.headers["Authorization"] for request in other.requests)
     assert all(r.headers["Authorization"] for r in site.requests if r.path == "/own")
     assert not any(

@@ -17,6 +17,7 @@ from tests.support.themes import ITEM
         (ITEM + "a = { css = 'a', regex = '(' }", 3, "regex is not valid"),
         (ITEM + "a = \u201ca\u201d", 3, "straight quotes"),
         (ITEM + 'a = "a["', 3, "not valid CSS"),
+        (ITEM + 'a = "p\xa0a"', 3, "no-break space"),
         (ITEM + 'a = "a::txt"', 3, "not valid CSS"),
         (ITEM + 'a = { css = "//a" }', 3, "XPath goes in xpath"),
         (ITEM + "a = '//a[ends-with(., 1)]'", 3, "no function ends-with"),

@@ -110,7 +110,7 @@ def test_paging_by_click(themes, in_browser):
         {"dup_ratio": 80},
         {"dup_ratio": 80},
     ]
-    theme = ITEMS.format('next_click = "button"')
+    theme = ITEMS.format("""next_click = 'button:contains("More")' """)
     seen = in_browser(routes, theme, steps, lambda _, outcome: (outcome.state, outcome.pages))
     assert seen == [("done", 2), ("incomplete", 2), ("done", 4), ("done", 1)]
     assert themes.values("it", "name") == ["first", "/more/2", "/more/3", "/more/4"]

@@ -141,3 +141,10 @@ def test_max_pages_is_exact(themes, board):
     themes.write("item", f'options = "max_pages=4"\n{ITEM}')
     themes.crawl("item")
     assert themes.states("item") == {"extracted": 4, "start": 11}
+
+
+def test_link_rules_apply_to_clues(themes, board):
+    text = (themes.folder / "list.toml").read_text()
+    themes.write("list", f'options = "skip_link_with_matching_url=item/1."{text}')
+    assert themes.crawl("list").skipped == {"rules": 6}
+    assert themes.states("item") == {"start": 9}
