@@ -6,10 +6,10 @@ from tests.support.themes import Board, Themes
 
 
 @pytest.fixture
-def themes(tmp_path, monkeypatch):
+def themes(tmp_path, product, monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
-    themes = Themes(tmp_path)
+    themes = Themes(tmp_path, product.store)
     yield themes
     themes.db.close()
 

@@ -43,7 +43,7 @@ def test_only_a_watched_change_makes_a_version(themes, shop, product):
         (1, "new", 5),
         (2, "changed", 6),
     ]
-    view = "SELECT Theme, Url, Version, Fields ->> 'price' AS price FROM record"
+    view = "SELECT Theme, Url, Version, CAST(Fields ->> 'price' AS INTEGER) AS price FROM record"
     assert product.sql(view) == [
         {"Theme": "shop", "Url": shop.site.url(), "Version": 2, "price": 6}
     ]
