@@ -38,7 +38,7 @@ class SearchServices:
 class SearchService:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._location = db.name
+        self._location = db.location
         self._folder = IndexFolder(db)
         self._worker = ThreadPoolExecutor(1, "index")
         self._work: Future[None] | None = None

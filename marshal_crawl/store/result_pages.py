@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from marshal_crawl.model.tables import Row
+from marshal_crawl.model.tables import Column, Row
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.records import shaped
 from marshal_crawl.store.themes import stored_theme
@@ -18,6 +18,12 @@ class Item(NamedTuple):
     gone: bool
     # A file is its url, name and digest.
     fields: Row
+
+
+class Place(NamedTuple):
+    clue_id: int
+    clue_url: str
+    number: int
 
 
 @dataclass(frozen=True)
@@ -36,20 +42,26 @@ def read_result_pages(db: Database, theme: str) -> Iterator[ResultPage]:
     columns = stored_theme(db, theme).table.columns[:-1]
     for clue_id, url in _clues(db, theme):
         for number in _page_numbers(db, clue_id):
-            rows = db.query(
-                """SELECT p.real_url, p.fetched_at, r.key, r.version, r.gone, r.fields
-                FROM theme_page p LEFT JOIN current_record r ON r.page_key = p.key
-                WHERE p.clue_id = ? AND p.number = ? AND (p.fits = 1 OR r.id IS NOT NULL)
-                ORDER BY p.crawl_id DESC, r.id""",
-                (clue_id, number),
-            )
-            items = [
-                Item(key, version, bool(gone), shaped(columns, fields))
-                for _, _, key, version, gone, fields in rows
-                if key is not None
-            ]
-            if rows:
-                yield ResultPage(theme, clue_id, url, number, rows[0][0], rows[0][1], items)
+            if page := read_result_page(db, theme, columns, Place(clue_id, url, number)):
+                yield page
+
+
+def read_result_page(
+    db: Database, theme: str, columns: tuple[Column, ...], place: Place
+) -> ResultPage | None:
+    rows = db.query(
+        """SELECT p.real_url, p.fetched_at, r.key, r.version, r.gone, r.fields
+        FROM theme_page p LEFT JOIN current_record r ON r.page_key = p.key
+        WHERE p.clue_id = ? AND p.number = ? AND (p.fits = 1 OR r.id IS NOT NULL)
+        ORDER BY p.crawl_id DESC, r.id""",
+        (place.clue_id, place.number),
+    )
+    items = [
+        Item(key, version, bool(gone), shaped(columns, fields))
+        for _, _, key, version, gone, fields in rows
+        if key is not None
+    ]
+    return ResultPage(theme, *place, rows[0][0], rows[0][1], items) if rows else None
 
 
 def _clues(db: Database, theme: str) -> Iterator[tuple[int, str]]:

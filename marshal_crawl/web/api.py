@@ -1,15 +1,24 @@
 """The search server's API."""
 
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
 import orjson
 from aiohttp import web
 
-from marshal_crawl.errors import BadInput
+from marshal_crawl.errors import BadInput, NotStored
+from marshal_crawl.model.limits import limits
 from marshal_crawl.search.finding import PAGE_SIZE, Question
+from marshal_crawl.search.receiving import IN_MEMORY_BYTES, receive
+from marshal_crawl.search.zips import TooLarge
 from marshal_crawl.store.index_queue import log_of, request_indexing
+from marshal_crawl.store.uploads import has_receipt
 from marshal_crawl.web.context import caller, context, needs
 from marshal_crawl.web.policy import Access
 
 routes = web.RouteTableDef()
+_THEME_CHARACTERS = 255
 
 
 def question_of(request: web.Request) -> Question:
@@ -33,12 +42,47 @@ async def search(request: web.Request) -> web.Response:
     return _json({"total": total, "hits": [hit.as_row() for hit in hits], "complete": is_complete})
 
 
-@routes.post("/index/{theme}")
+@routes.post("/upload/{theme:[^/]+}")
+async def upload(request: web.Request) -> web.Response:
+    theme, after = _theme(request), request.query.get("after", "")
+    is_private = request.query.get("private", "0").lower() not in ("0", "false")
+    with SpooledTemporaryFile(IN_MEMORY_BYTES) as archive:
+        try:
+            await _read_body(request, archive)
+            if after and not (after.isalnum() and has_receipt(context(request).db, after)):
+                raise web.HTTPConflict(text="This store lacks that receipt. Send everything again.")
+            store = partial(receive, theme=theme, archive=archive, after=after, private=is_private)
+            return _json(await context(request).in_thread(store))
+        except TooLarge as error:
+            raise web.HTTPRequestEntityTooLarge(limits().upload_bytes, text=str(error)) from None
+
+
+@routes.post("/index/{theme:[^/]+}")
 async def index(request: web.Request) -> web.Response:
-    theme = request.match_info["theme"]
-    await context(request).in_thread(lambda db: request_indexing(db, log_of(db, theme)))
+    theme = _theme(request)
+    try:
+        await context(request).in_thread(lambda db: request_indexing(db, log_of(db, theme)))
+    except NotStored:
+        return _json({"theme": theme, "known": False}, 202)
     context(request).search.start_indexing()
-    return _json({"queued": theme}, 202)
+    return _json({"theme": theme, "known": True}, 202)
+
+
+def _theme(request: web.Request) -> str:
+    theme = request.match_info["theme"]
+    if "/" in theme or not theme.isprintable() or len(theme) > _THEME_CHARACTERS:
+        raise BadInput("A theme's name is that of its file, without .toml.")
+    return theme
+
+
+async def _read_body(request: web.Request, file: IO[bytes]) -> None:
+    too_large = TooLarge("The zip has too many bytes")
+    if (request.content_length or 0) > limits().upload_bytes:
+        raise too_large
+    async for chunk in request.content.iter_any():
+        file.write(chunk)
+        if file.tell() > limits().upload_bytes:
+            raise too_large
 
 
 def _json(value: object, status: int = 200) -> web.Response:

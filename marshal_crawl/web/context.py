@@ -28,7 +28,7 @@ class Context:
         """Long work, with a connection of its own."""
 
         def connected() -> T:
-            with open_store(self.db.name) as db:
+            with open_store(self.db.location) as db:
                 return work(db)
 
         return await asyncio.to_thread(connected)
