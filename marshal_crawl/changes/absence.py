@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.page import Skip
+from marshal_crawl.model.urls import key_of
 from marshal_crawl.store import reached
 from marshal_crawl.store.baselines import Baseline, baselines, save_baselines
 from marshal_crawl.store.counters import next_serial
@@ -22,22 +23,24 @@ def missed_pages(db: Database, run: Run, state: State, outcome: Outcome) -> list
     absent = reached.absent_pages(db, run)
     if not absent:
         return []
-    children = defaultdict[str | None, list[str]](list)
+    children = defaultdict[int, list[int]](list)
     for page in absent:
-        children[page.parent_url].append(page.url)
+        children[key_of(page.parent_url or "")].append(page.key)
     # What lay below a page that is now forbidden or too deep may well be there still.
-    hidden = list(reached.unread(db, run, filter(None, children)))
-    for url in hidden:
-        hidden += children.pop(url, [])
+    hidden = reached.unread(db, run, list(children))
+    for key in hidden:
+        hidden += children.pop(key, [])
     unproven, began = set(hidden), reached.first_serial(db, run)
     # So may one that another run has seen in the meantime.
-    return [page for page in absent if page.url not in unproven and page.serial < began]
+    return [page for page in absent if page.key not in unproven and page.serial < began]
 
 
 def declare_gone(db: Database, run: Run, pages: Sequence[Absent]) -> None:
     with db.transaction():
         now = baselines(db, run.variant, [page.key for page in pages])
-        pages = [page for page in pages if now[page.key].serial == page.serial]
+        pages = [
+            page for page in pages if page.key not in now or now[page.key].serial == page.serial
+        ]
         gone = [page for page in pages if page.present]
         found = [Found(Kind.GONE, page.url, page.title, None, page.visit_id, None) for page in gone]
         log_changes(db, run, found)

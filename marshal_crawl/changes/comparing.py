@@ -6,6 +6,7 @@ from functools import cached_property
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text, is_html
 from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import keep_parameters
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.database import Database
@@ -24,19 +25,21 @@ class Reading:
     def text(self) -> str | None:
         """None for a binary body."""
         # A first harvest compares nothing, and does not pay for this import.
+        from marshal_crawl.extract.nesting import is_too_deep
         from marshal_crawl.extract.visible import visible_text
 
         if self.version.rendered is not None:
             return read_body(self._db, self.version.rendered).decode()
         if self._source is None:
             return None
-        return visible_text(self._source) if self._is_html else self._source.decode()
+        is_readable = self._is_html and not is_too_deep(self._source)
+        return visible_text(self._source) if is_readable else self._source.decode()
 
     @cached_property
     def links(self) -> list[str]:
         version = self.version
         if version.links is not None:
-            return read_links(self._db, version.links)
+            return [url.removesuffix(UNSAFE_MARK) for url in read_links(self._db, version.links)]
         if version.rendered is not None:
             return []
         # A run that follows no links stores none.

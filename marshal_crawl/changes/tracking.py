@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 from marshal_crawl.changes.comparing import has_changed
 from marshal_crawl.model.job import Job
+from marshal_crawl.model.page import Skip
 from marshal_crawl.store.baselines import Baseline, baselines, save_baselines
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.page_changes import Found, Kind, log_changes
 from marshal_crawl.store.reached import note_reached
 from marshal_crawl.store.runs import Run
 from marshal_crawl.store.versions import versions
-from marshal_crawl.store.visits import Visit
+from marshal_crawl.store.visits import Visit, Visits
 
 GONE_STATUSES = (404, 410)
+_VISITS_AT_ONCE = 500
 
 
 def track_changes(db: Database, job: Job, run: Run, visits: Sequence[Visit]) -> None:
@@ -34,6 +36,17 @@ def track_changes(db: Database, job: Job, run: Run, visits: Sequence[Visit]) -> 
         run.variant,
         (Baseline(v.key, v.id, v.serial, int(v.status not in GONE_STATUSES), None) for v in newer),
     )
+
+
+def track_passed_over(db: Database, job: Job, run: Run) -> None:
+    """A page that no store rule wants has no row. Still it leads to others, and may be a 404."""
+    visits, rank = Visits(db, run.id), 0
+    while settled := visits.settled(rank, _VISITS_AT_ONCE):
+        rank += len(settled)
+        unwanted = [visit for visit in settled if visit.skip == Skip.STORE_RULES and visit.good]
+        with db.transaction():
+            note_reached(db, run, [visit.id for visit in unwanted])
+            track_changes(db, job, run, [v for v in unwanted if v.status in GONE_STATUSES])
 
 
 def _change(db: Database, job: Job, old: Baseline | None, visit: Visit) -> Found | None:

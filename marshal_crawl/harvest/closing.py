@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TypeVar
 
 from marshal_crawl.changes.absence import declare_gone, missed_pages
-from marshal_crawl.changes.tracking import GONE_STATUSES
+from marshal_crawl.changes.tracking import GONE_STATUSES, track_passed_over
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
 from marshal_crawl.harvest.reading import read_page
@@ -14,7 +14,8 @@ from marshal_crawl.harvest.revalidation import Revalidator
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome, State
-from marshal_crawl.model.page import Ticket
+from marshal_crawl.model.page import Skip, Ticket
+from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.store import reached
 from marshal_crawl.store.counters import next_serial
 from marshal_crawl.store.database import Database
@@ -41,6 +42,8 @@ class Closing:
 
     async def close(self, state: State, outcome: Outcome) -> None:
         db, run = self._db, self._run
+        if outcome.skipped[Skip.STORE_RULES] and self._job.recipe is None:
+            track_passed_over(db, self._job, run)
         if self._job.follows_links and (missed := missed_pages(db, run, state, outcome)):
             declare_gone(db, run, await self._proven(missed))
         if not run.is_query:
@@ -67,7 +70,9 @@ class Closing:
             answer = await ask(page.url)
             before = read_links(self._db, page.links)
             now = read_page(Ticket(0, page.url, None, 1), answer).page.links
-            return not answer.is_good or not set(before).issuperset(now)
+            return not answer.is_good or not {
+                url.removesuffix(UNSAFE_MARK) for url in before
+            }.issuperset(now)
 
         alive = {page.key for page in await self._those(is_there, missed)}
         earlier = reached.fetched_until(self._db, self._run, self._resumed_at)

@@ -1,8 +1,9 @@
 """Which pages a harvest has reached in earlier runs, and which of them a run has not met."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from marshal_crawl.model.page import Skip
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.runs import Run
@@ -11,6 +12,8 @@ _MET = "SELECT 1 FROM visit m WHERE m.run_id = ? AND m.key = h.key AND m.rank IS
 
 
 class Absent(NamedTuple):
+    """One that never was a row has only its key and its parent."""
+
     key: int
     url: str
     title: str | None
@@ -42,25 +45,27 @@ def is_first_run(db: Database, run: Run) -> bool:
 
 def has_failures(db: Database, run: Run) -> bool:
     sql = """SELECT 1 FROM visit
-        WHERE run_id = ? AND rank IS NOT NULL AND skip IS NULL AND good = 0 LIMIT 1"""
+        WHERE run_id = ? AND rank IS NOT NULL AND response_id IS NOT NULL AND good = 0 LIMIT 1"""
     return db.scalar(sql, (run.id,)) is not None
 
 
 def absent_pages(db: Database, run: Run) -> list[Absent]:
-    sql = f"""SELECT h.key, v.url, v.title, t.parent_url, b.visit_id, b.serial, b.present
-        FROM reached h JOIN baseline b ON b.variant = ? AND b.key = h.key
-        JOIN visit v ON v.id = b.visit_id LEFT JOIN trail t ON t.key = h.trail_key
+    sql = f"""SELECT h.key, coalesce(v.url, ''), v.title, t.parent_url, coalesce(b.visit_id, 0),
+            coalesce(b.serial, 0), coalesce(b.present, 0)
+        FROM reached h LEFT JOIN baseline b ON b.variant = ? AND b.key = h.key
+        LEFT JOIN visit v ON v.id = b.visit_id LEFT JOIN trail t ON t.key = h.trail_key
         WHERE h.harvest = ? AND NOT EXISTS ({_MET}) ORDER BY b.visit_id"""
     return [Absent(*row) for row in db.query(sql, (run.variant, key_of(run.identity), run.id))]
 
 
-def unread(db: Database, run: Run, urls: Iterable[str]) -> set[str]:
+def unread(db: Database, run: Run, keys: Sequence[int]) -> list[int]:
     """Those that the run met without learning their links: left out, refused or sent elsewhere."""
-    sql = """SELECT v.url FROM visit v LEFT JOIN response r ON r.id = v.response_id
+    sql = """SELECT v.key FROM visit v LEFT JOIN response r ON r.id = v.response_id
         WHERE v.run_id = ? AND coalesce(v.rank, -1) >= 0
-        AND (r.status IS NULL OR NOT (r.status BETWEEN 200 AND 299 OR r.status IN (404, 410)))
+        AND (r.status IS NULL OR v.skip = ?
+            OR NOT (r.status BETWEEN 200 AND 299 OR r.status IN (404, 410)))
         AND v.key IN ({})"""
-    return {url for (url,) in db.query_among(sql, (run.id,), [key_of(url) for url in urls])}
+    return [key for (key,) in db.query_among(sql, (run.id, Skip.TRAP.value), keys)]
 
 
 def first_serial(db: Database, run: Run) -> int:
@@ -69,7 +74,7 @@ def first_serial(db: Database, run: Run) -> int:
 
 def fetched_until(db: Database, run: Run, serial: int) -> Iterator[Fetched]:
     sql = """SELECT url, links, rank FROM visit
-        WHERE run_id = ? AND rank > ? AND serial <= ? AND (skip IS NULL OR links IS NOT NULL)
+        WHERE run_id = ? AND rank > ? AND serial <= ? AND response_id IS NOT NULL
         ORDER BY rank LIMIT 500"""
     after = -1
     while rows := db.query(sql, (run.id, after, serial)):

@@ -1,4 +1,9 @@
+from contextlib import closing
+from functools import partial
+
 from tests.changes.sites import changes, validated
+from tests.support.commands import wait_until
+from tests.support.router import Router
 from tests.support.site import Reply, html
 
 
@@ -21,3 +26,113 @@ def test_a_change_below_a_start_page_that_answers_304_is_found(serve, product):
     assert change["diff"].split("\n")[1:] == ["-one", "+/a", "+two"]
     assert change["links_added"] == [site.url("/a")]
     assert product.run("export", "Page", "--run", 1, "-o", "-").stdout == first.stdout
+
+
+def test_a_variant_has_its_own_validators_and_fresh_sends_none(serve, product):
+    date = "Wed, 01 Jan 2020 00:00:00 GMT"
+
+    def page(request):
+        if request.headers["If-Modified-Since"] == date:
+            return Reply(status=304, type=None)
+        return Reply(html(request.headers["User-Agent"]), headers={"Last-Modified": date})
+
+    site = serve({"/": page})
+    for options in ("user_agent=one", "user_agent=two", "user_agent=one"):
+        product.harvest(f"{site.url()};{options}")
+    # The revalidated answer is the newest, though its response was stored first.
+    assert product.sql("SELECT Title FROM page") == [{"Title": "one"}]
+    assert changes(product, site) == {}
+    product.harvest(site.url() + ";user_agent=one;fresh=true")
+    asked = [each.headers["If-Modified-Since"] for each in site.requests if each.path == "/"]
+    assert asked == [None, None, date, None]
+
+
+def test_a_304_does_not_vouch_for_style_sheets_captures_or_scripts(serve, product):
+    def assets(colour):
+        script = f"onload = () => document.body.append('{colour}')"
+        style = f"body {{ background: {colour} }}"
+        return validated({"/s.css": style}, "text/css") | validated(
+            {"/s.js": script}, "text/javascript"
+        )
+
+    page = "<link rel=stylesheet href=/s.css><script src=/s.js></script><img src=/i><p>Hello</p>"
+    site = serve(validated({"/": page}) | validated({"/i": "GIF"}, "image/gif") | assets("red"))
+    connection = site.url() + ";tables=all;javascript=true;columns=Url,Image;captureDelay=0"
+    [first] = product.harvest(connection).rows
+    site.routes |= assets("blue")
+    site.requests.clear()
+    [second] = product.harvest(connection).rows
+    assert [each.was_sent for each in site.requests if each.path == "/"] == [False]
+    assert False in [each.was_sent for each in site.requests if each.path == "/i"]
+    assert first["Image"] != second["Image"]
+    assert product.sql("SELECT File FROM page_link") == [{"File": b"body { background: blue }"}]
+    assert product.sql("SELECT Original FROM page_image") == [{"Original": b"GIF"}]
+    [change] = product.run("changes", "--site", site.url()).rows
+    assert change["diff"].endswith("-red\n+blue")
+
+
+def test_what_was_not_reached_is_not_gone(serve, product):
+    hubs = {"/hub": html("Hub", "/leaf"), "/staff": html("Staff", "/desk")}
+    site = serve({"/": html("Home", "/hub", "/staff", "/old"), "*": html("Leaf")} | hubs)
+    connection = site.url() + ";retries=0"
+    product.harvest(connection)
+    site.routes |= {"/": html("Home", "/hub", "/staff"), "/hub": None}
+    product.harvest(connection, status=3)
+    assert changes(product, site) == {"/": "changed"}
+    site.routes |= hubs
+    product.harvest(connection + ";max_pages=2")
+    assert changes(product, site) == {}
+    assert [row["StatusCode"] for row in product.sql("SELECT StatusCode FROM page")] == [200] * 6
+
+    site.routes["/staff"] = Reply(html("Sign in"), 403)
+    product.harvest(connection)
+    assert changes(product, site) == {"/staff": "changed", "/old": "gone"}
+    shown = {row["Url"] for row in product.sql("SELECT Url FROM page")}
+    assert site.url("/desk") in shown
+    assert site.url("/old") not in shown
+
+
+def test_a_link_that_moves_while_a_run_is_down_is_not_gone(serve, product):
+    site = serve({"/": html("Home", "/hub"), "/hub": html("Hub", "/leaf"), "/leaf": html("Leaf")})
+    product.harvest(site.url())
+    site.routes["/hub"] = Reply(delay=60)
+    process = product.start("harvest", site.url())
+    wait_until(lambda: site.count("/hub") == 2)
+    process.kill()
+    process.communicate()
+    site.routes |= {"/": html("Home", "/hub", "/leaf"), "/hub": html("Hub")}
+    product.harvest(site.url())
+    assert changes(product, site) == {"/hub": "changed"}
+
+
+def test_the_router_pages_through_changes_and_its_queries_hide_none(serve, product):
+    site = serve({"/": html("Home", "/a", "/b"), "*": html("Old")})
+    product.harvest(site.url())
+    product.harvest(site.url() + ";username=ann;password=secret")
+    with closing(Router(product)) as router:
+        ask = partial(router.ask, op="changes", connection=site.url() + ";maxDepth=2")
+        first = ask(limit=2)
+        rest = ask(after=first.end["cursor"])
+        assert first.column("Url") + rest.column("Url") == [site.url(p) for p in ("/", "/a", "/b")]
+        site.routes["/a"] = Reply("", 410)
+        router.ask(table="Page", connection=site.url())
+        later = ask(after=rest.end["cursor"])
+        assert [(row["change"], row["Title"]) for row in later.rows] == [("gone", "Old")]
+        assert ask(after=later.end["cursor"]).rows == []
+        assert ask(after="soon").code == "bad_request"
+        assert ask(connection="http://never.test").code == "not_stored"
+    product.harvest(site.url())
+    assert changes(product, site) == {"/a": "gone"}
+    assert len(product.run("changes", "--site", site.url(), "--since", "1h").rows) == 7
+    refused = product.run("changes", "--site", site.url(), "--since", "Monday", status=2)
+    assert "--since must be a time" in refused.stderr
+
+
+def test_gone_under_a_store_rule(serve, product):
+    hubs = {"/": html("", "/a", "/x", "/y"), "/a": html("", "/b"), "/b": html("", "/z")}
+    site = serve(hubs | {"*": html("wanted")})
+    connection = site.url() + ";store_with_matching_content=wanted"
+    product.harvest(connection)
+    site.routes |= {"/": html("", "/a", "/x"), "/x": Reply("", 404), "/a": Reply("", 403)}
+    product.harvest(connection)
+    assert changes(product, site) == {"/x": "gone", "/y": "gone"}
