@@ -13,7 +13,8 @@ def export(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .jsonl, .json, .csv, .xml or .parquet file; - for JSON Lines on standard "
+            help="A .jsonl, .json, .csv, .xml or .parquet file; a .warc.gz archive of "
+            "Page; - for JSON Lines on standard "
             "output; FOLDER/ for Content or a binary column as files, or for a theme's "
             "result files.",
         ),
