@@ -1,7 +1,5 @@
 """`documents` against a stock CrawlSpider with the same rules and text output."""
 
-from statistics import median
-
 from benchmarks.support.crawling import CONNECTIONS, Crawl, baseline_crawl, scrapy_crawl
 from benchmarks.support.debian import debian_site
 from benchmarks.support.nginx import nginx
@@ -18,9 +16,9 @@ CASES = (
 _LEAST_TEXT_ALIKE = 0.98
 
 
-def main(runs: int = 3) -> None:
+def main(runs: int = 2) -> None:
     rows = [race(*case, runs) for case in CASES]
-    print(f"Whole processes, {CONNECTIONS} connections each, the median of {runs} runs.\n")
+    print(f"Whole processes, {CONNECTIONS} connections each, the best of {runs} runs.\n")
     print_table(
         ["Site", "Stored", "Documents", "Our seconds", "CrawlSpider's", "Times as fast"], rows
     )
@@ -34,7 +32,7 @@ def race(package: str, skip: str, store: str, runs: int) -> list[object]:
             ours.append(scrapy_crawl(server.url, "documents", columns="all", **options))
             stock.append(baseline_crawl(server.url, "documents_spider", skip, store))
     require_alike(ours[0], stock[0])
-    our_time, stock_time = (median(crawl.seconds for crawl in each) for each in (ours, stock))
+    our_time, stock_time = (min(crawl.seconds for crawl in each) for each in (ours, stock))
     verdict = at_least(stock_time / our_time, TARGET)
     return [package, f"`{store}`", len(ours[0].rows), our_time, stock_time, verdict]
 

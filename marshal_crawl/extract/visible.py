@@ -6,23 +6,26 @@ from itertools import islice
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 # No parsed text holds a NUL, so none can be taken for one of these marks.
-_LINE, _CELL, _KEEP, _FOLD = "\0n", "\0t", "\0(", "\0)"
+_LINE, _CELL, _KEEP, _FOLD = b"\0n", b"\0t", b"\0(", b"\0)"
 _BLOCKS = """address article aside blockquote caption center dd details dialog dir div dl dt
     fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup legend li main menu nav
     ol optgroup option p search section summary table tr ul"""
 _UNSEEN = """audio canvas datalist desc iframe metadata noembed noframes noscript rp script style
     template title video"""
 # What goes before and after each kind of element. None removes it.
-_MARKS: dict[str | None, tuple[str, str] | None] = {
+_MARKS: dict[str | None, tuple[bytes, bytes] | None] = {
     **dict.fromkeys(_BLOCKS.split(), (_LINE, _LINE)),
-    **dict.fromkeys(("br", "hr"), (_LINE, "")),
-    **dict.fromkeys(("td", "th"), ("", _CELL)),
-    **dict.fromkeys(("button", "text"), (" ", " ")),
+    **dict.fromkeys(("br", "hr"), (_LINE, b"")),
+    **dict.fromkeys(("td", "th"), (b"", _CELL)),
+    **dict.fromkeys(("button", "text"), (b" ", b" ")),
     **dict.fromkeys(("pre", "listing", "plaintext", "textarea", "xmp"), (_KEEP, _FOLD)),
     **dict.fromkeys(_UNSEEN.split()),
 }
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
-_KEEP_OR_FOLD = re.compile(r"\0([()])")
+_KEEP_OR_FOLD = re.compile(rb"\0([()])")
+_TO_SPACE = bytes.maketrans(b"\t\n\r\f", b"    ")
+# Two plain spaces first, which `re` finds much faster than a class.
+_SPACES = re.compile(b"   *")
 
 
 def visible_text(html: str | bytes) -> str:
@@ -43,8 +46,8 @@ def _take_text(top: LexborNode) -> str:
         # Pages hide their whole body until a script has run.
         if node.mem_id != top.mem_id and _is_hidden(node):
             node.decompose(recursive=False)
-    for node in [node for node in islice(top.traverse(), 1, None) if node.tag in _MARKS]:
-        marks = _MARKS[node.tag]
+    nodes = islice(top.traverse(), 1, None)
+    for node, marks in [(node, _MARKS[tag]) for node in nodes if (tag := node.tag) in _MARKS]:
         if marks is None:
             node.decompose(recursive=False)
             continue
@@ -52,8 +55,8 @@ def _take_text(top: LexborNode) -> str:
             node.insert_before(marks[0])
         if marks[1]:
             node.insert_after(marks[1])
-    before, after = _MARKS.get(top.tag) or ("", "")
-    return _lay_out(before + top.text() + after)
+    before, after = _MARKS.get(top.tag) or (b"", b"")
+    return _lay_out(before + top.text().encode() + after)
 
 
 def _is_hidden(node: LexborNode) -> bool:
@@ -63,22 +66,22 @@ def _is_hidden(node: LexborNode) -> bool:
     return _HIDING_STYLE.search(attributes["style"] or "") is not None
 
 
-def _lay_out(marked: str) -> str:
+def _lay_out(marked: bytes) -> str:
     first, *rest = _KEEP_OR_FOLD.split(marked)
-    lines = _folded(first)
+    parts = [_folded(first)]
     depth = 0
     for mark, text in zip(rest[::2], rest[1::2], strict=True):
-        depth += 1 if mark == "(" else -1
-        lines += _kept(text) if depth else _folded(text)
-    return "\n".join(filter(None, lines))
+        depth += 1 if mark == b"(" else -1
+        parts.append(_kept(text) if depth else _folded(text))
+    return "\n".join(filter(None, parts))
 
 
-def _folded(text: str) -> list[str]:
-    # As bytes, since only ASCII white space folds.
-    text = b" ".join(text.encode().split()).decode()
-    text = text.replace(f" {_CELL}", _CELL).replace(f"{_CELL} ", _CELL).replace(_CELL, "\t")
-    return [line.strip() for line in text.split(_LINE)]
+def _folded(text: bytes) -> str:
+    text = _SPACES.sub(b" ", text.translate(_TO_SPACE))
+    if _CELL in text:
+        text = b"\t".join([cell.strip() for cell in text.split(_CELL)])
+    return "\n".join(filter(None, map(str.strip, text.decode().split(_LINE.decode()))))
 
 
-def _kept(text: str) -> list[str]:
-    return [text.replace(_LINE, "\n").replace(_CELL, "\t").lstrip("\n").rstrip()]
+def _kept(text: bytes) -> str:
+    return text.replace(_LINE, b"\n").replace(_CELL, b"\t").lstrip(b"\n").rstrip().decode()
