@@ -17,7 +17,9 @@ _INCH = 25.4
 _FLAVOUR = "2b"
 # pikepdf does not judge these, and veraPDF passes them as Chromium draws them. Anything else
 # that pikepdf cannot vouch for is refused.
-_DRAWN_VALIDLY = re.compile(r"pattern|shading|Type 3 fonts|unrecognized key", re.IGNORECASE)
+_DRAWN_VALIDLY = re.compile(
+    r"pattern|shading|soft mask|Type 3 fonts|unrecognized key", re.IGNORECASE
+)
 _LONGEST_NAME, _LONGEST_STRING = 127, 32_767
 _NO_FONT = (
     "The PDF leaves out characters that no installed font has"

@@ -16,6 +16,8 @@ PAGES = {
     "/drawn": page(
         block(200, "green")
         + '<p style="opacity: .5; box-shadow: 0 0 9px red; mix-blend-mode: multiply">Faint</p>'
+        '<p style="mask-image: linear-gradient(#000, #0000); backdrop-filter: blur(2px)">Masked</p>'
+        '<p style="background: linear-gradient(red, blue) text; color: #0000">Clipped</p>'
         '<svg><linearGradient id=g><stop stop-color=red stop-opacity=".2"/>'
         "<stop offset=1 /></linearGradient>"
         '<circle r=50 fill="url(#g)"/><text y=70>Vector</text></svg><img src=/i.png><img src=/i.jpg>'
