@@ -20,7 +20,8 @@ PAGES = {
         '<p style="background: linear-gradient(red, blue) text; color: #0000">Clipped</p>'
         '<svg><linearGradient id=g><stop stop-color=red stop-opacity=".2"/>'
         "<stop offset=1 /></linearGradient>"
-        '<circle r=50 fill="url(#g)"/><text y=70>Vector</text></svg><img src=/i.png><img src=/i.jpg>'
+        '<circle r=50 fill="url(#g)"/><text y=70>Vector</text></svg>'
+        "<img src=/i.png><img src=/i.jpg>"
         '<input value=Typed><a href="javascript:go()">Go</a><a href="mailto:a@b.test">Mail</a>',
         "Drawn",
     ),
