@@ -2,12 +2,16 @@ import pytest
 
 from tests.support.commands import Product
 from tests.support.router import Router
+from tests.support.stores import PostgresStore
 
 
 @pytest.fixture(scope="module")
-def router(tmp_path_factory):
+def router(request, tmp_path_factory):
     """Shared by a module's tests, each of which has a site of its own."""
-    router = Router(Product(tmp_path_factory.mktemp("router")))
+    store = None
+    if request.config.getoption("postgresql"):
+        store = PostgresStore(request.getfixturevalue("postgres").new_database())
+    router = Router(Product(tmp_path_factory.mktemp("router"), store))
     yield router
     router.close()
 
