@@ -17,6 +17,13 @@
     <step name="crawl">
       <theme>project</theme>
     </step>
+    <!-- With no sliceSearchLoc, these two use the local index. docs/search.md has the server form. -->
+    <step name="uploadResult">
+      <theme>project</theme>
+    </step>
+    <step name="indexHarvest">
+      <theme>project</theme>
+    </step>
     <step name="export">
       <theme>project</theme>
       <to>results/projects.csv</to>

@@ -1,6 +1,6 @@
 """The result files that a server lacks, as zips of bounded size."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BytesIO
 from typing import NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -32,16 +32,16 @@ class Outbox:
 
     def next_parcel(self, db: Database) -> Parcel:
         """It has no files when there are none left."""
-        buffer, files, room = BytesIO(), 0, min(_BATCH_BYTES, limits().upload_bytes // 2)
+        buffer, files, size = BytesIO(), 0, 0
+        most = min(_BATCH_BYTES, (limits().upload_bytes + 1) // 2)
         with ZipFile(buffer, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-            for page in self._pages(db):
+            for page in self._pages(db, lambda: size < most):
                 archive.writestr(result_name(page), xml := result_xml(page))
                 files += 1
-                if (room := room - len(xml)) <= 0:
-                    break
+                size += len(xml)
         return Parcel(buffer.getvalue(), files, self._sequence)
 
-    def _pages(self, db: Database) -> Iterator[ResultPage]:
+    def _pages(self, db: Database, has_room: Callable[[], bool]) -> Iterator[ResultPage]:
         if self._theme not in stored_theme_names(db):
             return
         columns = stored_theme(db, self._theme).table.columns[:-1]
@@ -51,8 +51,8 @@ class Outbox:
                 if packed.pop(key, 0) >= version:
                     self._sequence = sequence
                     continue
-                # A crawl has changed the page meanwhile, and a zip has each name once.
-                if place in places:
+                # A zip has each name once, even if a crawl has changed the page meanwhile.
+                if place in places or not has_room():
                     return
                 page = read_result_page(db, self._theme, columns, place)
                 versions = {item.key: item.version for item in page.items} if page else {}
