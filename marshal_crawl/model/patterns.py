@@ -3,6 +3,7 @@
 RE2 takes linear time. The little that it lacks, such as look-ahead, runs under a time limit.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +11,9 @@ from functools import lru_cache
 from marshal_crawl.errors import BadInput
 
 _SIZE, _SECONDS = 10_000, 5
+
+# Java's [a-z&&[^m]], which RE2 would take for plain characters.
+_INTERSECTION = re.compile(r"(?<!\\)\[[^\]]{1,200}&&")
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ def compile_pattern(text: str, may_backtrack: bool = True) -> Pattern:
     options = re2.Options()
     options.log_errors, options.never_capture = False, True
     try:
+        if _INTERSECTION.search(text):
+            raise re2.error(b"&& in a class")
         linear = re2.compile(text.encode(), options)
     except re2.error as error:
         if may_backtrack:
@@ -56,7 +62,7 @@ def _backtracking(text: str) -> Pattern:
     import regex
 
     try:
-        compiled = regex.compile(text)
+        compiled = regex.compile(text, regex.VERSION1)
     except (regex.error, RecursionError) as error:
         advice = "In a regular expression any text is .* and a literal ( [ + or ? needs a \\."
         raise ValueError(f"{error}. {advice}") from None

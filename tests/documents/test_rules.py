@@ -132,7 +132,9 @@ def test_nested_repeats_do_not_stall(pattern):
     )
 
 
-@pytest.mark.parametrize("pattern", [r"^(?!.*print).*\d", r"/(\d)\1$", r"\d++$", r"\u0031$"])
+@pytest.mark.parametrize(
+    "pattern", [r"^(?!.*print).*\d", r"/(\d)\1$", r"\d++$", r"\u0031$", r"[0-9&&[^2]]$"]
+)
 def test_the_rest_of_javas_syntax_works_except_for_a_remote_caller(pattern):
     follows = rules(follow_link_with_matching_url=pattern).follows
     assert follows("http://a.example/11")
