@@ -2,8 +2,12 @@
 
 import asyncio
 import gc
+import os
 import signal
+import sys
+import threading
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -94,6 +98,19 @@ def run(main: Callable[[Runner], Awaitable[T]]) -> T:
     if task.cancelled():
         raise Interrupted("Interrupted. The same command carries on from here.")
     return task.result()
+
+
+def cancel_at_end_of_input() -> None:
+    """Makes a child process stop with its parent, also when that is killed."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task
+
+    def wait() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(task.cancel)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def tune_garbage_collector() -> None:

@@ -1,10 +1,8 @@
 """The process behind `marshal_crawl.rows`: a request in; the run's id, then its outcome out."""
 
-import asyncio
 import json
 import os
 import sys
-import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -15,7 +13,7 @@ from marshal_crawl.logs import show_messages
 from marshal_crawl.model.job import read_job
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.tables import Row, table_named
-from marshal_crawl.runner import Runner, run
+from marshal_crawl.runner import Runner, cancel_at_end_of_input, run
 from marshal_crawl.store.opening import open_store
 
 
@@ -42,20 +40,8 @@ async def _harvest(runner: Runner, request: dict[str, Any]) -> Outcome:
                 has_reported = True
                 _report(run=harvest.outcome.run_id)
 
-        _cancel_at_end_of_input()
+        cancel_at_end_of_input()
         return await runner.harvest(harvest, report_run)
-
-
-def _cancel_at_end_of_input() -> None:
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    assert task
-
-    def wait() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(task.cancel)
-
-    threading.Thread(target=wait, daemon=True).start()
 
 
 def _report(**report: object) -> None:

@@ -1,7 +1,8 @@
-"""Politeness towards one host, shared by every run of the process."""
+"""Politeness towards one host, shared by every run of the process and by its peers."""
 
 import asyncio
 from time import monotonic
+from typing import Protocol
 
 from marshal_crawl.model.limits import limits
 
@@ -15,9 +16,27 @@ class WaitTooLong(Exception):
         self.seconds = seconds
 
 
+class Peers(Protocol):
+    """The other processes that keep a host's limits together with this one."""
+
+    def allowance(self, connections: int) -> int:
+        """How many of them this process may use. The host is woken when that rises."""
+
+    def take_turn(self, gap: float) -> float:
+        """0 if a request may start now, and else the seconds after which to ask again."""
+
+    def close_for(self, seconds: float) -> None: ...
+
+    def set_penalty(self, seconds: float) -> None: ...
+
+    def leave(self) -> None: ...
+
+
 class Host:
     def __init__(self) -> None:
-        self._active = 0
+        self.peers: Peers | None = None
+        self.active = 0
+        self._waiting = 0
         self._last_start = float("-inf")
         self._closed_until = 0.0
         self._penalty = 0.0
@@ -28,53 +47,79 @@ class Host:
     @property
     def is_idle(self) -> bool:
         quiet_since = max(self._closed_until, self._last_start + limits().wait_seconds)
-        return not self._active and not self._queue.locked() and quiet_since < monotonic()
+        return not self.active and not self._queue.locked() and quiet_since < monotonic()
+
+    @property
+    def demand(self) -> int:
+        return self.active + self._waiting
 
     async def enter(self, connections: int, delay: float) -> float:
         """Wait for a turn, first come first served. Returns when the turn began."""
-        async with self._queue:
-            while True:
-                now = monotonic()
-                if self._closed_until - now > limits().wait_seconds:
-                    raise WaitTooLong(self._closed_until - now)
-                opens = max(self._closed_until, self._last_start + max(delay, self._penalty))
-                if opens > now:
-                    await asyncio.sleep(opens - now)
-                elif self._active >= connections:
-                    self._freed.clear()
-                    await self._freed.wait()
-                else:
-                    self._active += 1
-                    self._last_start = now
-                    return now
+        self._waiting += 1
+        try:
+            async with self._queue:
+                self._last_start = await self._turn(connections, delay)
+                return self._last_start
+        finally:
+            self._waiting -= 1
 
     async def enter_unpaced(self, connections: int) -> float:
         """For the parts of a page in the browser, which cannot wait a delay for each of them."""
-        while True:
-            now = monotonic()
-            if self._closed_until - now > limits().wait_seconds:
-                raise WaitTooLong(self._closed_until - now)
-            if self._closed_until > now:
-                await asyncio.sleep(self._closed_until - now)
-            elif self._active >= connections:
-                self._freed.clear()
-                await self._freed.wait()
-            else:
-                self._active += 1
-                return now
+        self._waiting += 1
+        try:
+            return await self._turn(connections, None)
+        finally:
+            self._waiting -= 1
 
     def leave(self) -> None:
-        self._active -= 1
+        self.active -= 1
+        self.wake()
+
+    def wake(self) -> None:
         self._freed.set()
+
+    def learn(self, closed_seconds: float, penalty: float) -> None:
+        """What the host has told the peers."""
+        self._closed_until = max(self._closed_until, monotonic() + closed_seconds)
+        if penalty > self._penalty:
+            self._penalised_at = monotonic()
+        self._penalty = penalty
 
     def close_for(self, seconds: float) -> None:
         self._closed_until = max(self._closed_until, monotonic() + seconds)
+        if self.peers and seconds > 0:
+            self.peers.close_for(seconds)
 
     def slow_down(self, turn_began: float) -> None:
         # Requests that were under way together tell us about one overload, not several.
         if turn_began >= self._penalised_at:
-            self._penalty = min(max(2 * self._penalty, _FIRST_PENALTY), _LONGEST_PENALTY)
+            self._set_penalty(min(max(2 * self._penalty, _FIRST_PENALTY), _LONGEST_PENALTY))
             self._penalised_at = monotonic()
 
     def recover(self) -> None:
-        self._penalty = self._penalty * _RECOVERY if self._penalty > 0.005 else 0.0
+        if self._penalty:
+            self._set_penalty(self._penalty * _RECOVERY if self._penalty > 0.005 else 0.0)
+
+    def _set_penalty(self, seconds: float) -> None:
+        self._penalty = seconds
+        if self.peers:
+            self.peers.set_penalty(seconds)
+
+    async def _turn(self, connections: int, delay: float | None) -> float:
+        while True:
+            allowed = self.peers.allowance(connections) if self.peers else connections
+            now = monotonic()
+            if self._closed_until - now > limits().wait_seconds:
+                raise WaitTooLong(self._closed_until - now)
+            gap = 0 if delay is None else max(delay, self._penalty)
+            opens = max(self._closed_until, self._last_start + gap)
+            if opens > now:
+                await asyncio.sleep(opens - now)
+            elif self.active >= min(allowed, connections):
+                self._freed.clear()
+                await self._freed.wait()
+            elif gap and self.peers and (pause := self.peers.take_turn(gap)):
+                await asyncio.sleep(pause)
+            else:
+                self.active += 1
+                return now

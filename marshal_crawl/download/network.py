@@ -2,14 +2,15 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol, TypeVar, cast
 
 from marshal_crawl.download.addresses import Reach, Resolver, default_resolver, literal_address
 from marshal_crawl.download.compression import BrokenStream, decompress
 from marshal_crawl.download.curl import Transport, UnusualHeaders
 from marshal_crawl.download.exchange import Exchange
-from marshal_crawl.download.hosts import Host
+from marshal_crawl.download.hosts import Host, Peers
 from marshal_crawl.download.lenient import get_leniently
 from marshal_crawl.download.robots import Robots
 from marshal_crawl.download.shared import SharedResults
@@ -17,6 +18,7 @@ from marshal_crawl.model.answer import Answer, Problem, failure
 from marshal_crawl.model.urls import Origin
 
 _MOST_HOSTS = 4096
+MakePeers = Callable[[str, Host], Peers]
 
 
 class _Closable(Protocol):
@@ -32,6 +34,7 @@ class Network:
         self._addresses = SharedResults[Sequence[str]](lambda found: 60 if found else 0.2)
         self.robots = SharedResults[Robots](lambda robots: 1 if robots.unreachable else 600)
         self._hosts: dict[str, Host] = {}
+        self.peer_makers: list[MakePeers] = []
         # A pool for each reach, so that no run inherits a connection that it may not open.
         self._transports: defaultdict[Reach, Transport] = defaultdict(Transport)
         self._companions: dict[type, _Closable] = {}
@@ -54,7 +57,25 @@ class Network:
             if len(self._hosts) % _MOST_HOSTS == 0:
                 self._hosts = {name: h for name, h in self._hosts.items() if not h.is_idle}
             self._hosts[origin.server] = Host()
-        return self._hosts[origin.server]
+        host = self._hosts[origin.server]
+        if self.peer_makers and host.peers is None:
+            host.peers = self.peer_makers[0](origin.server, host)
+        return host
+
+    @contextmanager
+    def sharing(self, make_peers: MakePeers) -> Iterator[None]:
+        """Meanwhile, hosts' limits hold for other processes too. The oldest of several serves."""
+        self.peer_makers.append(make_peers)
+        try:
+            yield
+        finally:
+            was_serving = self.peer_makers[0] is make_peers
+            self.peer_makers.remove(make_peers)
+            for name, host in self._hosts.items() if was_serving else ():
+                if host.peers:
+                    host.peers.leave()
+                    host.peers = self.peer_makers[0](name, host) if self.peer_makers else None
+                    host.wake()
 
     async def send(self, exchange: Exchange, reach: Reach) -> Answer:
         """One exchange, with its body decompressed. The caller has been through the guard."""

@@ -1,8 +1,8 @@
 """A harvest from start to end. The spider carries its tickets through Scrapy and back."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
 from marshal_crawl.download.addresses import Reach
@@ -12,6 +12,7 @@ from marshal_crawl.errors import MarshalError, RunFailed, StoreError, needing_ex
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.closing import Closing
 from marshal_crawl.harvest.fetcher import Fetcher
+from marshal_crawl.harvest.fetching import Fetching
 from marshal_crawl.harvest.opening import resume_or_create, wait_for_turn
 from marshal_crawl.harvest.sitemaps import read_sitemaps
 from marshal_crawl.harvest.walk import Walk
@@ -26,6 +27,7 @@ from marshal_crawl.store.documents import run_selection
 from marshal_crawl.store.refusals import StoredRefusals
 from marshal_crawl.store.rows import START, read_pages
 from marshal_crawl.store.selection import Selection
+from marshal_crawl.store.workers import reports_to
 
 if TYPE_CHECKING:
     from marshal_crawl.harvest.documents import DocumentMaker
@@ -39,6 +41,7 @@ class Harvest:
     """Call `run` once, put the output in place, then `close`: a kill before that resumes."""
 
     walk: Walk
+    fetching: Fetching
     fetcher: Fetcher
     assets: Assets
     rendering: "Rendering | None" = None
@@ -57,6 +60,7 @@ class Harvest:
         self.outcome = Outcome()
         self.session = Session(network, job.site, job.options, remote_reach, StoredRefusals(db))
         self.documents = _document_maker(job, self.outcome)
+        self.workers = job.options.workers
         self._is_query = is_query
         self._lock: Lock | None = None
         self._changed = asyncio.Event()
@@ -79,12 +83,16 @@ class Harvest:
     async def run(self, dispatch: Callable[[Ticket], None], sink: Sink | None) -> None:
         """Each dispatched ticket must go to `download`, and its page to `keep`."""
         try:
+            if self.job.needs_browser:
+                with needing_extra("browser"):
+                    from marshal_crawl.harvest.rendering import Rendering
+                self.rendering = Rendering(self.job, self.session)
             await self._open()
             try:
                 await self._walk(dispatch, sink)
             finally:
                 self.assets.cancel()
-                if self.outcome.error is None and self.walk.seconds_to_commit is not None:
+                if self.outcome.error is None and self.fetching.seconds_to_commit is not None:
                     self._commit()
             await self._send(sink)
         except MarshalError as error:
@@ -99,7 +107,7 @@ class Harvest:
 
     async def download(self, ticket: Ticket) -> Answer:
         answer = await self.fetcher.page(ticket.url)
-        if reason := self.walk.downloaded(ticket, answer):
+        if reason := self.fetching.downloaded(ticket, answer):
             has_rows = ticket.depth > 1
             advice = " The same command carries on from here." if has_rows else ""
             self.stop(State.STOPPED if has_rows else State.FAILED, f"{reason}.{advice}")
@@ -108,7 +116,7 @@ class Harvest:
 
     def keep(self, result: Page | Asset) -> None:
         if self.is_running:
-            self.walk.keep(result)
+            self.fetching.keep(result)
             self._changed.set()
 
     def stop(self, state: State, message: str | None = None) -> None:
@@ -134,10 +142,6 @@ class Harvest:
             self._lock.release()
 
     async def _open(self) -> None:
-        if self.job.needs_browser:
-            with needing_extra("browser"):
-                from marshal_crawl.harvest.rendering import Rendering
-            self.rendering = Rendering(self.job, self.session)
         if not self._is_query:
             self._lock = await wait_for_turn(self.db, self.job)
         with self.db.transaction():
@@ -145,27 +149,65 @@ class Harvest:
             self.walk = Walk(self.db, self.job, run, self.outcome)
             self._closing = Closing(self.db, self.job, run, self.session)
         self.outcome.run_id = run.id
+        self._equip(run, self.walk)
+
+    def _equip(self, run: runs.Run, fetching: Fetching) -> None:
+        self.fetching = fetching
         self.fetcher = Fetcher(self.db, run, self.session)
         self.assets = Assets(self.db, run, self.fetcher, self.keep)
 
     async def _walk(self, dispatch: Callable[[Ticket], None], sink: Sink | None) -> None:
         walk = self.walk
-        walk.labeller.add_sitemaps(await read_sitemaps(self.job, self.session))
-        while self.is_running:
-            self._changed.clear()
-            for ticket in walk.take():
-                dispatch(ticket)
-            if walk.labeller.is_finished:
-                state, message = walk.verdict(self.assets.shortfall)
-                await self._closing.close(state, self.outcome)
-                self.stop(state, message)
-            elif walk.is_commit_due:
-                # Lets the new requests go out, so that the server works while we write.
-                await asyncio.sleep(0)
-                self._commit()
-                await self._send(sink)
-            else:
-                await self._wait(walk.seconds_to_commit)
+        async with self._crew():
+            walk.labeller.add_sitemaps(await read_sitemaps(self.job, self.session))
+            while self.is_running and not walk.labeller.is_finished:
+                if await self._step(dispatch):
+                    await self._send(sink)
+        if self.is_running:
+            state, message = walk.verdict(self.assets.shortfall)
+            await self._closing.close(state, self.outcome)
+            self.stop(state, message)
+
+    async def _step(self, dispatch: Callable[[Ticket], None]) -> bool:
+        """Returns whether it has committed."""
+        self._changed.clear()
+        for ticket in self.fetching.take():
+            dispatch(ticket)
+        if not self.fetching.is_commit_due:
+            await self._wait(self.fetching.seconds_to_wait)
+            return False
+        # Lets the new requests go out, so that the server works while we write.
+        await asyncio.sleep(0)
+        self._commit()
+        return True
+
+    @asynccontextmanager
+    async def _crew(self) -> AsyncIterator[None]:
+        job, options = self.job, self.job.options
+        if self.workers == 1 or options.max_concurrent_connections == 1 or not job.follows_links:
+            yield
+            return
+        from marshal_crawl.crew.leading import leading
+        from marshal_crawl.crew.order import HARVEST, Order
+        from marshal_crawl.model.travel import can_travel
+
+        run_id = self.outcome.run_id
+        details = {"run": run_id, "table": job.table.name, "url": job.url, "options": options.typed}
+        work, title = f"harvest {job.identity}", f"run {run_id}"
+        order = Order(HARVEST, work, title, self.workers, details, can_travel(options))
+        async with leading(self.db, self.session.network, order) as self.walk.member:
+            yield
+            for report in reports_to(self.db, self.walk.member.id):
+                self.assets.shortfall = self.assets.shortfall or report["shortfall"]
+                self.outcome.advice = report["advice"] | self.outcome.advice
+
+    def _report(self) -> dict[str, object]:
+        """What the other workers must know, which the rows do not say."""
+        return {
+            "shortfall": self.assets.shortfall,
+            "advice": self.outcome.advice,
+            "cookies": len(self.session.headers.cookies.jar),
+        }
 
     async def _wait(self, seconds: float | None) -> None:
         loop = asyncio.get_running_loop()
@@ -175,7 +217,7 @@ class Harvest:
             timer.cancel()
 
     def _commit(self) -> None:
-        pages, assets = self.walk.commit()
+        pages, assets = self.fetching.commit(self._report)
         for page in pages:
             self.fetcher.stored(page.answer)
         for asset in assets:
@@ -183,9 +225,11 @@ class Harvest:
             self.assets.stored(asset)
 
     async def _send(self, sink: Sink | None) -> None:
+        if sink is None:
+            return
         last = self.walk.labeller.labelled - 1
         is_early = self.job.has_open_columns and self.is_running
-        if sink is not None and last > self._sent and not is_early:
+        if last > self._sent and not is_early:
             pages = read_pages(self.db, self.selection(), self._sent)
             self._sent = last
             await sink(row for _, rows in pages for row in rows)

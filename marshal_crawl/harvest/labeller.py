@@ -6,6 +6,7 @@ rows, are the same on every run, whatever was slow and wherever the process was 
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from marshal_crawl.changes.tracking import track_changes
 from marshal_crawl.harvest.recent import Recent
@@ -46,6 +47,7 @@ class Labeller:
         self._variants = Counter[int]()
         self._labels: list[Label] = []
         self._trails: list[Trail] = []
+        self._traps: list[Visit] = []
 
     @property
     def is_finished(self) -> bool:
@@ -65,38 +67,57 @@ class Labeller:
         """Label what can be labelled, or some of it. Returns whether there may be more."""
         discovered_before = self.discovered
         settled = self._visits.settled(self.labelled, _VISITS_AT_ONCE)
+        if not settled:
+            return False
+        lists = self._visits.links_among(settled) if self._job.follows_links else {}
         rows: list[Visit] = []
         for visit in settled:
             if self._outcome.pages == self._job.options.max_pages:
                 break
             self.labelled += 1
-            if self._settle(visit):
+            if self._settle(visit, lists):
                 rows.append(visit)
-        self._write_labels()
-        if self._outcome.pages == self._job.options.max_pages:
-            self._outcome.skipped.update(
-                dict(self._visits.skip_rest(self.labelled, Skip.MAX_PAGES))
-            )
-            self.labelled, self.left_out_ahead = self.discovered, 0
-        # Documents keep no body, so they must not displace pages that have one.
-        if self._job.recipe is None:
-            track_changes(self._db, self._job, self._run, rows)
-            latest.publish(self._db, self._job, rows)
-        runs.save_progress(self._db, self._outcome, self.labelled, self.discovered)
+        self._save(rows)
         reached_new_labels = self.labelled >= discovered_before
         return not self.is_finished and (reached_new_labels or len(settled) == _VISITS_AT_ONCE)
 
-    def _settle(self, visit: Visit) -> bool:
+    def _save(self, rows: list[Visit]) -> None:
+        """All else is done before, so that other writers wait for this alone."""
+        db, visits, outcome = self._db, self._visits, self._outcome
+        first_left = self.labelled
+        is_full = outcome.pages == self._job.options.max_pages
+        if is_full:
+            self.labelled, self.left_out_ahead = self.discovered, 0
+
+        def write() -> Counter[str]:
+            visits.add_labels(self._labels, self._trails)
+            for trap in self._traps:
+                visits.skip(trap, Skip.TRAP)
+            rest = Counter(dict(visits.skip_rest(first_left, Skip.MAX_PAGES) if is_full else ()))
+            # Documents keep no body, so they must not displace pages that have one.
+            if self._job.recipe is None:
+                track_changes(db, self._job, self._run, rows)
+                latest.publish(db, self._job, rows)
+            counted = replace(outcome, skipped=outcome.skipped + rest)
+            runs.save_progress(db, counted, self.labelled, self.discovered)
+            return rest
+
+        outcome.skipped.update(db.insist(write))
+        self._labels, self._trails, self._traps = [], [], []
+        # Only now can the store answer for all that the set forgets.
+        self.seen.trim()
+
+    def _settle(self, visit: Visit, lists: dict[bytes, bytes]) -> bool:
         """Returns whether the visit is a row."""
         if visit.depth == 1:
             self.start = visit
         skip = visit.skip
         if visit.state != FETCHED:
             self.left_out_ahead -= 1
-        elif self._job.follows_links and (links := self._visits.links_of(visit)):
+        elif self._job.follows_links and (links := self._visits.links_of(visit, lists)):
             if self._is_trap(visit, links):
                 skip = Skip.TRAP.value
-                self._visits.skip(visit, Skip.TRAP)
+                self._traps.append(visit)
             else:
                 self._label_links(visit, links)
         if visit.depth == 1 and 200 <= (visit.status or 0) < 300:
@@ -164,12 +185,6 @@ class Labeller:
         self._labels.append(label)
         self.discovered += 1
         self.left_out_ahead += label.skip is not None
-
-    def _write_labels(self) -> None:
-        self._visits.add_labels(self._labels, self._trails)
-        self._labels, self._trails = [], []
-        # Only now can the store answer for all that the set forgets.
-        self.seen.trim()
 
 
 def _trail_below(parent: Visit) -> Trail:

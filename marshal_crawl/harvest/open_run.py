@@ -14,10 +14,10 @@ from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.fetcher import Fetcher
+from marshal_crawl.harvest.fetching import COMMIT_PAGES
 from marshal_crawl.harvest.reading import PageItem, add_elements, read_page
 from marshal_crawl.harvest.revalidation import Revalidator
 from marshal_crawl.harvest.verdict import verdict_on
-from marshal_crawl.harvest.walk import COMMIT_PAGES
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import Asset, Page, Ticket

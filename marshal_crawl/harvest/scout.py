@@ -5,6 +5,7 @@ A page's provisional depth is never less than its true one, so nothing beyond ma
 
 from collections import deque
 
+from marshal_crawl.crew.member import Member
 from marshal_crawl.harvest.labeller import Labeller
 from marshal_crawl.harvest.recent import Recent
 from marshal_crawl.model.following import judge_link
@@ -39,16 +40,16 @@ class Scout:
         ):
             self._stored.append(page.ticket)
 
-    def find(self, wanted: int) -> list[Ticket]:
+    def find(self, wanted: int, member: Member | None) -> list[Ticket]:
         tickets: list[Ticket] = []
         while len(tickets) < wanted and self.has_leads:
-            tickets += self._new_links(self._stored.popleft())
+            tickets += self._new_links(self._stored.popleft(), member)
         return tickets
 
     def _is_labelled(self, ticket: Ticket) -> bool:
         return ticket.rank is not None and ticket.rank < self._labeller.labelled
 
-    def _new_links(self, parent: Ticket) -> list[Ticket]:
+    def _new_links(self, parent: Ticket, member: Member | None) -> list[Ticket]:
         visit = self._visits.by_url(parent.url)
         if visit.md5 is not None:
             # A repeated body may be a trap, which only the labeller can tell.
@@ -62,5 +63,5 @@ class Scout:
         urls = {key_of(url): url for url, skip in judged if skip is None}
         known = self._visits.known(list(urls), labelled_only=False)
         tickets = [Ticket(key, url, None, depth) for key, url in urls.items() if key not in known]
-        self._visits.add_provisional(tickets)
+        self._visits.add_provisional(tickets, member.id if member else None)
         return tickets

@@ -27,6 +27,7 @@ class Limits:
     clue_pages: int = 10_000
     crontab_bytes: int = MB
     lease_seconds: int = 30
+    answer_seconds: int = 3
     reconnect_seconds: int = 120
     stalled_round_seconds: int = 900
     stalled_client_seconds: int = 600

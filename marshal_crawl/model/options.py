@@ -1,6 +1,6 @@
 """The one set of options behind the connection string, `-a`, the router and Python."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
@@ -117,6 +117,7 @@ class Options:
     sitemaps: bool = _option(False, "sitemaps", values.boolean, affects_rows=True, remote=True)
     fresh: bool = _option(False, "fresh", values.boolean, remote=True)
     resume: bool = _option(False, "resume", values.boolean, remote=True)
+    workers: int = _option(1, "workers", values.whole(1, 256), remote=False)
     retrieve_as_html: bool = _option(
         False, "retrieve_as_html", values.boolean, affects_rows=True, remote=True
     )
@@ -125,6 +126,8 @@ class Options:
     )
     extract: str = _option("", "extract", values.line, remote=False)
     process: str = _option("", "process", values.line, remote=False)
+    # What `read_options` was given, with no variable expanded, for another process to read again.
+    typed: Sequence[Sequence[Pair]] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.max_depth is not None and self.max_crawl_depth is not None:
@@ -153,12 +156,18 @@ class Options:
         return min(self.max_connections_per_host, self.max_concurrent_connections)
 
 
-SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options)}
+SPECS: dict[str, Spec] = {
+    each.name: each.metadata["spec"] for each in fields(Options) if each.metadata
+}
 _ATTRIBUTES = {fold(spec.name): attribute for attribute, spec in SPECS.items()}
 
 
 def is_option(name: str) -> bool:
     return fold(name) in _ATTRIBUTES
+
+
+def attribute_of(name: str) -> str:
+    return _ATTRIBUTES[fold(name)]
 
 
 def repeats(name: str) -> bool:
@@ -168,14 +177,15 @@ def repeats(name: str) -> bool:
 def read_options(*layers: Iterable[Pair], remote: bool = False) -> Options:
     """Later layers override earlier ones. A remote caller may not read this machine."""
     chosen: dict[str, Any] = {}
-    for layer in layers:
+    typed = [list(layer) for layer in layers]
+    for layer in typed:
         for attribute, value in _read_layer(layer, remote).items():
             chosen[attribute] = (
                 chosen.get(attribute, ()) + value if SPECS[attribute].repeats else value
             )
     rules = [(s.name, t) for name, s in SPECS.items() if s.is_rule for t in chosen.get(name, ())]
     check_patterns(rules, remote)
-    return Options(**chosen)
+    return Options(**chosen, typed=typed)
 
 
 def _read_layer(pairs: Iterable[Pair], remote: bool) -> dict[str, Any]:

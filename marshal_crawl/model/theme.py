@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
+from typing import Any
 
 from marshal_crawl.model.options import SPECS, Options
 from marshal_crawl.model.tables import Column, Type
@@ -87,6 +88,8 @@ class Theme:
     start: tuple[str, ...] = ()
     key: tuple[str, ...] = ()
     options: Options = field(default_factory=Options)
+    # The file's values other than `options` and `start`, which may hold secrets.
+    source: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def clue_themes(self) -> tuple[str, ...]:

@@ -1,5 +1,9 @@
 """Reading a theme from its file. Whether its selectors are valid is for the extractor to say."""
 
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model.clues import typed_address
 from marshal_crawl.model.connection import Pair, split_options
@@ -7,7 +11,7 @@ from marshal_crawl.model.field_file import read_bare_selector, read_clue_rules, 
 from marshal_crawl.model.names import unknown
 from marshal_crawl.model.options import Options, read_options
 from marshal_crawl.model.theme import Extraction, Theme
-from marshal_crawl.model.toml_table import TomlTable
+from marshal_crawl.model.toml_table import FileProblems, TomlFile, TomlTable
 from marshal_crawl.model.urls import parse_typed
 
 _SETTINGS = ("start", "each", "empty", "key", "next_page", "next_click", "options")
@@ -36,7 +40,22 @@ def read_theme(name: str, top: TomlTable, defaults: list[Pair], overrides: list[
     except BadInput as error:
         top.complain("options", error)
         options = Options()
-    return Theme(name, extraction, start, key, options)
+    source = {key: value for key, value in top.values.items() if key not in ("options", "start")}
+    return Theme(name, extraction, start, key, options, source)
+
+
+def packed_theme(theme: Theme) -> dict[str, Any]:
+    """As JSON for another process, with its options as they were typed."""
+    source = theme.source | {"start": list(theme.start)}
+    return {"name": theme.name, "source": source, "options": theme.options.typed}
+
+
+def unpacked_theme(packed: dict[str, Any]) -> Theme:
+    file = TomlFile(Path(f"{packed['name']}.toml"), packed["source"])
+    theme = read_theme(packed["name"], file.root, [], [])
+    if file.problems:
+        raise FileProblems(file.problems)
+    return replace(theme, options=read_options(*packed["options"]))
 
 
 def _check_fields(top: TomlTable, extraction: Extraction, key: tuple[str, ...]) -> None:

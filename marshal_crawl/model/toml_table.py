@@ -27,13 +27,14 @@ class FileProblems(BadInput):
 
 
 class TomlFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, values: dict[str, Any] | None = None) -> None:
+        """With `values`, which another process has read from it, the file is not opened."""
         self.path = path
         self.problems: list[str] = []
-        text = self._read()
+        text = self._read() if values is None else ""
         self._lines = _key_lines(text)
         try:
-            self.root = TomlTable(self, (), tomllib.loads(text))
+            self.root = TomlTable(self, (), values or tomllib.loads(text))
         except tomllib.TOMLDecodeError as error:
             raise FileProblems([self._syntax_problem(str(error), text)]) from None
 

@@ -30,6 +30,10 @@ def expand(text: str) -> str:
     return _VARIABLE.sub(read, text)
 
 
+def mark_variables(text: str, mark: str) -> str:
+    return _VARIABLE.sub(mark, text)
+
+
 def names_a_variable(text: str) -> bool:
     return _VARIABLE.search(text) is not None
 

@@ -70,6 +70,11 @@ class SiteSpider(RowSpider, CrawlSpider):
         return spider
 
     async def start(self) -> AsyncIterator[Any]:
+        if self.harvest.workers > 1 and self.settings.getdict("ITEM_PIPELINES"):
+            self.logger.warning(
+                "With ITEM_PIPELINES there is one worker, so that they see each page."
+            )
+            self.harvest.workers = 1
         try:
             if feeds := feeds_of(self.crawler):
                 await feeds.open_files()

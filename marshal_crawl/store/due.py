@@ -7,6 +7,7 @@ from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.clues import LISTED, UNLISTED
 from marshal_crawl.store.database import Database
 
+CLUE_COLUMNS = f"id, url, home, listing = {LISTED}, failures, renewals, waiting_since"
 _RESTING = f"waiting_since IS NULL AND listing < {UNLISTED}"
 
 
@@ -38,7 +39,7 @@ def due_clues(db: Database, theme: str, crawl_id: int, after: Clue | None, most:
     """The longest-waiting first. A crawl never gets a clue that it has ended."""
     position = (after.waiting_since, after.id) if after else (-1, 0)
     # Two queries, since SQLite would scan all the clues of one millisecond for one.
-    select = f"""SELECT id, url, home, listing = {LISTED}, failures, renewals, waiting_since
+    select = f"""SELECT {CLUE_COLUMNS}
         FROM clue WHERE theme = ? AND coalesce(crawl_id, 0) <> ? AND {{}}
         ORDER BY waiting_since, id LIMIT ?"""
     rows = db.query(

@@ -9,6 +9,7 @@ from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.database import Database
 
 WAITING, FETCHED, LEFT_OUT = range(3)
+_SHORT_LIST = 32_000
 
 
 class Label(NamedTuple):
@@ -109,11 +110,11 @@ class Visits:
             ],
         )
 
-    def add_provisional(self, tickets: Iterable[Ticket]) -> None:
-        self._db.execute_many(
-            f"INSERT INTO visit (run_id, key, url, depth, state) VALUES (?, ?, ?, ?, {WAITING})",
-            [(self._run_id, ticket.key, ticket.url, ticket.depth) for ticket in tickets],
-        )
+    def add_provisional(self, tickets: Iterable[Ticket], worker: int | None) -> None:
+        sql = f"""INSERT INTO visit (run_id, key, url, depth, worker_id, state)
+            VALUES (?, ?, ?, ?, ?, {WAITING}) ON CONFLICT (run_id, key) DO NOTHING"""
+        if rows := [(self._run_id, each.key, each.url, each.depth, worker) for each in tickets]:
+            self._db.insist(lambda: self._db.execute_many(sql, rows))
 
     def known(self, keys: Sequence[int], *, labelled_only: bool) -> set[int]:
         # Written so that the planner cannot prefer the index by rank.
@@ -145,8 +146,17 @@ class Visits:
         [row] = self._db.query(f"{_SELECT} AND v.key = ?", (self._run_id, key_of(url)))
         return Visit(*row)
 
-    def links_of(self, visit: Visit) -> list[str]:
+    def links_of(self, visit: Visit, lists: dict[bytes, bytes] | None = None) -> list[str]:
+        if lists and visit.links and (ready := lists.get(visit.links)):
+            return ready.decode().split("\n")
         return read_links(self._db, visit.links)
+
+    def links_among(self, visits: Sequence[Visit]) -> dict[bytes, bytes]:
+        """The visits' lists of links by digest, in one query. Long ones are left to `links_of`."""
+        sql = (
+            f"SELECT digest, data FROM body WHERE length(data) < {_SHORT_LIST} AND digest IN ({{}})"
+        )
+        return dict(self._db.query_among(sql, (), [each.links for each in visits if each.links]))
 
     def skip(self, visit: Visit, reason: Skip) -> None:
         self._db.execute("UPDATE visit SET skip = ? WHERE id = ?", (reason.value, visit.id))

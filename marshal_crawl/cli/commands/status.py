@@ -9,15 +9,17 @@ def status(
     runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs to show.")] = 20,
     store: Store = None,
 ) -> None:
-    """Show the latest runs, the crontab's threads and the clues of each theme."""
+    """Show the latest runs, the crontab's threads, each theme's clues and the workers."""
     from marshal_crawl.cli.reports import print_runs
     from marshal_crawl.cli.thread_reports import print_clues, print_threads
+    from marshal_crawl.cli.worker_reports import print_workers
     from marshal_crawl.store.opening import open_store
 
     with open_store(store, create=False) as db:
         print_runs(db, runs)
         print_threads(db)
         print_clues(db)
+        print_workers(db)
 
 
 def register(app: typer.Typer) -> None:

@@ -1,0 +1,1 @@
+"""Several processes on one harvest or crawl. They meet only in the store."""

@@ -1,0 +1,52 @@
+"""One process's place in a crew."""
+
+from time import monotonic
+
+from marshal_crawl.errors import MarshalError
+from marshal_crawl.store import workers
+from marshal_crawl.store.database import Database
+
+# How often a worker with nothing to do looks for work.
+POLL_SECONDS = 0.02
+_MOST_CLAIMED = 200
+_CLAIM_SECONDS = 0.15
+
+
+class ClaimLost(MarshalError):
+    """The others have given this worker up, and its work is theirs."""
+
+
+class Member:
+    def __init__(self, db: Database, worker_id: int, crew: int) -> None:
+        self.id = worker_id
+        self.crew = crew
+        self._db = db
+        self._batch = 0
+        self._claimed_at = 0.0
+
+    def confirm(self, pages: int = 0, report: object = None) -> None:
+        """Every transaction that stores results calls this, so that late ones are refused."""
+        if not workers.beat(self._db, self.id, pages, report) and self.id != self.crew:
+            raise ClaimLost("This worker was silent for too long, and its work has passed on.")
+
+    def batch_size(self, least: int) -> int:
+        """Enough that claiming costs little, and not so much that the others wait for it."""
+        seconds = max(monotonic() - self._claimed_at, 0.001)
+        lasting = round(self._batch * min(_CLAIM_SECONDS / seconds, 4))
+        return max(least, min(lasting, _MOST_CLAIMED))
+
+    def claimed(self, count: int) -> None:
+        if count:
+            self._batch, self._claimed_at = count, monotonic()
+
+
+class Pulse:
+    """Tells when a worker's beats have stood still for a lease, by our own clock."""
+
+    def __init__(self) -> None:
+        self._seen: dict[int, tuple[int, float]] = {}
+
+    def silence_of(self, worker: workers.Worker) -> float:
+        if worker.id not in self._seen or self._seen[worker.id][0] != worker.beats:
+            self._seen[worker.id] = (worker.beats, monotonic())
+        return monotonic() - self._seen[worker.id][1]

@@ -1,0 +1,67 @@
+"""A frozen worker, and a database that restarts."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from tests.cluster.crew import (
+    COLUMNS,
+    SHORT_LEASE,
+    Gate,
+    assert_stored_once,
+    claims_of,
+    crew_of,
+    finish,
+    hold_in_mid_harvest,
+    tangle,
+)
+from tests.support.commands import wait_until
+
+
+@pytest.fixture
+def store_kind():
+    return "postgresql"
+
+
+def test_a_frozen_workers_claims_pass_on_and_its_results_are_refused(serve, product):
+    routes = tangle(200)
+    site = serve({"*": (gate := Gate(routes))})
+    process = product.start("harvest", site.url() + ";workers=2", env=SHORT_LEASE)
+    _, helper = crew_of(product, gate, 2)
+    hold_in_mid_harvest(product, gate, helper)
+    os.kill(helper["pid"], signal.SIGSTOP)
+    try:
+        wait_until(lambda: gate.open(2) or not claims_of(product, helper))
+    finally:
+        os.kill(helper["pid"], signal.SIGCONT)
+    again = "SELECT 1 FROM worker WHERE pid = ? AND id > ?"
+    wait_until(lambda: product.sql(again, helper["pid"], helper["id"]))
+    gate.open()
+    messages = finish(process)[1]
+    assert "has been silent" in messages
+    assert "its work has passed on" in messages
+    assert_stored_once(product, site, routes)
+
+
+@pytest.mark.parametrize(("mode", "workers"), [("fast", 1), ("immediate", 2)])
+def test_postgresql_restarts_in_mid_harvest(serve, product, postgres, mode, workers):
+    routes = tangle(400)
+    site = serve({"*": (gate := Gate(routes, passes=40))})
+    connection = f"{site.url()};workers={workers}"
+    process = product.start("harvest", connection, "--columns", COLUMNS, "-o", "rows.jsonl")
+    wait_until(lambda: gate.held)
+    if workers > 1:
+        crew_of(product, gate, workers)
+    for more in (150, 150):
+        asked = len(site.requests)
+        gate.open(more)
+        wait_until(lambda asked=asked: len(site.requests) > asked + 60)
+        postgres.stop(mode)
+        postgres.start()
+    gate.open()
+    assert "connecting again" in finish(process)[1]
+    rows = [json.loads(line) for line in (product.folder / "rows.jsonl").read_text().splitlines()]
+    assert rows == product.harvest(site.url(), "--columns", COLUMNS, "--store", "alone.db").rows
+    assert_stored_once(product, site, routes)
