@@ -1,6 +1,6 @@
 """The result files that a server lacks, as zips of bounded size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from io import BytesIO
 from typing import NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -27,21 +27,22 @@ class Outbox:
     def __init__(self, theme: str, sequence: int) -> None:
         self._theme = theme
         self._sequence = sequence
+        self._room = 0
         # A file holds all records of its page, also those that the log has yet to come to.
         self._packed_versions: dict[str, int] = {}
 
     def next_parcel(self, db: Database) -> Parcel:
         """It has no files when there are none left."""
-        buffer, files, size = BytesIO(), 0, 0
-        most = min(_BATCH_BYTES, (limits().upload_bytes + 1) // 2)
+        buffer, files = BytesIO(), 0
+        self._room = min(_BATCH_BYTES, (limits().upload_bytes + 1) // 2)
         with ZipFile(buffer, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-            for page in self._pages(db, lambda: size < most):
+            for page in self._pages(db):
                 archive.writestr(result_name(page), xml := result_xml(page))
                 files += 1
-                size += len(xml)
+                self._room -= len(xml)
         return Parcel(buffer.getvalue(), files, self._sequence)
 
-    def _pages(self, db: Database, has_room: Callable[[], bool]) -> Iterator[ResultPage]:
+    def _pages(self, db: Database) -> Iterator[ResultPage]:
         if self._theme not in stored_theme_names(db):
             return
         columns = stored_theme(db, self._theme).table.columns[:-1]
@@ -52,7 +53,7 @@ class Outbox:
                     self._sequence = sequence
                     continue
                 # A zip has each name once, even if a crawl has changed the page meanwhile.
-                if place in places or not has_room():
+                if place in places or self._room <= 0:
                     return
                 page = read_result_page(db, self._theme, columns, place)
                 versions = {item.key: item.version for item in page.items} if page else {}
