@@ -11,7 +11,7 @@ from marshal_crawl.store.database import Database
 from marshal_crawl.store.rows import read_rows
 from marshal_crawl.store.selection import Selection
 
-_CAPTURE_EXTENSIONS = {
+CAPTURE_EXTENSIONS = {
     b"\x89P": ".png",
     b"\xff\xd8": ".jpg",
     b"GI": ".gif",
@@ -52,7 +52,7 @@ def read_files(db: Database, selection: Selection) -> Iterator[Row]:
                 written.add(identity)
             file_name = row[name.name]
             if column.source is Source.CAPTURE:
-                file_name = split_extension(file_name)[0] + _CAPTURE_EXTENSIONS[data[:2]]
+                file_name = split_extension(file_name)[0] + CAPTURE_EXTENSIONS[data[:2]]
             yield File(row[url.name], file_name, row[time.name], data)._asdict()
 
 

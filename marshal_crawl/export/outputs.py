@@ -83,17 +83,17 @@ def open_output(target: str, columns: Sequence[Column]) -> Output:
     if is_folder(target):
         raise BadInput(f"{target} is a folder. Only `export` writes files into one.")
     path = Path(target).expanduser()
-    return FileOutput(path, _format_for(path), columns)
+    return FileOutput(path, format_for(path), columns)
 
 
 def check_target(target: str) -> str:
     """Refuse now a name that `open_output` would refuse, with no file touched."""
     if target != "-":
-        _format_for(Path(target))
+        format_for(Path(target))
     return target
 
 
-def _format_for(path: Path) -> MakeFormat:
+def format_for(path: Path) -> MakeFormat:
     if is_archive(path.name):
         raise BadInput(f"Only `export Page` writes an archive such as {path.name}. Harvest first.")
     match path.suffix.lower():

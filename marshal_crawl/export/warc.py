@@ -1,9 +1,10 @@
 """Stored pages and their assets as a WARC file, which pywb and other archive tools replay."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
@@ -35,24 +36,26 @@ def export_warc(db: Database, selection: Selection, path: Path) -> int:
     file = WholeFile(path)
     try:
         with writing(path):
-            writer = WARCWriter(file.stream, gzip=path.suffix.lower() == ".gz", warc_version="1.1")
-            about = {"software": f"marshal-crawl/{VERSION}", "format": "WARC File Format 1.1"}
-            writer.write_record(writer.create_warcinfo_record(path.name, about))
-            written: set[int] = set()
-            for asked, answer in read_answers(db, selection):
-                for each in [answer] if asked == answer.url else [_redirect(asked, answer), answer]:
-                    # A redirect's target or an image may be a page as well.
-                    if (
-                        identity := hash((each.url, each.body and each.body.read()))
-                    ) not in written:
-                        written.add(identity)
-                        writer.write_record(
-                            _record(writer, each, {} if each is answer else _MADE_UP)
-                        )
+            count = sum(1 for _ in write_warc(db, selection, file.stream, path.name))
         file.commit()
     finally:
         file.discard()
-    return len(written)
+    return count
+
+
+def write_warc(db: Database, selection: Selection, stream: IO[bytes], name: str) -> Iterator[None]:
+    """Yields after each response."""
+    writer = WARCWriter(stream, gzip=name.lower().endswith(".gz"), warc_version="1.1")
+    about = {"software": f"marshal-crawl/{VERSION}", "format": "WARC File Format 1.1"}
+    writer.write_record(writer.create_warcinfo_record(name, about))
+    written: set[int] = set()
+    for asked, answer in read_answers(db, selection):
+        for each in [answer] if asked == answer.url else [_redirect(asked, answer), answer]:
+            # A redirect's target or an image may be a page as well.
+            if (identity := hash((each.url, each.body and each.body.read()))) not in written:
+                written.add(identity)
+                writer.write_record(_record(writer, each, {} if each is answer else _MADE_UP))
+                yield
 
 
 def _redirect(asked: str, final: Answer) -> Answer:

@@ -52,11 +52,14 @@ def get_run(db: Database, run_id: int) -> Run:
     return _read(rows[0])
 
 
-def recent_runs(db: Database, count: int, site: str | None = None) -> list[Run]:
-    """The newest first, router queries left out."""
-    condition, parameters = ("AND site = ?", [site]) if site else ("", [])
-    sql = f"{_SELECT} WHERE is_query = 0 {condition} ORDER BY id DESC LIMIT ?"
-    return [_read(row) for row in db.query(sql, [*parameters, count])]
+def recent_runs(
+    db: Database, count: int, site: str | None = None, *, before: int = 0, public_only: bool = False
+) -> list[Run]:
+    """The newest first, router queries left out. `before` is an id, or 0 for no bound."""
+    given = {name: value for name, value in (("site = ?", site), ("id < ?", before)) if value}
+    conditions = ["is_query = 0", *given, *(["account IS NULL"] if public_only else [])]
+    sql = f"{_SELECT} WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
+    return [_read(row) for row in db.query(sql, [*given.values(), count])]
 
 
 def newest_run_of_each_site(db: Database) -> list[Run]:

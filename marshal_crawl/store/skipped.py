@@ -11,9 +11,15 @@ _SELECT = """
 
 
 def read_skipped(db: Database, run_id: int, columns: tuple[Column, ...]) -> Iterator[Row]:
+    return (row for _, row in skipped_after(db, run_id, columns, -1))
+
+
+def skipped_after(
+    db: Database, run_id: int, columns: tuple[Column, ...], after: int
+) -> Iterator[tuple[int, Row]]:
+    """Each with its cursor."""
     places = [(column.name, SKIPPED.columns.index(column)) for column in columns]
-    after = -1
     while records := db.query(_SELECT, (run_id, after)):
         for record in records:
-            yield {name: record[place] for name, place in places}
+            yield record[-1], {name: record[place] for name, place in places}
         after = records[-1][-1]
