@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from marshal_crawl.errors import BadInput
-
-_SIZE, _SECONDS = 10_000, 5
+from marshal_crawl.model.limits import limits, past
 
 # Java's [a-z&&[^m]], which RE2 would take for plain characters.
 _INTERSECTION = re.compile(r"(?<!\\)\[[^\]]{1,200}&&")
@@ -32,8 +31,8 @@ def check_patterns(named: Iterable[tuple[str, str]], remote: bool) -> None:
             size += compile_pattern(text, may_backtrack=not remote).size or len(text)
         except ValueError as error:
             raise BadInput(f"{name} cannot be {text[:60]!r}: {error}") from None
-        if size > _SIZE:
-            raise BadInput("The rules are too large.")
+        if size > limits().rule_size:
+            raise BadInput(past("rule_size", "The rules are too large"))
 
 
 @lru_cache(maxsize=64)
@@ -69,9 +68,9 @@ def _backtracking(text: str) -> Pattern:
 
     def search(utf8: bytes) -> object:
         try:
-            return compiled.search(utf8.decode(), timeout=_SECONDS)
+            return compiled.search(utf8.decode(), timeout=limits().rule_seconds)
         except TimeoutError:
-            slow = f"The rule {text[:60]!r} takes too long"
+            slow = past("rule_seconds", f"The rule {text[:60]!r} takes too long")
             raise BadInput(f"{slow}. Without look-around and back-references it is fast.") from None
 
     return Pattern(search, None)

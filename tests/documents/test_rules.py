@@ -146,7 +146,7 @@ def test_the_rest_of_javas_syntax_works_except_for_a_remote_caller(pattern):
 def test_a_rule_that_backtracks_too_long_ends_the_run(serve, product):
     site = serve({"/": "a" * 5000 + "!"})
     connection = f"{site.url()};store_with_matching_content=(?=a)(a|aa)+$"
-    result = product.harvest(connection, status=2)
+    result = product.harvest(connection, status=2, env={"MARSHAL_LIMIT_RULE_SECONDS": "1"})
     assert "takes too long" in result.stderr
 
 
