@@ -11,8 +11,6 @@ from marshal_crawl.store.database import Database
 from marshal_crawl.store.runs import Run
 from marshal_crawl.store.visits import read_links
 
-_CONDITIONS = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
-
 
 class Revalidator:
     def __init__(self, db: Database, run: Run, session: Session) -> None:
@@ -25,7 +23,7 @@ class Revalidator:
         """After a 304, the stored answer with the new times."""
         run, session = self._run, self._session
         stored = self._is_on and stored_answer(self._db, run.variant, run.account or "", url)
-        if not stored or stored.digest is None or not (conditions := _conditions(stored.answer)):
+        if not stored or stored.digest is None or not (conditions := stored.answer.conditions):
             return await session.request(url)
         answer = await session.request(url, conditions)
         if answer.status != 304:
@@ -43,8 +41,3 @@ class Revalidator:
         same.stored_as, same.sign_ins = stored.response_id, answer.sign_ins
         same.outline = Outline(stored.title, links) if links else None
         return same
-
-
-def _conditions(answer: Answer) -> dict[str, str]:
-    values = {name: answer.header(validator) for name, validator in _CONDITIONS.items()}
-    return {name: value for name, value in values.items() if value and value.isprintable()}

@@ -14,6 +14,7 @@ from marshal_crawl.model.urls import resolve
 Header = tuple[str, str]
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_CONDITIONS = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
 _CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s;"',]+)""", re.IGNORECASE)
 
 
@@ -78,6 +79,12 @@ class Answer:
     @property
     def is_redirect(self) -> bool:
         return self.status in _REDIRECTS and self.header("location") is not None
+
+    @property
+    def conditions(self) -> dict[str, str]:
+        """The headers that ask whether this answer is still the present one."""
+        values = {name: self.header(validator) for name, validator in _CONDITIONS.items()}
+        return {name: value for name, value in values.items() if value and value.isprintable()}
 
     @property
     def media_type(self) -> str:

@@ -45,6 +45,12 @@ class Ending:
     is_themes_fault: bool = False
     # The depth that the walk was held to; None if it had none, or reached the list's end.
     cut_at: int | None = None
+    # Whether it stopped short of the list's end.
+    is_cut: bool = False
+    # Of the answer that failed its first page.
+    status: int | None = None
+    # How many matches of `each` gave no record.
+    left_out: int = 0
 
 
 def page_address(url: str) -> str:

@@ -14,7 +14,7 @@ from marshal_crawl.model.toml_table import FileProblems, TomlFile
 from marshal_crawl.model.user_function import UserFunction, load_function
 
 logger = logging.getLogger(__name__)
-_FOR_THEMES = ("start", "empty", "key", "next_page", "next_click", "options", "clues")
+_FOR_THEMES = ("start", "empty", "key", "next_page", "next_click", "options", "clues", "hold")
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """Records: their identity, and the page that gave them."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import orjson
 
+from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.clues import Clue
 from marshal_crawl.model.tables import Row
@@ -39,6 +41,12 @@ class ThemePage:
     clues: list[tuple[str, str]] = field(default_factory=list)
     # The marks of this page's items that no finished walk has seen.
     unseen: list[int] = field(default_factory=list)
+    # Its own and its attachments', to revalidate, each by its key in the store.
+    answers: list[tuple[int, Answer]] = field(default_factory=list)
+
+
+def page_identity(url: str, number: int, by_click: bool) -> str:
+    return f"{url}#{number}" if by_click else url
 
 
 def keyed(theme: Theme, records: list[Row], page: str) -> dict[str, Row]:
@@ -55,8 +63,8 @@ def keyed(theme: Theme, records: list[Row], page: str) -> dict[str, Row]:
     return by_key
 
 
-def differs(theme: Theme, old: Row, new: Row) -> bool:
-    return any(old.get(name) != new.get(name) for name in theme.watched)
+def differing(watched: Iterable[str], old: Row, new: Row) -> list[str]:
+    return [name for name in watched if old.get(name) != new.get(name)]
 
 
 def _identity(theme: Theme, record: Row, page: str) -> object:

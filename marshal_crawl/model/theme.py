@@ -7,6 +7,7 @@ from enum import StrEnum, auto
 from functools import cached_property
 from typing import Any
 
+from marshal_crawl.model.holding import HoldRules
 from marshal_crawl.model.options import SPECS, Options
 from marshal_crawl.model.tables import Column, Type
 
@@ -88,6 +89,7 @@ class Theme:
     start: tuple[str, ...] = ()
     key: tuple[str, ...] = ()
     options: Options = field(default_factory=Options)
+    hold: HoldRules = field(default_factory=HoldRules)
     # The file's values other than `options` and `start`, which may hold secrets.
     source: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 

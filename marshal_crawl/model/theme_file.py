@@ -8,6 +8,7 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.model.clues import typed_address
 from marshal_crawl.model.connection import Pair, split_options
 from marshal_crawl.model.field_file import read_bare_selector, read_clue_rules, read_fields
+from marshal_crawl.model.holding import read_hold_rules
 from marshal_crawl.model.names import unknown
 from marshal_crawl.model.options import Options, read_options
 from marshal_crawl.model.theme import Extraction, Theme
@@ -19,7 +20,7 @@ _SETTINGS = ("start", "each", "empty", "key", "next_page", "next_click", "option
 
 def read_theme(name: str, top: TomlTable, defaults: list[Pair], overrides: list[Pair]) -> Theme:
     """Mistakes are noted in `top.file.problems`. The options lie between the two lists given."""
-    top.allow(*_SETTINGS, "fields", "clues")
+    top.allow(*_SETTINGS, "fields", "clues", "hold")
     extraction = Extraction(
         read_bare_selector(top, "each"),
         read_fields(top),
@@ -41,7 +42,7 @@ def read_theme(name: str, top: TomlTable, defaults: list[Pair], overrides: list[
         top.complain("options", error)
         options = Options()
     source = {key: value for key, value in top.values.items() if key not in ("options", "start")}
-    return Theme(name, extraction, start, key, options, source)
+    return Theme(name, extraction, start, key, options, read_hold_rules(top), source)
 
 
 def packed_theme(theme: Theme) -> dict[str, Any]:

@@ -89,3 +89,8 @@ def first_clue(db: Database, theme: str) -> Clue | None:
     sql = f"""SELECT id, url, home FROM clue WHERE theme = ? AND listing < {UNLISTED}
         ORDER BY state LIMIT 1"""
     return next((Clue(*row) for row in db.query(sql, (theme,))), None)
+
+
+def clue_by_id(db: Database, clue_id: int) -> Clue:
+    sql = f"SELECT id, url, home, listing = {LISTED} FROM clue WHERE id = ?"
+    return Clue(*db.query(sql, (clue_id,))[0])

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from marshal_crawl.model.records import differs
-from marshal_crawl.model.theme import Theme
+from marshal_crawl.model.records import differing
+from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.database import Database, placeholders
+from marshal_crawl.store.themes import watched_fields
 
 
 class Sighting(NamedTuple):
@@ -31,21 +32,22 @@ class _InForce(NamedTuple):
     fields: str
 
 
-def publish(db: Database, theme: Theme, crawl_id: int, seen: Sequence[Sighting]) -> Counter[str]:
+def publish(db: Database, theme: str, crawl_id: int, seen: Sequence[Sighting]) -> Counter[str]:
     """Inside a transaction. Returns how many records were `new` and `changed`."""
     sql = (
         "SELECT key, id, version, gone, fields FROM current_record WHERE theme = ? AND key IN ({})"
     )
     keys = list({each.key for each in seen})
-    in_force = {row[0]: _InForce(*row[1:]) for row in db.query_among(sql, (theme.name,), keys)}
+    in_force = {row[0]: _InForce(*row[1:]) for row in db.query_among(sql, (theme,), keys)}
+    watched = watched_fields(db, theme)
     ids = iter(db.new_ids("current_record", len(keys) - len(in_force)))
     states, changes = [], []
     for each in seen:
         old = in_force.get(each.key) or _InForce(next(ids), 0, 1, "")
-        change = _change(theme, old, each.fields)
+        change = _change(watched, old, each.fields)
         version = old.version + 1 if change else old.version
         in_force[each.key] = _InForce(old.id, version, 0, each.fields)
-        states.append((old.id, theme.name, version, *each, each.seen_at, each.seen_at))
+        states.append((old.id, theme, version, *each, each.seen_at, each.seen_at))
         if change:
             changes.append((change, old.id, version, *each[1:], crawl_id))
     db.execute_many(
@@ -59,14 +61,27 @@ def publish(db: Database, theme: Theme, crawl_id: int, seen: Sequence[Sighting])
             page_key = excluded.page_key, seen_at = excluded.seen_at""",
         states,
     )
-    _log(db, theme.name, changes)
+    _log(db, theme, changes)
     return Counter(change[0] for change in changes)
 
 
-def _change(theme: Theme, old: _InForce, fields: str) -> str | None:
+def retire(db: Database, theme: str, crawl_id: int, keys: Sequence[str]) -> int:
+    """Inside a transaction. These records are gone; returns how many were in force."""
+    sql = """SELECT id, version + 1, fields, url, page_key FROM current_record
+        WHERE theme = ? AND gone = 0 AND key IN ({})"""
+    rows, now = sorted(db.query_among(sql, (theme,), keys)), now_ms()
+    db.execute_many(
+        "UPDATE current_record SET gone = 1, version = ?, changed_at = ? WHERE id = ?",
+        [(version, now, record_id) for record_id, version, *_ in rows],
+    )
+    _log(db, theme, [("gone", *row, now, crawl_id) for row in rows])
+    return len(rows)
+
+
+def _change(watched: Sequence[str], old: _InForce, fields: str) -> str | None:
     if old.gone:
         return "new"
-    if old.fields != fields and differs(theme, orjson.loads(old.fields), orjson.loads(fields)):
+    if old.fields != fields and differing(watched, orjson.loads(old.fields), orjson.loads(fields)):
         return "changed"
     return None
 

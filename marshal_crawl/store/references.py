@@ -17,7 +17,12 @@ VISIT_BODIES = {
 LATEST_VISITS = (*VISIT_BODIES.values(), "place_visit")
 
 # Tables whose bodies are neither packed nor pruned while a row names them.
-OTHER_BODIES: dict[str, tuple[str, ...]] = {"theme_page": ("text",), "page_file": ("body",)}
+OTHER_BODIES: dict[str, tuple[str, ...]] = {
+    "theme_page": ("text",),
+    "staged_page": ("text",),
+    "page_file": ("body",),
+    "theme_answer": ("body",),
+}
 BODY_COLUMNS = {"response": RESPONSE_BODIES, "visit": tuple(VISIT_BODIES), **OTHER_BODIES}
 
 # A query is never resumed.

@@ -29,8 +29,9 @@ def note_marks(db: Database, clue_id: int, marks: Sequence[int]) -> None:
     )
 
 
-def finish_walk(db: Database, clue_id: int, depth: int | None) -> None:
-    db.execute(
+def finish_walks(db: Database, walks: Sequence[tuple[int, int | None]]) -> None:
+    """Each is a clue and the depth that its walk was held to."""
+    db.execute_many(
         "UPDATE seen SET reach = ?, in_open_walk = 0 WHERE clue_id = ? AND in_open_walk = 1",
-        (depth or _WHOLE_LIST, clue_id),
+        [(depth or _WHOLE_LIST, clue_id) for clue_id, depth in walks],
     )

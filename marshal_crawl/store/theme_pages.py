@@ -1,43 +1,57 @@
 """Storing what a theme's crawl has read."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 import orjson
 
-from marshal_crawl.model.clues import Clue, ClueState, Ending
+from marshal_crawl.model.clues import Clue, Ending
+from marshal_crawl.model.findings import Finding, finding_of
 from marshal_crawl.model.records import Attachment, ThemePage
 from marshal_crawl.model.theme import Theme
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store import seen
 from marshal_crawl.store.bodies import BodyWriter
-from marshal_crawl.store.clues import add_clues
-from marshal_crawl.store.database import Database, placeholders
+from marshal_crawl.store.database import Database
 from marshal_crawl.store.due import end_clues
-from marshal_crawl.store.publishing import Sighting, publish
+from marshal_crawl.store.holds import standing_of
+from marshal_crawl.store.page_rows import FoundClue, PageRow, add_found_clues, put_in_force
+from marshal_crawl.store.staging import Walk, stage_pages, stage_walks
+from marshal_crawl.store.theme_answers import save_answers
 
 
 class PageWriter:
+    """Pages wait for their round to be judged, unless there is no good round to compare with."""
+
     def __init__(self, db: Database, theme: Theme, crawl_id: int, renews_clues: bool) -> None:
         self._db = db
         self._theme = theme
         self._crawl_id = crawl_id
         self._renews_clues = renews_clues
+        self._stages = standing_of(db, theme.name).has_baseline
 
     def write(
         self, pages: Sequence[ThemePage], endings: Sequence[tuple[Clue, Ending]]
     ) -> Counter[str]:
         """All in one transaction. Returns the counts of `new` and `changed` records and `clues`."""
-        db = self._db
+        db, name = self._db, self._theme.name
         with db.transaction():
-            counts = publish(db, self._theme, self._crawl_id, self._write_pages(pages))
-            counts["clues"] = self._write_clues(pages)
+            rows = self._rows(pages)
+            stage_walks(db, name, self._walks(pages, endings))
+            counts = Counter[str]()
+            if self._stages:
+                stage_pages(db, rows)
+            else:
+                counts = put_in_force(db, name, self._crawl_id, rows)
+            # This very crawl goes on to the clues that a theme gives to itself.
+            own = (clue for page in pages for clue in self._clues(page, own=True))
+            counts["clues"] += add_found_clues(db, own)
             if self._theme.extraction.paging:
-                self._write_walks(pages, endings)
+                self._write_marks(pages)
             end_clues(db, self._crawl_id, endings)
         return counts
 
-    def _write_pages(self, pages: Sequence[ThemePage]) -> list[Sighting]:
+    def _rows(self, pages: Sequence[ThemePage]) -> list[PageRow]:
         bodies = BodyWriter(self._db)
         files: set[tuple[int, bytes]] = set()
 
@@ -47,49 +61,45 @@ class PageWriter:
             files.add((page_key, digest))
             return {"url": file.url, "name": file.name, "digest": digest.hex()}
 
-        rows, sightings = [], []
-        for page_id, page in zip(self._db.new_ids("theme_page", len(pages)), pages, strict=True):
+        rows = []
+        for page in pages:
             digest = bodies.add(page.text)
+            assert digest is not None
             page_key = key_of(f"{page.clue.id} {page.number} {page.url} {digest!r}")
-            place = (page_id, page_key, page.clue.id, page.number, page.url, page.real_url)
+            place = (page_key, page.clue.id, page.number, page.url, page.real_url)
             fetch = (int(page.fits), page.fetched_at, self._crawl_id)
-            rows.append((*place, digest, page.encoding, *fetch))
-            for key, record in page.records.items():
-                fields = orjson.dumps(record, stored_file, orjson.OPT_PASSTHROUGH_DATACLASS)
-                sightings.append(
-                    Sighting(key, fields.decode(), page.url, page_key, page.fetched_at)
-                )
+            as_json = orjson.dumps(page.records, stored_file, orjson.OPT_PASSTHROUGH_DATACLASS)
+            found = (self._clues(page, own=False), orjson.loads(as_json))
+            rows.append(PageRow(*place, digest, page.encoding, *fetch, *found))
+        save_answers(self._db, bodies, (each for page in pages for each in page.answers))
         bodies.write()
         self._db.execute_many(
             "INSERT INTO page_file (page_key, body) VALUES (?, ?) ON CONFLICT DO NOTHING", files
         )
-        self._db.execute_many(
-            f"""INSERT INTO theme_page (
-                id, key, clue_id, number, url, real_url, text, encoding, fits, fetched_at, crawl_id
-            ) VALUES ({placeholders(11)})
-            ON CONFLICT (key) DO UPDATE SET real_url = excluded.real_url, fits = excluded.fits,
-                fetched_at = excluded.fetched_at, crawl_id = excluded.crawl_id""",
-            rows,
-        )
-        return sightings
+        return rows
 
-    def _write_clues(self, pages: Sequence[ThemePage]) -> int:
-        homes: dict[str, dict[str, str]] = defaultdict(dict)
-        for page in pages:
-            for theme, url in page.clues:
-                homes[theme].setdefault(url, page.clue.home)
-        return sum(
-            add_clues(self._db, theme, found, renew=self._renews_clues)
-            for theme, found in homes.items()
-        )
+    def _clues(self, page: ThemePage, *, own: bool) -> list[FoundClue]:
+        return [
+            FoundClue(theme, url, page.clue.home, self._renews_clues)
+            for theme, url in page.clues
+            if (theme == self._theme.name) is own
+        ]
 
-    def _write_walks(
+    def _walks(
         self, pages: Sequence[ThemePage], endings: Sequence[tuple[Clue, Ending]]
-    ) -> None:
+    ) -> list[Walk]:
+        is_list = self._theme.extraction.each is not None
+        begun = [(page.clue, Finding.OPEN, None, 0) for page in pages if page.number == 0]
+        ended = [(c, finding_of(c, e, is_list), e.cut_at, e.left_out) for c, e in endings]
+        return [
+            Walk(
+                clue.id, self._crawl_id, finding.value, cut, left_out, clue.failures, clue.renewals
+            )
+            for clue, finding, cut, left_out in (*begun, *ended)
+        ]
+
+    def _write_marks(self, pages: Sequence[ThemePage]) -> None:
         for page in pages:
             if page.number == 0:
                 seen.open_walk(self._db, page.clue.id)
             seen.note_marks(self._db, page.clue.id, page.unseen)
-        for clue, ending in endings:
-            if ending.state is ClueState.EXTRACTED:
-                seen.finish_walk(self._db, clue.id, ending.cut_at)

@@ -33,6 +33,11 @@ def stored_theme(db: Database, name: str) -> StoredTheme:
     raise NotStored(f"The store has no theme {name[:100]!r}. {advice}")
 
 
+def watched_fields(db: Database, name: str) -> list[str]:
+    fields = orjson.loads(db.scalar("SELECT fields FROM theme WHERE name = ?", (name,)))
+    return [field for field, _, _, watch in fields if watch]
+
+
 def stored_theme_names(db: Database) -> list[str]:
     return [name for (name,) in db.query("SELECT name FROM theme ORDER BY name")]
 
@@ -57,10 +62,20 @@ def theme_lock(db: Database, name: str) -> Lock:
 
 
 def begin_crawl(db: Database, theme: Theme) -> int:
+    return _add_crawl(db, theme.name, theme.version, State.RUNNING)
+
+
+def log_crawl(db: Database, name: str) -> int:
+    """For work on a theme's records that fetches nothing."""
+    version = db.scalar("SELECT version FROM theme WHERE name = ?", (name,))
+    return _add_crawl(db, name, version, State.DONE)
+
+
+def _add_crawl(db: Database, name: str, version: str, state: State) -> int:
     [crawl_id] = db.new_ids("theme_crawl", 1)
     db.execute(
         "INSERT INTO theme_crawl (id, theme, version, state, started_at) VALUES (?, ?, ?, ?, ?)",
-        (crawl_id, theme.name, theme.version, State.RUNNING.value, now_ms()),
+        (crawl_id, name, version, state.value, now_ms()),
     )
     return crawl_id
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
+from marshal_crawl.download.redirects import Hop, follow
 from marshal_crawl.download.session import Session
-from marshal_crawl.model.answer import Problem
+from marshal_crawl.model.answer import Answer, Problem
 from marshal_crawl.model.filenames import suggested_name
 from marshal_crawl.model.records import Attachment
 from marshal_crawl.model.tables import Row
@@ -16,9 +17,10 @@ Listener = Callable[[str, str | None], None]
 
 
 async def attach_files(
-    session: Session, fields: list[Field], records: Iterable[Row], listener: Listener
-) -> None:
+    session: Session, request: Hop, fields: list[Field], records: Iterable[Row], listener: Listener
+) -> list[Answer]:
     """Puts each file in place of its URL. Trouble that may pass fails the whole page."""
+    answers: list[Answer] = []
     files: dict[str, Attachment | None] = {}
     for record in records:
         for field in fields:
@@ -26,21 +28,26 @@ async def attach_files(
             found: list[Attachment] = []
             for url in urls:
                 if url not in files:
-                    files[url] = await _download(session, url, listener)
+                    files[url] = None
+                    if answer := await _download(session, request, url, listener):
+                        answers.append(answer)
+                        body = require_success(answer)
+                        files[url] = Attachment(url, suggested_name(answer), body)
                 found += filter(None, [files[url]])
             record[field.name] = found if field.many else next(iter(found), None)
+    return answers
 
 
-async def _download(session: Session, url: str, listener: Listener) -> Attachment | None:
+async def _download(session: Session, request: Hop, url: str, listener: Listener) -> Answer | None:
     try:
         if url.startswith(WEB_SCHEMES):
             refuse_unsafe(session, url)
-        answer = await session.get(url.partition("#")[0])
-        body = require_success(answer)
+        answer = await follow(url.partition("#")[0], request)
+        require_success(answer)
     except PageFailed as error:
         if error.may_pass and answer.problem is not Problem.REFUSED:
             raise PageFailed(f"The file {url} failed: {error}", answer) from None
         listener(url, str(error))
         return None
     listener(url, None)
-    return Attachment(url, suggested_name(answer), body)
+    return answer

@@ -41,10 +41,7 @@ class Batch:
         pages, endings = self._pages, self._endings
         self._pages, self._endings, self._due_at = [], [], None
         if pages or endings:
-            counts = self._writer.write(pages, endings)
-            self._outcome.new += counts["new"]
-            self._outcome.changed += counts["changed"]
-            self._outcome.clues += counts["clues"]
+            self._outcome.add(self._writer.write(pages, endings))
 
     def _added(self) -> None:
         if self._due_at is None:

@@ -12,12 +12,12 @@ from marshal_crawl.model.theme import Theme
 from marshal_crawl.store import due, themes
 from marshal_crawl.store.clues import set_start_clues
 from marshal_crawl.store.database import Database
-from marshal_crawl.store.refusals import StoredRefusals
 from marshal_crawl.store.theme_pages import PageWriter
 from marshal_crawl.themes.batch import Batch
 from marshal_crawl.themes.pace import Pace
 from marshal_crawl.themes.pages import Pages
 from marshal_crawl.themes.queue import ClueQueue
+from marshal_crawl.themes.settling import Settler
 from marshal_crawl.themes.tally import Tally, ThemeOutcome
 from marshal_crawl.themes.walking import Walker
 
@@ -35,8 +35,9 @@ class ThemeCrawl:
         self._step = step
         self._tally = Tally(theme.name)
         self.outcome = self._tally.outcome
-        self._pages = Pages(theme, step, network, StoredRefusals(db))
+        self._pages = Pages(theme, step, network, db)
         self._pace = Pace(step, self._pages.options)
+        self._settler = Settler(db, theme, self._pages, self._pace, self.outcome)
         self._changed = asyncio.Event()
 
     @property
@@ -52,9 +53,15 @@ class ThemeCrawl:
                 with self._pace.waiting():
                     while not lock.try_acquire():
                         await asyncio.sleep(_LOCK_POLL_SECONDS)
+            await self._settler.take_over()
             if (crawl_id := self._begin()) is not None:
-                await self._crawl(crawl_id)
+                try:
+                    await self._crawl(crawl_id)
+                    await self._settler.settle(crawl_id)
+                finally:
+                    await self._pages.close()
             self._tally.conclude()
+            self._settler.conclude()
         except MarshalError as error:
             self.outcome.fail(error)
         finally:
@@ -74,7 +81,7 @@ class ThemeCrawl:
             due.wake_failed(db, name, regardless=has_changed)
             if self._step.renew:
                 due.wake_extracted(db, name, self._step.period)
-            if due.due_clues(db, name, -1, None, 1):
+            if self._settler.begin(has_changed) or due.due_clues(db, name, -1, None, 1):
                 self.outcome.run_id = themes.begin_crawl(db, self.theme)
             else:
                 self.outcome.message = "No clue is due."
@@ -97,7 +104,6 @@ class ThemeCrawl:
                 batch.commit()
             finally:
                 await asyncio.gather(*walks, return_exceptions=True)
-                await self._pages.close()
 
     async def _walk_all(
         self, queue: ClueQueue, walker: Walker, walks: set[asyncio.Task[None]]

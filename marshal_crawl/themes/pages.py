@@ -5,22 +5,24 @@ import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from marshal_crawl.download.network import Network
-from marshal_crawl.download.redirects import follow
+from marshal_crawl.download.redirects import Hop, follow
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError, needing_extra
 from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.extract.text import is_html
-from marshal_crawl.model.accounts import Refusals
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.clues import Clue
 from marshal_crawl.model.crawl_step import CrawlStep
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.theme import Theme
 from marshal_crawl.model.urls import keep_parameters
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.refusals import StoredRefusals
+from marshal_crawl.themes.revalidating import Revalidator
 from marshal_crawl.themes.shown import (
     PageFailed,
     Shown,
@@ -42,8 +44,11 @@ class Pages:
     """Its owner must `close` it."""
 
     def __init__(
-        self, theme: Theme, step: CrawlStep, network: Network, refusals: Refusals | None = None
+        self, theme: Theme, step: CrawlStep, network: Network, db: Database | None = None
     ) -> None:
+        """With a store, it revalidates, and remembers refused sign-ins."""
+        refusals = StoredRefusals(db) if db else None
+        self._revalidator = Revalidator(db, theme) if db else None
         if theme.options.javascript and step.allow_javascript is None:
             step = replace(step, allow_javascript=True)
         self.options = options = step.applied_to(theme.options)
@@ -66,6 +71,8 @@ class Pages:
         def is_in_scope(url: str) -> bool:
             return own_site.is_home(url) or session.site.includes(url)
 
+        # The browser needs all of an answer's headers, and the store keeps few.
+        request = session.request if self._must_render else self.requester(session)
         url: str | None = clue.url
         visited: set[str] = set()
         while url is not None and url not in visited:
@@ -73,7 +80,7 @@ class Pages:
                 raise PageFailed(f"The next page, {url}, is off the site. `domains` allows it")
             if not (clue.is_start and url == clue.url):
                 refuse_unsafe(session, url)
-            answer = await follow(url.partition("#")[0], session.request, is_in_scope)
+            answer = await follow(url.partition("#")[0], request, is_in_scope)
             visited |= {url, answer.url}
             if self._theme.extraction.next_click:
                 require_success(answer)
@@ -85,6 +92,9 @@ class Pages:
             yield shown
             url = shown.found.next_page and self.followed(shown.found.next_page)
 
+    def requester(self, session: Session) -> Hop:
+        return partial(self._revalidator.request, session) if self._revalidator else session.request
+
     def followed(self, url: str) -> str:
         keys = self.options.keys
         if keys is None:
@@ -93,8 +103,9 @@ class Pages:
         return keep_parameters(address, keys) + sign + route
 
     async def close(self) -> None:
-        if self._renderer:
-            await self._renderer.close()
+        renderer, self._renderer = self._renderer, None
+        if renderer:
+            await renderer.close()
 
     async def _read(self, session: Session, url: str, answer: Answer) -> Shown:
         data = require_success(answer).read()

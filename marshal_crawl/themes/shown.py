@@ -29,6 +29,8 @@ class Shown:
     # Why the theme cannot read this page without a guess.
     error: str | None = None
     by_click: bool = False
+    # None if the browser read the page.
+    answer: Answer | None = None
 
 
 def refuse_unsafe(session: Session, url: str) -> None:
@@ -50,7 +52,9 @@ def read_answer(extractor: Extractor, url: str, answer: Answer) -> Shown:
         misfit = f"it is {answer.media_type or 'binary'}, not a web page"
         return Shown(url, answer.url, Body(), "UTF-8", Extracted(misfit=misfit))
     text = Text(data, answer.charset, answer.url)
-    return read_text(extractor, url, answer.url, text.as_body(body), text.encoding)
+    shown = read_text(extractor, url, answer.url, text.as_body(body), text.encoding)
+    shown.answer = answer
+    return shown
 
 
 def read_text(extractor: Extractor, url: str, real_url: str, text: Body, encoding: str) -> Shown:

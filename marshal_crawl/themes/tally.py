@@ -21,10 +21,20 @@ class ThemeOutcome(Outcome):
     theme: str = ""
     new: int = 0
     changed: int = 0
+    gone: int = 0
     clues: int = 0
+    is_held: bool = False
+
+    def add(self, counts: Counter[str]) -> None:
+        self.new += counts["new"]
+        self.changed += counts["changed"]
+        self.gone += counts["gone"]
+        self.clues += counts["clues"]
 
     def summary(self) -> str:
         counts = [f"records: {self.new:,} new, {self.changed:,} changed"]
+        if self.gone:
+            counts[0] += f", {self.gone:,} gone"
         if self.clues:
             counts.append(f"new clues: {self.clues:,}")
         if self.errors:

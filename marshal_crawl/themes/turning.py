@@ -43,7 +43,7 @@ class Turning:
         if not (shown.found.next_page or shown.found.can_click):
             return Ending(ClueState.EXTRACTED)
         if count == self._depth or has_caught_up(len(known), len(marks), self._step.dup_ratio):
-            return Ending(ClueState.EXTRACTED, cut_at=self._depth)
+            return Ending(ClueState.EXTRACTED, cut_at=self._depth, is_cut=True)
         if count >= limits().clue_pages:
             error = past("clue_pages", "The list has too many pages")
             return Ending(ClueState.EXTRACTED, error, cut_at=self._depth, is_shortfall=True)

@@ -1,13 +1,13 @@
 """Walking one clue: from its pages to records, further clues and its new state."""
 
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from marshal_crawl.model.answer import Problem
 from marshal_crawl.model.clues import Clue, ClueState, Ending
 from marshal_crawl.model.crawl_step import CrawlStep
 from marshal_crawl.model.limits import limits
-from marshal_crawl.model.records import KeyConflict, ThemePage, keyed
+from marshal_crawl.model.records import KeyConflict, ThemePage, keyed, page_identity
 from marshal_crawl.model.theme import FieldType, Theme
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.database import Database
@@ -15,6 +15,7 @@ from marshal_crawl.themes.attachments import attach_files
 from marshal_crawl.themes.batch import Batch
 from marshal_crawl.themes.pace import Pace
 from marshal_crawl.themes.pages import Pages
+from marshal_crawl.themes.revalidating import keys_for
 from marshal_crawl.themes.shown import PageFailed, Shown
 from marshal_crawl.themes.tally import Tally
 from marshal_crawl.themes.turning import Turning
@@ -38,7 +39,7 @@ class Walker:
     async def walk(self, clue: Clue) -> None:
         """A walk that is cut off leaves its clue due, to start again from its first page."""
         turning = self.theme.extraction.paging and Turning(self.db, self.theme, self.step, clue)
-        number = 0
+        number = left_out = 0
         try:
             async with aclosing(self.pages.of(clue)) as pages:
                 async for shown in pages:
@@ -52,18 +53,27 @@ class Walker:
                     if ending is None and turning:
                         ending = turning.ending_after(page, shown)
                     self.batch.add_page(page)
+                    left_out += shown.found.left_out
                     if ending or not turning:
                         break
                     number += 1
                     await self.pace.after_page()
+                ending = ending or Ending(ClueState.EXTRACTED)
+                if left_out or self.step.scroll_more_pages:
+                    is_cut = ending.is_cut or self.step.scroll_more_pages > 0
+                    ending = replace(ending, left_out=left_out, is_cut=is_cut)
                 # Before the next await, so that the last page and the state commit together.
-                self._end(clue, ending or Ending(ClueState.EXTRACTED))
+                self._end(clue, ending)
         except PageFailed as error:
             self.tally.answered(clue.url, error.answer)
             # Giving up on a later page would leave a gap behind it.
             may_pass = error.may_pass or number > 0
             is_shortfall = may_pass or (error.answer and error.answer.problem) is Problem.LIMIT
-            self._end(clue, Ending(ClueState.FAILED, _on(number, error), may_pass, is_shortfall))
+            status = error.answer.status if error.answer and not number else None
+            message = _on(number, error)
+            self._end(
+                clue, Ending(ClueState.FAILED, message, may_pass, is_shortfall, status=status)
+            )
         await self.pace.after_page()
 
     def _end(self, clue: Clue, ending: Ending) -> None:
@@ -81,14 +91,17 @@ class Walker:
         if shown.error:
             return page, _themes_fault(_on(number, shown.error))
         try:
-            identity = f"{shown.url}#{number}" if shown.by_click else shown.url
+            identity = page_identity(shown.url, number, shown.by_click)
             records = keyed(self.theme, found.records, identity)
         except KeyConflict as conflict:
             return page, _themes_fault(_on(number, conflict))
+        answers = [shown.answer] if shown.answer else []
         if files := [f for f in self.theme.extraction.fields if f.type is FieldType.FILE]:
             records = {key: dict(record) for key, record in records.items()}
             session = self.pages.session_for(clue.home)
-            await attach_files(session, files, records.values(), self._on_file)
+            request = self.pages.requester(session)
+            answers += await attach_files(session, request, files, records.values(), self._on_file)
+        page.answers = keys_for(self.theme, answers)
         page.fits, page.records, page.clues = True, records, self._clues(clue, shown)
         self._note_losses(shown)
         return page, None

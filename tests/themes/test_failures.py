@@ -20,7 +20,7 @@ def test_five_new_pages_killed_on_the_second(themes, board, product):
     renew_clues(themes.db, "list")
     arguments = ("theme", "-a", "theme=list", "-a", "dupRatio=80")
     process = product.start("crawl", *arguments, module="scrapy")
-    wait_until(lambda: len(themes.records("list")) == 20)
+    wait_until(lambda: themes.db.scalar("SELECT count(*) FROM staged_page"))
     process.kill()
     process.communicate()
     del board.site.routes["/list?page=2"]
