@@ -40,8 +40,7 @@ async def help_with(db: Database, network: Network, order: Order, work: Work) ->
                     with suppress(StoreError):
                         workers.remove_worker(db, member.id)
     finally:
-        with suppress(StoreError):
-            lock.release()
+        lock.release()
 
 
 def _leader(db: Database, crew: int) -> workers.Worker | None:

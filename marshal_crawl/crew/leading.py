@@ -30,7 +30,7 @@ async def leading(
         seat = workers.seat_lock(db, order.work, 0)
         while not seat.try_acquire():
             await asyncio.sleep(0.01)
-        stack.callback(_quietly, seat.release)
+        stack.callback(seat.release)
         db.insist(lambda: workers.forget_workers(db, order.work))
         leader = workers.add_worker(db, None, order.work, 0, order.title)
         stack.callback(_quietly, lambda: workers.forget_workers(db, order.work))

@@ -76,7 +76,7 @@ def read_bytes(path: Path) -> bytes:
 
 def read_plans(path: Path, data: bytes) -> list[Plan]:
     try:
-        return [_plan(thread) for thread in read_threads(data)]
+        return [plan_of(thread) for thread in read_threads(data)]
     except BadInput as error:
         raise BadInput(f"{path}, {error}") from None
 
@@ -88,7 +88,7 @@ def plan_named(plans: list[Plan], name: str) -> Plan:
     raise unknown("thread", name, (plan.name for plan in plans))
 
 
-def _plan(thread: Thread) -> Plan:
+def plan_of(thread: Thread) -> Plan:
     problems = list(thread.problems)
     steps = []
     for element in thread.steps:

@@ -4,17 +4,25 @@ import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Protocol
 
 from marshal_crawl.errors import BadInput, MarshalError, RunFailed, StoreError
 from marshal_crawl.model.outcome import State
-from marshal_crawl.schedule.live import LiveCrontab
+from marshal_crawl.model.theme import Theme
 from marshal_crawl.schedule.plan import Plan, PlannedStep
 from marshal_crawl.schedule.round import Round, Workplace
 from marshal_crawl.store import rounds
+from marshal_crawl.store.database import Database
 from marshal_crawl.store.rounds import StoredStep
 
 logger = logging.getLogger(__name__)
 _FINISHED = (State.DONE, State.INCOMPLETE)
+
+
+class Crontab(Protocol):
+    def prepare(self, plan: Plan) -> dict[str, Theme]: ...
+
+    def publish(self, db: Database) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,7 @@ class Ending:
     exit_status: int = 0
 
 
-async def run_round(place: Workplace, crontab: LiveCrontab, plan: Plan) -> Ending:
+async def run_round(place: Workplace, crontab: Crontab, plan: Plan) -> Ending:
     """The caller holds the thread's lock. Only a store that fails makes this raise."""
     db = place.db
     round_id = rounds.begin_round(db, plan.name, plan.digest)

@@ -21,11 +21,13 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from marshal_crawl.errors import StoreError
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.schedule.alarm import Alarm
+from marshal_crawl.schedule.handing_over import hand_over
 from marshal_crawl.schedule.live import LiveCrontab
 from marshal_crawl.schedule.plan import Plan
 from marshal_crawl.schedule.round import Workplace
 from marshal_crawl.schedule.running import run_round
 from marshal_crawl.store import threads
+from marshal_crawl.store.database import Disconnected
 from marshal_crawl.store.opening import open_store
 from marshal_crawl.store.rounds import round_lock
 
@@ -111,7 +113,7 @@ class Scheduler:
             return
         slot.at, slot.running = None, asyncio.current_task()
         # APScheduler would log the cancellation as the job's error.
-        with suppress(asyncio.CancelledError), self._outlasting_the_store():
+        with suppress(asyncio.CancelledError, Disconnected), self._outlasting_the_store():
             try:
                 was_free = await self._run_if_due(name)
             finally:
@@ -129,7 +131,9 @@ class Scheduler:
             self._crontab.refresh()
             left = self._seconds_left(name)
             if left == 0:
-                await self._run(self._crontab.plans[name])
+                plan = self._crontab.plans[name]
+                if not await hand_over(self._db, lock, self._crontab, plan):
+                    await self._run(plan)
             return True
         finally:
             lock.release()
@@ -146,6 +150,8 @@ class Scheduler:
         """A full disk is told once, and the next look tries again."""
         try:
             yield
+        except Disconnected:
+            raise
         except StoreError as error:
             if str(error) != self._trouble:
                 logger.error("%s", error)

@@ -31,6 +31,8 @@ class Step(ABC):
     repeatable: ClassVar[bool] = True
     # The theme that it works on, if any. Its file must exist.
     theme: str | None = None
+    # Whether another machine may run it: it touches no file, and holds no literal secret.
+    can_travel = False
 
     @abstractmethod
     def __init__(self, parameters: Parameters) -> None:

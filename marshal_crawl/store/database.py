@@ -17,6 +17,10 @@ class ConnectionLost(StoreError):
     """In a transaction, which may or may not have been committed."""
 
 
+class Disconnected(StoreError):
+    """For good: this connection must write no more."""
+
+
 class Lock(Protocol):
     """Held across processes, and released by its owner's death."""
 

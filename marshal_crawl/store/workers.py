@@ -3,6 +3,9 @@
 import os
 import platform
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
 from typing import Any, NamedTuple
 
 import orjson
@@ -98,6 +101,19 @@ def report_of(db: Database, worker_id: int) -> Any:
 
 def living_workers(db: Database) -> list[Worker]:
     return [worker for worker in _select(db, "1 = 1") if is_taken(db, worker.work, worker.seat)]
+
+
+@contextmanager
+def standing_by(db: Database) -> Iterator[None]:
+    """Meanwhile, this process is known as one that takes jobs."""
+    seats = ((seat, seat_lock(db, STANDBY, seat)) for seat in count())
+    seat, lock = next(each for each in seats if each[1].try_acquire())
+    try:
+        forget_workers(db, STANDBY, seat)
+        add_worker(db, None, STANDBY, seat, "standing by")
+        yield
+    finally:
+        lock.release()
 
 
 def count_standing_by(db: Database) -> int:

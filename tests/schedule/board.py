@@ -73,7 +73,9 @@ def stored_titles(product):
 
 
 def rounds(product, name=None, ended=True):
-    if not product.store.exists() or not product.sql("PRAGMA user_version")[0]["user_version"]:
+    if not product.store.exists():
+        return []
+    if not (product.on_postgres or product.sql("PRAGMA user_version")[0]["user_version"]):
         return []
     found = product.sql("SELECT * FROM round ORDER BY id")
     return [r for r in found if name in (None, r["thread"]) and (r["ended_at"] or not ended)]

@@ -66,7 +66,9 @@ def test_the_project_s_crontab_against_the_demo_site(product):
     with (folder / "results/projects.csv").open() as file:
         assert sorted(row["title"] for row in csv.DictReader(file)) == sorted(PROJECTS)
     assert "Demo board" in (folder / f"results/pages-{date.today()}.csv").read_text()
-    status = product.run("status", "--store", folder / "marshal.db").stdout
+    status = product.run(
+        "status", "--store", product.store if product.on_postgres else folder / "marshal.db"
+    ).stdout
     lines = [" ".join(line.split()) for line in status.split("\n")]
     assert "project 0 12 0 0" in lines
     assert any(line.startswith("projects pause 60 s 1 done") for line in lines)

@@ -36,7 +36,7 @@ def read_threads(data: bytes) -> list[Thread]:
     for element in root.children:
         if element.name != "thread":
             raise BadInput(f"line {element.line}: {unknown('element', element.name, ['thread'])}")
-        thread = _read_thread(element)
+        thread = read_thread(element)
         earlier = threads.setdefault(thread.name.casefold(), thread)
         if earlier is not thread:
             raise BadInput(
@@ -48,7 +48,7 @@ def read_threads(data: bytes) -> list[Thread]:
     return list(threads.values())
 
 
-def _read_thread(element: Element) -> Thread:
+def read_thread(element: Element) -> Thread:
     name = _name_of(element)
     problems: list[Problem] = []
     settings = Element("parameter", element.line)

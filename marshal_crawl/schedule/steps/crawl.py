@@ -13,6 +13,7 @@ _ALIASES = {"scrollWindowRatio": ["scroll1_wratio"]}
 
 class Crawl(Step):
     theme: str
+    can_travel = True
 
     def __init__(self, parameters: Parameters) -> None:
         self.theme = parameters.required("theme")

@@ -15,6 +15,7 @@ from marshal_crawl.model.names import fold
 from marshal_crawl.model.options import SPECS
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import PAGE
+from marshal_crawl.model.travel import can_travel
 from marshal_crawl.model.urls import parse_typed
 from marshal_crawl.schedule.round import Round
 from marshal_crawl.schedule.step import Report, Step
@@ -36,6 +37,7 @@ class HarvestStep(Step):
             parameters.error(f"connection: {error}", given[0].line)
         else:
             parameters.understood.insert(0, ("connection", _shown(given[0].text)))
+            self.can_travel = not self._to and can_travel(self._job.options)
 
     async def run(self, round: Round) -> Report:
         job = _paced(self._job, round.thread.idle)

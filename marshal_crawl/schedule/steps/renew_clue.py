@@ -6,6 +6,7 @@ from marshal_crawl.store.clues import renew_clues
 
 class RenewClue(Step):
     theme: str
+    can_travel = True
 
     def __init__(self, parameters: Parameters) -> None:
         self.theme = parameters.required("theme")

@@ -18,13 +18,14 @@ from marshal_crawl.store.database import (
     RESUME_ADVICE,
     ConnectionLost,
     Database,
+    Disconnected,
     Lock,
     Parameters,
 )
 from marshal_crawl.store.postgres.bulk import Bulk
 from marshal_crawl.store.postgres.connecting import Address, cause_of
 from marshal_crawl.store.postgres.dialect import storable, translated
-from marshal_crawl.store.postgres.locks import KEY, AdvisoryLock
+from marshal_crawl.store.postgres.locks import KEY, AdvisoryLock, Locks
 from marshal_crawl.store.postgres.schema import prepare
 
 logger = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ class Postgres(Database):
         self.address = Address(url)
         self.name = self.address.name
         self._in_transaction = False
-        self._locks: dict[str, AdvisoryLock] = {}
+        self._locks = Locks(self.scalar)
         self._lasting_failure: str | None = None
         try:
             self._connect()
@@ -64,6 +65,10 @@ class Postgres(Database):
     def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
         repeatable = rows if self._in_transaction else list(rows)
         self.insist(lambda: self._call(lambda: self._bulk.execute(sql, repeatable)))
+
+    def run_script(self, script: str) -> None:
+        """Statements in PostgreSQL's own words."""
+        self._call(lambda: self._connection.execute(script))
 
     def load(self, columns: str, types: Sequence[int], rows: Iterable[Parameters]) -> int:
         """COPY into `table (column, ...)`, inside a transaction. Returns how many rows came."""
@@ -108,7 +113,7 @@ class Postgres(Database):
         return [new_id for (new_id,) in self.query(sql, (count,))]
 
     def lock(self, name: str, *, guards: bool = True) -> Lock:
-        return AdvisoryLock(self.scalar, self._locks, name, guards)
+        return AdvisoryLock(self._locks, name, guards)
 
     def close(self) -> None:
         self._lasting_failure = f"The store {self.name} is closed."
@@ -138,7 +143,7 @@ class Postgres(Database):
                 if self._in_transaction:
                     raise ConnectionLost(message) from None
             self._reconnect()
-        raise StoreError(self._lasting_failure)
+        raise Disconnected(self._lasting_failure)
 
     def _reconnect(self) -> None:
         logger.warning("The connection to %s is lost; connecting again.", self.name)
@@ -156,10 +161,8 @@ class Postgres(Database):
             time.sleep(_RECONNECT_PAUSE)
 
     def _regain_locks(self) -> None:
-        for lock in list(self._locks.values()):
-            if not lock.regain(lambda *asked: self._send(*asked).fetchall()[0][0]) and lock.guards:
-                self._connection.close()
-                self._lasting_failure = (
-                    f"Another process took over this one's work while {self.name} was out of reach."
-                )
-                return
+        if not self._locks.regain(lambda *asked: self._send(*asked).fetchall()[0][0]):
+            self._connection.close()
+            self._lasting_failure = (
+                f"Another process took over this one's work while {self.name} was out of reach."
+            )
