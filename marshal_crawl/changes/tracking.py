@@ -10,7 +10,7 @@ from marshal_crawl.store.database import Database
 from marshal_crawl.store.page_changes import Found, Kind, log_changes
 from marshal_crawl.store.reached import note_reached
 from marshal_crawl.store.runs import Run
-from marshal_crawl.store.versions import versions
+from marshal_crawl.store.versions import overwritten, versions
 from marshal_crawl.store.visits import Visit, Visits
 
 GONE_STATUSES = (404, 410)
@@ -34,7 +34,10 @@ def track_changes(db: Database, job: Job, run: Run, visits: Sequence[Visit]) -> 
     save_baselines(
         db,
         run.variant,
-        (Baseline(v.key, v.id, v.serial, int(v.status not in GONE_STATUSES), None) for v in newer),
+        (
+            Baseline(v.key, v.id, v.serial, int(v.status not in GONE_STATUSES), v.response_id)
+            for v in newer
+        ),
     )
 
 
@@ -58,8 +61,12 @@ def _change(db: Database, job: Job, old: Baseline | None, visit: Visit) -> Found
         return None
     both = versions(db, [old.visit_id, visit.id])
     before, after = both[old.visit_id], both[visit.id]
+    old_visit: int | None = old.visit_id
+    if old_visit == visit.id:  # A resumed run has tried its captures again.
+        after = after._replace(links=None, rendered=None)
+        before, old_visit = overwritten(db, after, old.response_id), None
     if not is_present:
-        return Found(Kind.GONE, visit.url, before.title, visit.status, old.visit_id, visit.id)
+        return Found(Kind.GONE, visit.url, before.title, visit.status, old_visit, visit.id)
     if has_changed(db, before, after, job.options.keys):
-        return Found(Kind.CHANGED, visit.url, visit.title, visit.status, old.visit_id, visit.id)
+        return Found(Kind.CHANGED, visit.url, visit.title, visit.status, old_visit, visit.id)
     return None

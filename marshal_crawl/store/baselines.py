@@ -9,8 +9,7 @@ from marshal_crawl.store.database import Database
 from marshal_crawl.store.responses import ANSWER_COLUMNS, answer_from
 
 _BASELINES = """
-    SELECT key, visit_id, serial, present,
-        (SELECT response_id FROM visit WHERE id = visit_id)
+    SELECT key, visit_id, serial, present, response_id
     FROM baseline WHERE variant = ? AND key IN ({})"""
 _STORED = f"SELECT r.id, r.body, {{}}, {ANSWER_COLUMNS} FROM {{}} AND r.url = ? AND r.status = 200"
 _STORED_PAGE = _STORED.format(
@@ -49,10 +48,12 @@ def baselines(db: Database, variant: int, keys: Sequence[int]) -> dict[int, Base
 
 def save_baselines(db: Database, variant: int, rows: Iterable[Baseline]) -> None:
     db.execute_many(
-        """INSERT INTO baseline (variant, key, visit_id, serial, present) VALUES (?, ?, ?, ?, ?)
+        """INSERT INTO baseline (variant, key, visit_id, serial, present, response_id)
+        VALUES (?, ?, ?, ?, ?, ?)
         ON CONFLICT (variant, key) DO UPDATE SET
-            visit_id = excluded.visit_id, serial = excluded.serial, present = excluded.present""",
-        [(variant, *row[:4]) for row in rows],
+            visit_id = excluded.visit_id, serial = excluded.serial, present = excluded.present,
+            response_id = excluded.response_id""",
+        [(variant, *row) for row in rows],
     )
 
 

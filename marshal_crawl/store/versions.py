@@ -17,6 +17,14 @@ class Version(NamedTuple):
     rendered: bytes | None
 
 
+def overwritten(db: Database, now: Version, response_id: int | None) -> Version:
+    """A visit as it was before it was fetched again, as far as its old response tells."""
+    sql = "SELECT status, url, content_type, body, text FROM response WHERE id = ?"
+    for status, url, content_type, body, text in db.query(sql, (response_id,)):
+        return Version(status, now.title, url, content_type, body, text, None, None)
+    return now
+
+
 def versions(db: Database, visit_ids: Sequence[int]) -> dict[int, Version]:
     sql = """SELECT v.id, r.status, v.title, r.url, r.content_type, r.body, r.text, v.links,
             v.rendered

@@ -140,3 +140,15 @@ def test_a_run_stops_on_a_nearly_full_disk_and_carries_on_later(serve, product):
     full = {"MARSHAL_LIMIT_FREE_DISK_BYTES": str(2**60)}
     assert "is nearly full" in product.run("harvest", site.url(), env=full, status=1).stderr
     assert "Run 1 done: 1 page" in product.run("harvest", site.url()).stderr
+
+
+def test_a_change_is_found_when_a_resumed_run_fetches_a_good_page_again(serve, product):
+    site = serve({"/": html("Home", body="old")})
+    product.harvest(site.url())
+    # As a kill after a failed screenshot leaves it.
+    product.sql("UPDATE visit SET failed = 1")
+    product.sql("UPDATE run SET state = 'running'")
+    site.routes["/"] = html("Home", body="new")
+    assert "Resuming" in product.harvest(site.url()).stderr
+    found = product.run("changes", "--site", site.url()).rows
+    assert [change["change"] for change in found] == ["new", "changed"]

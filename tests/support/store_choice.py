@@ -8,7 +8,12 @@ ON_BOTH = (
     "tests/store/test_latest.py",
 )
 # These are about the file itself.
-SQLITE_ONLY = ("tests/store/test_opening.py", "test_a_full_disk")
+SQLITE_ONLY = (
+    "tests/store/test_opening.py",
+    "test_a_full_disk",
+    "nearly_full_disk",
+    "test_old_runs_are_small",
+)
 
 
 def stores_for(test_id, wants_postgresql):

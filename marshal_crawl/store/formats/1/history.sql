@@ -34,6 +34,8 @@ CREATE TABLE baseline (
     visit_id BIGINT NOT NULL,
     serial BIGINT NOT NULL,
     present INTEGER NOT NULL,
+    -- The visit's own may change, when a resumed run fetches it again.
+    response_id BIGINT,
     PRIMARY KEY (variant, key)
 );
 
