@@ -1,7 +1,6 @@
 """Answering one query."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 from tantivy import Document, Occur, Query
@@ -10,11 +9,11 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.tables import Row
 from marshal_crawl.search import documents
-from marshal_crawl.search.documents import PAGES, PRIVATE_PAGES, any_of, labelled, matching
+from marshal_crawl.search.documents import PAGES, PRIVATE_PAGES
 from marshal_crawl.search.folder import IndexFolder
+from marshal_crawl.search.matching import Matcher, any_of, labelled
 from marshal_crawl.search.query import read_query
 from marshal_crawl.search.snippets import Highlighter, Snippet
-from marshal_crawl.search.words import field_key
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.index_queue import field_names, private_themes
 
@@ -65,32 +64,31 @@ class Search:
         self._question = question
         # From the store, since a theme can turn private after it was indexed.
         self._hidden = [] if question.with_private else [PRIVATE_PAGES, *private_themes(db)]
-
-        @cache
-        def fields() -> set[str]:
-            return set(map(field_key, [*field_names(db, self._hidden), *documents.BUILT_IN_FIELDS]))
-
-        self._wish = read_query(question.words, lambda name: name in fields())
+        self._wish = read_query(
+            question.words, lambda: [*field_names(db, self._hidden), *documents.BUILT_IN_FIELDS]
+        )
 
     def run(self, folder: IndexFolder) -> Results:
-        searcher, _ = folder.read()
-        if searcher is None or not self._wish.wanted:
+        if not self._wish.wanted or not (last := folder.read()):
             return Results(0, [])
+        searcher = last.searcher
         limit = self._question.limit
         # tantivy sets room aside for all hits up to the last one that is asked for.
         offset = min((self._question.page - 1) * limit, searcher.num_docs)
         highlighter = Highlighter(phrase for group in self._wish.wanted for phrase in group)
         with folder.explaining():
-            found = searcher.search(self._query(), limit, offset=offset)
+            found = searcher.search(self._query(last.matcher), limit, offset=offset)
             hits = [_hit(searcher.doc(address), highlighter) for _, address in found.hits]
         return Results(found.count, hits)  # type: ignore[attr-defined]
 
-    def _query(self) -> Query:
-        must = [any_of([matching(phrase) for phrase in group]) for group in self._wish.wanted]
+    def _query(self, matcher: Matcher) -> Query:
+        must = [any_of([matcher.query(phrase) for phrase in group]) for group in self._wish.wanted]
         if theme := self._question.theme:
-            must.append(labelled("shelf", theme.encode(errors="replace").decode()))
-        must_not = [matching(phrase) for phrase in self._wish.unwanted]
-        must_not += [labelled("shelf", shelf) for shelf in self._hidden]
+            must.append(labelled("shelf", [theme.encode(errors="replace").decode()]))
+        must_not = [matcher.query(phrase) for phrase in self._wish.unwanted]
+        must_not += [labelled("shelf", self._hidden)] if self._hidden else []
+        if len(must) == 1 and not must_not:
+            return must[0]
         clauses = [(Occur.Must, each) for each in must]
         return Query.boolean_query(clauses + [(Occur.MustNot, each) for each in must_not])
 
@@ -99,5 +97,6 @@ def _hit(found: Document, highlighter: Highlighter) -> Hit:
     shelf, url, fields = documents.stored(found)
     if shelf in (PAGES, PRIVATE_PAGES):
         text = fields.pop(documents.CONTENT) or fields[documents.TITLE] or ""
-        return Hit(None, url, fields, highlighter.snippet([text]))
-    return Hit(shelf, url, fields, highlighter.snippet(map(documents.plain_text, fields.values())))
+        return Hit(None, url, fields, highlighter.snippet(text))
+    texts = filter(None, map(documents.plain_text, fields.values()))
+    return Hit(shelf, url, fields, highlighter.snippet(" | ".join(texts)))

@@ -5,14 +5,16 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 import orjson
 import platformdirs
-from tantivy import Document, Index, IndexWriter, Searcher
+from tantivy import Document, Index, IndexWriter, Query, Searcher
 
 from marshal_crawl.errors import StoreError
-from marshal_crawl.search.documents import SCHEMA, TOKENIZER, labelled
+from marshal_crawl.search.documents import SCHEMA, TOKENIZER
+from marshal_crawl.search.matching import Matcher
 from marshal_crawl.search.words import ANALYZER
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.index_logs import Mark
@@ -20,10 +22,16 @@ from marshal_crawl.store.index_queue import RecordLog
 from marshal_crawl.store.sqlite import Sqlite
 
 # Another number starts a new index, as any change to the schema or to folding must.
-_FORMAT = "tantivy-1"
-_MARKS_ID = "/marks"
+_FORMAT = "tantivy-2"
+_MARKS_ID = 0
 # How far each log has been read. None is the pages' log.
 Marks = dict[RecordLog | None, Mark]
+
+
+class Commit(NamedTuple):
+    searcher: Searcher
+    matcher: Matcher
+    marks: Marks
 
 
 class IndexFolder:
@@ -38,19 +46,22 @@ class IndexFolder:
             self.path = Path(cache).expanduser() / f"index-{name}"
         self._files = self.path / _FORMAT
         self._meta = str(self._files / "meta.json")
-        self._seen: tuple[object, Searcher | None, Marks] = (None, None, {})
+        self._seen: tuple[object, Commit | None] = (None, None)
 
-    def read(self) -> tuple[Searcher | None, Marks]:
-        """The last commit of any process. An index that is missing or unreadable has nothing."""
+    def read(self) -> Commit | None:
+        """The last commit of any process. None if the index is missing or unreadable."""
         try:
             status = os.stat(self._meta)  # noqa: PTH116 (this runs for each query)
-            commit = (status.st_ino, status.st_mtime_ns, status.st_size)
-            if commit != self._seen[0]:
+            stamp = (status.st_ino, status.st_mtime_ns, status.st_size)
+            if stamp != self._seen[0]:
                 searcher = self.open().searcher()
-                self._seen = (commit, searcher, _read_marks(searcher))
+                self._seen = (stamp, Commit(searcher, Matcher(searcher), _read_marks(searcher)))
         except (OSError, ValueError):
-            return None, {}
-        return self._seen[1:]
+            return None
+        return self._seen[1]
+
+    def marks(self) -> Marks:
+        return dict(last.marks) if (last := self.read()) else {}
 
     def open(self) -> Index:
         index = Index.open(str(self._files))
@@ -88,13 +99,17 @@ class IndexFolder:
             ) from error
 
 
+def remove(writer: IndexWriter, identity: int) -> None:
+    writer.delete_documents_by_term("id", identity)
+
+
 def commit(writer: IndexWriter, marks: Marks) -> None:
     """The marks are a document, so that they and what they stand for are committed as one."""
     made = Document()
-    made.add_text("id", _MARKS_ID)
+    made.add_integer("id", _MARKS_ID)
     entries = [(log and tuple(log), tuple(mark)) for log, mark in marks.items()]
     made.add_bytes("stored", orjson.dumps(entries))
-    writer.delete_documents_by_term("id", _MARKS_ID)
+    remove(writer, _MARKS_ID)
     writer.add_document(made)
     writer.commit()
 
@@ -102,6 +117,6 @@ def commit(writer: IndexWriter, marks: Marks) -> None:
 def _read_marks(searcher: Searcher) -> Marks:
     return {
         log and RecordLog(*log): Mark(*mark)
-        for _, address in searcher.search(labelled("id", _MARKS_ID), 1).hits
+        for _, address in searcher.search(Query.term_query(SCHEMA, "id", _MARKS_ID), 1).hits
         for log, mark in orjson.loads(searcher.doc(address)["stored"][0])
     }

@@ -10,7 +10,7 @@ from marshal_crawl.changes.comparing import Reading
 from marshal_crawl.model.limits import MB
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.search.documents import CONTENT, PAGES, PRIVATE_PAGES, TITLE, document
-from marshal_crawl.search.folder import IndexFolder, Marks, commit
+from marshal_crawl.search.folder import IndexFolder, Marks, commit, remove
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.index_logs import (
     Mark,
@@ -25,12 +25,13 @@ from marshal_crawl.store.space import require_space
 from marshal_crawl.store.versions import versions
 
 _HEAP_BYTES = 128 * MB
-_THREADS = 2
+# One keeps pace with the Python that feeds it, and leaves fewer segments to search.
+_THREADS = 1
 _COMMIT_SECONDS = 5
 
 
 def is_current(db: Database, folder: IndexFolder) -> bool:
-    _, marks = folder.read()
+    marks = folder.marks()
     return not _logs_behind(db, marks) and is_of_store(db, marks)
 
 
@@ -53,14 +54,13 @@ def catch_up(
     may_go_on: Callable[[], bool] = lambda: True,
 ) -> None:
     """For the holder of the folder's lock. A kill loses a few seconds' work at most."""
-    searcher, marks = folder.read()
-    if rebuild or searcher is None or not is_of_store(db, marks):
+    marks = folder.marks()
+    if rebuild or not marks or not is_of_store(db, marks):
         folder.start_anew()
         marks = {}
     if not (logs := _logs_behind(db, marks)):
         return
     require_space(db)
-    marks = dict(marks)
     writer = folder.open().writer(_HEAP_BYTES, _THREADS)
     try:
         due = monotonic() + _COMMIT_SECONDS
@@ -96,12 +96,16 @@ def _feed_records(
 ) -> Iterator[Mark]:
     theme = log.theme
     while entries := record_entries(db, log, after):
+        made = []
         for _, _, key, gone, url, fields, is_first in entries:
-            identity = f"{theme}/{key}"
+            identity = key_of(f"{theme}/{key}")
             if has_twin or not is_first:
-                writer.delete_documents_by_term("id", identity)
+                remove(writer, identity)
             if not gone:
-                writer.add_document(document(identity, theme, url, fields))
+                made.append(document(identity, theme, url, fields))
+        # In a burst, since waking tantivy's thread for each one is costly.
+        for each in made:
+            writer.add_document(each)
         after = entries[-1][0]
         yield Mark(after, entries[-1][1])
 
@@ -112,14 +116,14 @@ def _feed_pages(db: Database, writer: IndexWriter, after: int) -> Iterator[Mark]
     indexed: dict[int, int | None] = {}
     end = last_page_change(db)
     for change in read_changes(db, ChangeFilter(), after):
-        key = key_of(f"{change.url} {change.account or ''}")
+        key = key_of(f"/{change.url} {change.account or ''}")
         visit = None if change.kind == Kind.GONE else latest_visit(db, change.url, change.account)
         if indexed.get(key, 0) != visit:
             indexed[key] = visit
-            writer.delete_documents_by_term("id", f"/{key}")
+            remove(writer, key)
             if visit and (fields := _page_fields(db, visit)):
                 shelf = PRIVATE_PAGES if change.account else PAGES
-                writer.add_document(document(f"/{key}", shelf, change.url, fields))
+                writer.add_document(document(key, shelf, change.url, fields))
         yield Mark(change.cursor, change.found_at)
         # A running harvest must not keep the themes waiting.
         if change.cursor >= end:

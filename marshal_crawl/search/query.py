@@ -25,16 +25,18 @@ class Wish(NamedTuple):
     unwanted: list[Phrase]
 
 
-def read_query(text: str, is_field: Callable[[str], bool]) -> Wish:
+def read_query(text: str, field_names: Callable[[], list[str]]) -> Wish:
+    """A name before a colon that is no field's is a word like any other."""
     wish = Wish([], [])
     parts = list(_PART.finditer(text))
+    fields = set(map(field_key, field_names())) if any(part[2] for part in parts) else ()
     is_alternative = False
     for part in parts:
         if part[0] in ("OR", "AND") and wish.wanted and part is not parts[-1]:
             is_alternative = part[0] == "OR"
             continue
         minus, name, quoted, bare = part.groups("")
-        if name and is_field(field_key(name)):
+        if name and field_key(name) in fields:
             phrase = Phrase(words_of(quoted or bare), field_key(name))
         else:
             phrase = Phrase(words_of(f"{name} {quoted or bare}"))

@@ -47,8 +47,14 @@ class SearchService:
     async def find(self, question: Question, patience: float | None = 1) -> Results:
         """Gives the index so many seconds to catch up first; None is as long as it takes."""
         search = Search(self._db, question)
-        is_complete = await self._settle(patience)
-        if not is_complete and not is_of_store(self._db, self._folder.read()[1]):
+        try:
+            is_complete = await self._settle(patience)
+        except MarshalError:
+            # Whoever would not wait for the newest is also served while indexing fails.
+            if patience is None:
+                raise
+            is_complete = False
+        if not is_complete and not is_of_store(self._db, self._folder.marks()):
             return Results(0, [], is_complete)
         results = await asyncio.to_thread(search.run, self._folder)
         return results._replace(is_complete=is_complete)

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from marshal_crawl.search.query import Phrase
@@ -13,6 +12,7 @@ _LENGTH, _LEAD = 200, 50
 _MATCHES_WEIGHED = 50
 _GAP = re.compile(r"[\W_]+")
 Span = tuple[int, int]
+Match = tuple[int, int, tuple[str, ...]]
 
 
 class Snippet(NamedTuple):
@@ -36,36 +36,39 @@ class Highlighter:
     def __init__(self, phrases: Iterable[Phrase]) -> None:
         self._phrases = {phrase.words for phrase in phrases}
 
-    def snippet(self, texts: Iterable[str]) -> Snippet:
-        text = composed(" · ".join(filter(None, texts)))
+    def snippet(self, text: str) -> Snippet:
+        text = composed(text)
         searched = folded(text).lower()
-        found = sorted(
-            (*span, words)
-            for words in self._phrases
-            for span in islice(_places(words, searched), _MATCHES_WEIGHED)
-        )
+        found: list[Match] = []
+        for words in self._phrases:
+            found += _matches(words, searched)
+        found.sort()
         if found and len(searched) != len(text):
             ends = folded_ends(text)
             found = [(bisect_right(ends, a), bisect_left(ends, b) + 1, w) for a, b, w in found]
-        return _around(text, _best_start(found), [(start, end) for start, end, _ in found])
+        if len(text) <= _LENGTH:
+            return Snippet(_on_one_line(text), _merged(found))
+        is_simple = found and len(self._phrases) == 1
+        return _passage(text, found[0][0] if is_simple else _best_start(found), found)
 
 
-def _places(words: tuple[str, ...], text: str) -> Iterator[Span]:
+def _matches(words: tuple[str, ...], text: str) -> list[Match]:
     """`find` is several times quicker than compiling a pattern for each query."""
-    start = text.find(words[0])
-    while start >= 0:
-        end = start + len(words[0])
+    found: list[Match] = []
+    first, start = words[0], -1
+    while (start := text.find(first, start + 1)) >= 0 and len(found) < _MATCHES_WEIGHED:
+        end = start + len(first)
         for word in words[1:]:
             if not (gap := _GAP.match(text, end)) or not text.startswith(word, gap.end()):
                 break
             end = gap.end() + len(word)
         else:
             if not text[start - 1 : start].isalnum() and not text[end : end + 1].isalnum():
-                yield start, end
-        start = text.find(words[0], start + 1)
+                found.append((start, end, words))
+    return found
 
 
-def _best_start(found: list[tuple[int, int, tuple[str, ...]]]) -> int:
+def _best_start(found: list[Match]) -> int:
     """The first match that has the most different phrases close behind it."""
     best = most = 0
     for index, (start, _, _) in enumerate(found):
@@ -75,22 +78,29 @@ def _best_start(found: list[tuple[int, int, tuple[str, ...]]]) -> int:
     return best
 
 
-def _around(text: str, match: int, spans: list[Span]) -> Snippet:
+def _passage(text: str, match: int, found: list[Match]) -> Snippet:
+    """Cut at spaces, where there are any."""
     start = max(min(match - _LEAD, len(text) - _LENGTH), 0)
     if start:
         start = text.find(" ", start - 1, min(match, start + _LEAD)) + 1 or start
     end = start + _LENGTH
     if end < len(text):
         end = max(text.rfind(" ", end - _LEAD, end + 1), 0) or end
-    lead = "…" if start else ""
+    lead, tail = "…" if start else "", "…" if end < len(text) else ""
     shift = len(lead) - start
-    highlights: list[Span] = []
-    for first, last in spans:
-        if start <= first < end:
-            first, last = first + shift, min(last, end) + shift
-            if highlights and first <= highlights[-1][1]:
-                first, earlier_last = highlights.pop()
-                last = max(last, earlier_last)
-            highlights.append((first, last))
-    passage = text[start:end].replace("\n", " ").replace("\t", " ")
-    return Snippet(lead + passage + ("…" if end < len(text) else ""), highlights)
+    shown = [(a + shift, min(b, end) + shift, words) for a, b, words in found if start <= a < end]
+    return Snippet(lead + _on_one_line(text[start:end]) + tail, _merged(shown))
+
+
+def _on_one_line(text: str) -> str:
+    return text.replace("\n", " ").replace("\t", " ")
+
+
+def _merged(found: list[Match]) -> list[Span]:
+    spans: list[Span] = []
+    for start, end, _ in found:
+        if spans and start <= spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+        else:
+            spans.append((start, end))
+    return spans

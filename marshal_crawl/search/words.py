@@ -18,7 +18,8 @@ _UNSPACED = re.compile(
 # Accents, the soft hyphen, and the optional vowel signs of Hebrew and Arabic.
 _IGNORED = re.compile("[\u0300-\u036f\xad\u05b0-\u05bd\u0640\u064b-\u0652]")
 _VOICED_HALF_WIDTH = re.compile("[\uff66-\uff9d][\uff9e\uff9f]")
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
+# Written so, the pattern starts with a set, which `re` scans for much faster.
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 
 
 class _Folds(dict[int, str]):
@@ -41,7 +42,8 @@ def composed(text: str) -> str:
     """With a letter and its marks as one character, wherever Unicode has one."""
     if text.isascii():
         return text
-    text = _VOICED_HALF_WIDTH.sub(lambda pair: unicodedata.normalize("NFKC", pair[0]), text)
+    if "\uff9e" in text or "\uff9f" in text:
+        text = _VOICED_HALF_WIDTH.sub(lambda pair: unicodedata.normalize("NFKC", pair[0]), text)
     return unicodedata.normalize("NFC", text)
 
 

@@ -40,7 +40,7 @@ def test_a_hit(server):
         "theme": "h",
         "url": "http://site.test/1",
         "fields": {"item": "A  bold  <i>move", "tags": ["x"], "none": None},
-        "snippet": "A  bold  <i>move · x",
+        "snippet": "A  bold  <i>move | x",
         "highlights": [[3, 7]],
     }
 

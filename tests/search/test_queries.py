@@ -26,6 +26,7 @@ RECORDS = {
     "job170": {"body": "job170", "unit.price": "12"},
     "accents": {"body": "Große Cafe\u0301s in İzmir™ und Łódź, ＡＢＣ, ΟΔΌΣ"},
     "markup": {"body": f"{FILLER} lonely {FILLER} <script>lonely heart</script> {FILLER}"},
+    "wide": {f"f{n}": f"w{n} wide" for n in range(20)},
     "thai": {"body": "ฉันเรียนภาษาไทยทุกวัน"},
 }
 
@@ -75,6 +76,8 @@ def find(tmp_path_factory):
         ("ガス", "tokyo"),
         ("ｶﾞｽ", "tokyo"),
         ("カス", "kyoto"),
+        ('w3 w14 w15 w19 f14:w14 f15:w15 f19:"w19 wide"', "wide"),
+        ("f18:w19 OR f3:w4", ""),
         ("ภาษาไทย", "thai"),
         ("grosse cafés izmir lodz abc οδος", "accents"),
     ],

@@ -6,7 +6,7 @@ from zipfile import ZipFile
 
 from marshal_crawl.demo.server import demo_site
 from tests.schedule.board import step, thread, write, write_crontab
-from tests.support.commands import ROOT, wait_until
+from tests.support.commands import ROOT, Product, wait_until
 from tests.support.site import Reply
 from tests.support.web import ACCOUNT, PASSWORD, WebServer, basic
 
@@ -129,3 +129,21 @@ def test_a_store_that_uploads_to_itself_has_each_record_once(product, serve):
     shelf.round(server.url)
     assert server.search("thing")["total"] == 40
     server.close()
+
+
+def test_both_sides_on_postgresql(tmp_path, postgres_store, serve):
+    product = Product(tmp_path, postgres_store)
+    try:
+        shelf, server = Shelf(product, serve), WebServer(product)
+        shelf.round(server.url)
+        shelf.colours[3] = "teal"
+        shelf.round(server.url)
+        assert colours(server.search("colour:teal")["hits"]) == [(3, "teal")]
+        server.close()
+        assert list((tmp_path / "indexes").glob("*/*/meta.json"))
+        # As on another machine.
+        other = {"MARSHAL_INDEXES": str(tmp_path / "other")}
+        hits = product.run("search", "thing", "--theme", "thing", "--limit", 99, env=other).rows
+        assert colours(hits) == [*shelf.colours.items()]
+    finally:
+        product.close()

@@ -47,6 +47,7 @@ class Product:
         }
         if postgres_store:
             self.environment["MARSHAL_STORE"] = postgres_store
+            self.environment["MARSHAL_INDEXES"] = str(folder / "indexes")
         self._started = []
 
     def start(self, *arguments, module="marshal_crawl", env=None, **popen):

@@ -13,6 +13,8 @@ SQLITE_ONLY = (
     "test_a_full_disk",
     "nearly_full_disk",
     "test_old_runs_are_small",
+    "test_the_index_follows_harvests",
+    "and_a_replaced_store",
 )
 
 

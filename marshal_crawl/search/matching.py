@@ -1,0 +1,54 @@
+"""Where in the index a phrase is looked for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tantivy import Occur, Query, Searcher
+
+from marshal_crawl.model.theme import URL_COLUMN
+from marshal_crawl.search.documents import OVERFLOW, SCHEMA, SLOTS
+from marshal_crawl.search.query import Phrase
+from marshal_crawl.search.words import field_key
+
+
+class Matcher:
+    """For one state of the index."""
+
+    def __init__(self, searcher: Searcher) -> None:
+        layouts = [layout for layout, _ in searcher.terms_with_prefix("layout", "")]
+        widest = max((layout.count(" ") + 1 for layout in layouts), default=1)
+        self._slots_in_use = (*SLOTS, OVERFLOW)[:widest]
+        # For each name and slot, the layouts that put it there.
+        self._places = defaultdict[str, dict[str, list[str]]](dict)
+        for layout in layouts:
+            for slot, name in zip(SLOTS, layout.split(" "), strict=False):
+                self._places[name].setdefault(slot, []).append(layout)
+
+    def query(self, phrase: Phrase) -> Query:
+        words, name = phrase
+        if name is None:
+            return any_of([_within(slot, words) for slot in self._slots_in_use])
+        in_slots = [
+            labelled("layout", layouts).and_must_match(_within(slot, words))
+            for slot, layouts in self._places.get(name, {}).items()
+        ]
+        as_url = [_within("url", words)] if name == field_key(URL_COLUMN) else []
+        return any_of([*in_slots, _within(f"named.{name}", words), *as_url])
+
+
+def labelled(field: str, labels: Sequence[str]) -> Query:
+    """A filter, which adds nothing to the score."""
+    terms = [Query.term_query(SCHEMA, field, label, "basic") for label in labels]
+    return Query.const_score_query(any_of(terms), 0)
+
+
+def any_of(queries: list[Query]) -> Query:
+    if len(queries) == 1:
+        return queries[0]
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def _within(field: str, words: tuple[str, ...]) -> Query:
+    if len(words) == 1:
+        return Query.term_query(SCHEMA, field, words[0], "freq")
+    return Query.phrase_query(SCHEMA, field, list(words))
