@@ -6,6 +6,7 @@ from typing import Any
 
 import frostwork
 
+from marshal_crawl.extract.anchors import READABLE_TEXT, has_blocks, inner_text
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.source import Source
 from marshal_crawl.extract.text import fold_space
@@ -15,8 +16,7 @@ from marshal_crawl.model.tables import AHREF, IMAGE, LINK, META, SCRIPT, Table
 # The values of `Table.element_fields`, in that order.
 Element = list[Any]
 
-_READABLE_TEXT = ":not(script):not(style)::text"
-_CLOSED_ANCHOR = re.compile(r"</a\s*>\Z", re.IGNORECASE)
+_ANCHOR_EDGE = re.compile(r"</?a[\s/>]", re.IGNORECASE)
 _FETCHED_RELATIONS = re.compile(
     r"(^|\s)(stylesheet|manifest|preload|modulepreload|\S*icon(-precomposed)?)(\s|$)", re.IGNORECASE
 )
@@ -75,23 +75,34 @@ def _anchors(html: Html) -> list[Element]:
     nested = len(_NESTED_ANCHORS.extract(html.utf8, "utf-8").get_all("hrefs"))
     if nested * len(html.utf8) > 4 * limits().child_bytes:
         raise TooManyElements(past("child_bytes", f"{nested:,} anchors inside each other"))
-    found = _find(html, "a[href]", "./@href", "./@title", _READABLE_TEXT, "a")
+    found = _find(html, "a[href]", "./@href", "./@title", READABLE_TEXT, "a")
     absolute = html.base.absolute
     anchors: list[Element] = [
         [href[0], absolute(href[0]), title[0] if title else None, fold_space("".join(text)), raw[0]]
         for href, title, text, raw in found
     ]
-    if b"\r" in html.utf8 or not all(anchor[4].endswith("</a>") for anchor in anchors):
+    # Most anchors are two tags around plain text, and need no second look.
+    marked_up = [each for each in anchors if each[4].count("<") != 2 or each[4][-4:] != "</a>"]
+    if b"\r" in html.utf8 or not all(_is_whole(anchor[4]) for anchor in marked_up):
         _restore_anchors(anchors, Source(html.utf8))
+    for anchor in marked_up:
+        if anchor[3] and has_blocks(anchor[4]):
+            anchor[3] = inner_text(anchor[4])
     return anchors
+
+
+def _is_whole(raw: str) -> bool:
+    """Whether the only anchor tag after the first is the end tag, at the end."""
+    edge = _ANCHOR_EDGE.search(raw, 1)
+    return edge is not None and edge[0][1] == "/" and edge.end() == len(raw)
 
 
 def _restore_anchors(anchors: list[Element], source: Source) -> None:
     for anchor in anchors:
-        is_cut = not _CLOSED_ANCHOR.search(anchor[4][-40:])
+        is_cut = not _is_whole(anchor[4])
         anchor[4] = source.exact(anchor[4], to_anchor_end=is_cut)
         if is_cut:
-            anchor[3] = fold_space("".join(frostwork.extract(anchor[4], [_READABLE_TEXT])[0]))
+            anchor[3] = inner_text(anchor[4])
 
 
 _READERS: dict[Table, Callable[[Html], list[Element]]] = {

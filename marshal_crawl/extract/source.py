@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 
-_ANCHOR_EDGE = re.compile(r"<(/?)a[\s>/]", re.IGNORECASE)
+from marshal_crawl.extract.anchors import anchor_end
 
 
 class Source:
@@ -17,11 +17,7 @@ class Source:
         self._position = 0
 
     def exact(self, raw: str, *, to_anchor_end: bool = False) -> str:
-        """The element with its own line ends.
-
-        The parser ends an anchor where a table or the like starts in it, and a browser does not;
-        `to_anchor_end` goes on to the end tag.
-        """
+        """The element with its own line ends; `to_anchor_end` ends it where a browser would."""
         start = self._parsed.find(raw, self._position)
         if start < 0:
             # Giving up keeps a page of such elements from taking quadratic time.
@@ -29,8 +25,8 @@ class Source:
             return raw
         self._position = start + 1
         end = start + len(raw)
-        if to_anchor_end and (edge := _ANCHOR_EDGE.search(self._parsed, end)) and edge[1]:
-            end = self._parsed.find(">", edge.start()) + 1 or end
+        if to_anchor_end:
+            end = anchor_end(self._parsed, start, end)
         return self._original[self._offset(start) : self._offset(end)]
 
     def _offset(self, position: int) -> int:
