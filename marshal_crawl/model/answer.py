@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 from string import punctuation
 from typing import NamedTuple
 from urllib.parse import quote
@@ -15,7 +16,9 @@ Header = tuple[str, str]
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _CONDITIONS = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
-_CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s;"',]+)""", re.IGNORECASE)
+_QUOTED = re.compile(r'"[^"]*"')
+_MEDIA_TYPE = re.compile(r"(?:^|,)\s*([^\s/,;(=]+/[^\s,;(]+)")
+_CHARSET = re.compile(r"""(?:^|[;,\s])charset\s*=\s*["']?([^\s;"',]+)""", re.IGNORECASE)
 
 
 class Problem(Enum):
@@ -88,7 +91,7 @@ class Answer:
 
     @property
     def media_type(self) -> str:
-        return (self.header("content-type") or "").partition(";")[0].strip().lower()
+        return _media_type(self.header("content-type") or "")
 
     @property
     def charset(self) -> str | None:
@@ -111,6 +114,13 @@ class Answer:
             return None
         url = resolve(self.url, quote(value, safe=punctuation + " ", encoding="latin-1"))
         return url and url.partition("#")[0]
+
+
+@lru_cache(maxsize=256)
+def _media_type(content_type: str) -> str:
+    """As a browser reads it: of a list the last, and nothing if it is no type at all."""
+    types: list[str] = _MEDIA_TYPE.findall(_QUOTED.sub("", content_type))
+    return types[-1].lower() if types else ""
 
 
 def failure(url: str, problem: Problem, error: str) -> Answer:

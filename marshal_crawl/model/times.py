@@ -1,5 +1,6 @@
 """Times are stored as milliseconds since 1970, and shown in local time with its offset."""
 
+import re
 import time
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -9,6 +10,8 @@ DAY_MS = 86_400_000
 # Every platform can turn these into local time.
 _FIRST, _LAST = 0, 32_500_000_000
 _EARLY = 2 * 86_400
+# .NET sends the year 0001 for no date, which the parser would take for 2001.
+_FIRST_CENTURY = re.compile(r"[a-z][ -]00\d\d ", re.IGNORECASE)
 
 
 def now_ms() -> int:
@@ -28,8 +31,11 @@ def _local_iso(seconds: int) -> str:
 
 @lru_cache(maxsize=4096)
 def parse_http_date(text: str) -> int | None:
+    if _FIRST_CENTURY.search(text):
+        return None
+    parse = datetime.fromisoformat if text[4:5] == "-" else parsedate_to_datetime
     try:
-        moment = parsedate_to_datetime(text)
+        moment = parse(text)
     except (ValueError, OverflowError):
         return None
     seconds = int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
