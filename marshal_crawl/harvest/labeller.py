@@ -16,7 +16,7 @@ from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import Skip
-from marshal_crawl.model.traps import repeats_ancestor
+from marshal_crawl.model.traps import lengthens_again, repeats_ancestor
 from marshal_crawl.model.urls import key_of, without_query
 from marshal_crawl.store import latest, runs
 from marshal_crawl.store.database import Database
@@ -45,6 +45,7 @@ class Labeller:
         self._sitemaps: dict[str, list[str]] = {}
         self._bodies = Recent[str](20_000)
         self._variants = Counter[int]()
+        self._nested_copies = 0
         self._labels: list[Label] = []
         self._trails: list[Trail] = []
         self._traps: list[Visit] = []
@@ -115,7 +116,7 @@ class Labeller:
         if visit.state != FETCHED:
             self.left_out_ahead -= 1
         elif self._job.follows_links and (links := self._visits.links_of(visit, lists)):
-            if self._is_trap(visit, links):
+            if self._is_trap(visit, links) or self._is_one_copy_too_many(visit, links):
                 skip = Skip.TRAP.value
                 self._traps.append(visit)
             else:
@@ -150,6 +151,21 @@ class Labeller:
                 return True
             step = ancestor
         return False
+
+    def _is_one_copy_too_many(self, visit: Visit, links: Sequence[str]) -> bool:
+        """A trap whose body has the time or a token in it can only be suspected, and counted."""
+        parent = visit.parent_url
+        if parent is None or parent in self._sitemaps:
+            return False
+        if not lengthens_again(visit.url, links, parent):
+            return False
+        if self._visits.by_url(parent).title != visit.title:
+            return False
+        self._nested_copies += 1
+        if self._nested_copies == limits().nested_copies + 1:
+            cause = f"Relative links lead to ever longer paths, such as {visit.url}"
+            self.shortfall = past("nested_copies", cause)
+        return self._nested_copies > limits().nested_copies
 
     def _label_links(self, parent: Visit, links: Sequence[str]) -> None:
         seen = self.seen

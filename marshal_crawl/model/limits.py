@@ -21,6 +21,7 @@ class Limits:
     child_rows: int = 100_000
     child_bytes: int = 64 * MB
     query_variants: int = 100_000
+    nested_copies: int = 1000
     rule_size: int = 10_000
     rule_seconds: int = 5
     wait_seconds: int = 600

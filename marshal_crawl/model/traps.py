@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from marshal_crawl.model.urls import without_query
+from marshal_crawl.model.urls import folder_of, without_query
 
 
 def repeats_ancestor(url: str, links: Collection[str], ancestor_url: str, step_url: str) -> bool:
@@ -14,3 +14,9 @@ def repeats_ancestor(url: str, links: Collection[str], ancestor_url: str, step_u
     path, ancestor_path = without_query(url), without_query(ancestor_url)
     is_deeper = path.count("/") > ancestor_path.count("/")
     return is_deeper and path.rstrip("/") != ancestor_path.rstrip("/") and step_url not in links
+
+
+def lengthens_again(url: str, links: Collection[str], parent_url: str) -> bool:
+    """Whether the relative link that led down to this page is on it too, and leads further down."""
+    step = url.removeprefix(folder_of(parent_url))
+    return step != url and "/" in without_query(step) and folder_of(url) + step in links

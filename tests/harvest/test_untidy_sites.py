@@ -1,0 +1,92 @@
+"""Markup, headers and servers that break the rules in ways that browsers put up with."""
+
+import itertools
+
+import pytest
+
+from marshal_crawl.extract.elements import elements_of
+from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.text import Text
+from marshal_crawl.model.tables import AHREF
+from marshal_crawl.model.times import parse_http_date
+from tests.support.site import Reply, html
+
+
+def anchors(page):
+    url = "http://example.org/"
+    found = elements_of(AHREF, Html(Text(page.encode(), "utf-8", url), url))
+    return [(content, raw) for *_, content, raw in found]
+
+
+@pytest.mark.parametrize(
+    ("first", "between", "content"),
+    [
+        ("<a href=1><b>one", "", "one"),
+        ("<A HREF=1><font>one\r\n<p>more ", "", "one more"),
+        ("<a href=1><div>one</a>", " outside ", "one"),
+        ("<a href=1><b>one", "<a name=x>outside</a>", "one"),
+        ("<a href=1 title='<a href=9>'>one</a >", "outside", "one"),
+        ("<a href=1>o<!-- </a> -->n<script>'<a href=9>'</script>e</a>", "outside", "one"),
+        ("<a href=1>one<br>more</a>", "", "one more"),
+        ("<a href=1><h3>one</h3><p>m<b>or</b>e</p></a>", "", "one more"),
+        ("<a href=1><table><tr><td>one<td>more</table></a>", "", "one more"),
+    ],
+)
+def test_an_anchor_has_its_own_text_and_no_other(first, between, content):
+    second = "<a href=2>two</a>"
+    assert anchors(f"<body>{first}{between}{second} after") == [(content, first), ("two", second)]
+
+
+def test_an_open_anchor_ends_with_its_parent():
+    page = "<ul><li><a href=1>one</li><li>outside</li></ul><a href=2>two"
+    assert [content for content, _ in anchors(page)] == ["one", "two"]
+
+
+def test_a_page_is_read_under_an_untidy_content_type(serve, product):
+    types = [
+        "text/html, text/html",
+        "text/html charset=utf-8",
+        "text/plain; charset=utf-8, text/html",
+        'text/html; note="a, image/png"',
+        "html",
+        "; charset=utf-8",
+    ]
+    pages = {f"/{n}": Reply(html("Té", f"/{n}/leaf"), type=each) for n, each in enumerate(types)}
+    site = serve({"/": html("", *pages), **pages, "*": ""})
+    rows = product.harvest(site.url()).by_path()
+    assert [rows[path]["ContentType"] for path in pages] == types
+    assert {(rows[path]["Title"], rows[path]["SuggestedName"]) for path in pages} == {
+        ("Té", "Té.html")
+    }
+    assert {f"{path}/leaf" for path in pages} < set(rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Mon, 01 Jan 0001 00:00:00 GMT", None),
+        ("Thu, 01 Jan 1970 00:00:05 GMT", 5000),
+        ("Thursday, 01-Jan-70 00:00:05 GMT", 5000),
+        ("1970-01-01T01:00:05+01:00", 5000),
+        ("1970-13-01", None),
+    ],
+)
+def test_dates_in_headers(text, expected):
+    assert parse_http_date(text) == expected
+
+
+def test_a_trap_whose_pages_all_differ_ends(serve, product):
+    stamps = itertools.count()
+    chain = {"/real/" + "x/" * n: html(f"Real {n}", "x/" if n < 15 else "/") for n in range(16)}
+    site = serve(
+        {
+            "/": html("Home", "/lost/", "/real/"),
+            **chain,
+            "*": lambda _: html("Not found", "a/", "b/", body=next(stamps)),
+        }
+    )
+    result = product.harvest(site.url(), env={"MARSHAL_LIMIT_NESTED_COPIES": "6"}, status=3)
+    assert set(chain) < set(result.by_path())
+    assert sum(path.startswith("/lost/") for path in result.by_path()) == 7
+    assert "trap 8" in result.stderr
+    assert "ever longer paths" in result.stderr
