@@ -21,23 +21,21 @@ class Member:
         self.id = worker_id
         self.crew = crew
         self._db = db
-        self._batch = 0
-        self._claimed_at = 0.0
+        self._pages_a_second = 0.0
+        self._stored_at = monotonic()
 
     def confirm(self, pages: int = 0, report: object = None) -> None:
         """Every transaction that stores results calls this, so that late ones are refused."""
         if not workers.beat(self._db, self.id, pages, report) and self.id != self.crew:
             raise ClaimLost("This worker was silent for too long, and its work has passed on.")
+        if pages:
+            now = monotonic()
+            rate = pages / max(now - self._stored_at, 0.01)
+            self._pages_a_second, self._stored_at = (self._pages_a_second + rate) / 2, now
 
     def batch_size(self, least: int) -> int:
         """Enough that claiming costs little, and not so much that the others wait for it."""
-        seconds = max(monotonic() - self._claimed_at, 0.001)
-        lasting = round(self._batch * min(_CLAIM_SECONDS / seconds, 4))
-        return max(least, min(lasting, _MOST_CLAIMED))
-
-    def claimed(self, count: int) -> None:
-        if count:
-            self._batch, self._claimed_at = count, monotonic()
+        return max(least, min(round(self._pages_a_second * _CLAIM_SECONDS), _MOST_CLAIMED))
 
 
 class Pulse:

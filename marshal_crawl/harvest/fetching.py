@@ -124,7 +124,6 @@ class Fetching:
         tickets = claims.claim_visits(
             self._db, self._run.id, member.id, ranks, most, has_none=not frontier.claimed()
         )
-        member.claimed(len(tickets))
         frontier.add(tickets)
         if not tickets:
             self._claim_at = monotonic() + POLL_SECONDS / 2

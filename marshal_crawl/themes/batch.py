@@ -1,21 +1,33 @@
 """What has been read and waits for the next transaction."""
 
+from collections import Counter
 from collections.abc import Callable
 from time import monotonic
 
+from marshal_crawl.crew.member import Member
 from marshal_crawl.model.clues import Clue, Ending
 from marshal_crawl.model.records import ThemePage
+from marshal_crawl.store.database import Database
 from marshal_crawl.store.theme_pages import PageWriter
-from marshal_crawl.themes.tally import ThemeOutcome
+from marshal_crawl.themes.tally import Tally
 
 _MOST_PAGES = 100
 _MOST_SECONDS = 0.25
 
 
 class Batch:
-    def __init__(self, writer: PageWriter, outcome: ThemeOutcome, wake: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        db: Database,
+        writer: PageWriter,
+        tally: Tally,
+        wake: Callable[[], None],
+        member: Member | None,
+    ) -> None:
+        self._db = db
+        self._member = member
         self._writer = writer
-        self._outcome = outcome
+        self._tally = tally
         self._wake = wake
         self._pages: list[ThemePage] = []
         self._endings: list[tuple[Clue, Ending]] = []
@@ -30,7 +42,7 @@ class Batch:
 
     def add_page(self, page: ThemePage) -> None:
         self._pages.append(page)
-        self._outcome.pages += page.fits
+        self._tally.outcome.pages += page.fits
         self._added()
 
     def add_ending(self, clue: Clue, ending: Ending) -> None:
@@ -40,8 +52,15 @@ class Batch:
     def commit(self) -> None:
         pages, endings = self._pages, self._endings
         self._pages, self._endings, self._due_at = [], [], None
+
+        def store() -> Counter[str]:
+            counts = self._writer.write(pages, endings)
+            if self._member:
+                self._member.confirm(len(pages), self._tally.report(counts))
+            return counts
+
         if pages or endings:
-            self._outcome.add(self._writer.write(pages, endings))
+            self._tally.outcome.add(self._db.insist(store))
 
     def _added(self) -> None:
         if self._due_at is None:

@@ -4,6 +4,8 @@ import asyncio
 import logging
 from contextlib import suppress
 
+from marshal_crawl.crew.leading import leading
+from marshal_crawl.crew.member import POLL_SECONDS, Member
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import MarshalError, StoreError
 from marshal_crawl.model.crawl_step import CrawlStep
@@ -13,11 +15,13 @@ from marshal_crawl.store import due, themes
 from marshal_crawl.store.clues import set_start_clues
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.theme_pages import PageWriter
+from marshal_crawl.store.workers import reports_to
 from marshal_crawl.themes.batch import Batch
 from marshal_crawl.themes.pace import Pace
 from marshal_crawl.themes.pages import Pages
 from marshal_crawl.themes.queue import ClueQueue
 from marshal_crawl.themes.settling import Settler
+from marshal_crawl.themes.sharing import SharedQueue, order_for
 from marshal_crawl.themes.tally import Tally, ThemeOutcome
 from marshal_crawl.themes.walking import Walker
 
@@ -73,6 +77,13 @@ class ThemeCrawl:
             lock.release()
         return self.outcome
 
+    async def help(self, crawl_id: int, member: Member) -> None:
+        """In place of `run`: a share in a crawl that another process has begun, and will settle."""
+        try:
+            await self._walk_clues(crawl_id, member)
+        finally:
+            await self._pages.close()
+
     def _begin(self) -> int | None:
         db, name = self.db, self.theme.name
         with db.transaction():
@@ -88,12 +99,29 @@ class ThemeCrawl:
         return self.outcome.run_id
 
     async def _crawl(self, crawl_id: int) -> None:
+        options = self.theme.options
+        # Idle times and max_pages both take pages one by one.
+        if options.workers == 1 or self._step.idle or options.max_pages:
+            await self._walk_clues(crawl_id, None)
+            return
+        order = order_for(self.theme, self._step, crawl_id)
+        async with leading(self.db, self.network, order, self._pace.moved) as member:
+            await self._walk_clues(crawl_id, member)
+            for report in reports_to(self.db, member.id):
+                self._tally.add(report)
+
+    async def _walk_clues(self, crawl_id: int, member: Member | None) -> None:
         writer = PageWriter(self.db, self.theme, crawl_id, self._step.update_clue)
-        batch = Batch(writer, self.outcome, self._changed.set)
+        batch = Batch(self.db, writer, self._tally, self._changed.set, member)
         walker = Walker(
             self.db, self.theme, self._step, self._pages, batch, self._tally, self._pace
         )
-        queue = ClueQueue(self.db, self.theme.name, crawl_id, self._step.width)
+        least = self._pages.options.connections_per_host
+        queue = (
+            SharedQueue(self.db, self._step, crawl_id, member, least)
+            if member
+            else ClueQueue(self.db, self.theme.name, crawl_id, self._step.width)
+        )
         walks: set[asyncio.Task[None]] = set()
         try:
             await self._walk_all(queue, walker, walks)
@@ -106,7 +134,7 @@ class ThemeCrawl:
                 await asyncio.gather(*walks, return_exceptions=True)
 
     async def _walk_all(
-        self, queue: ClueQueue, walker: Walker, walks: set[asyncio.Task[None]]
+        self, queue: ClueQueue | SharedQueue, walker: Walker, walks: set[asyncio.Task[None]]
     ) -> None:
         batch = walker.batch
         at_once = 1 if self._step.idle else self._pages.options.max_concurrent_connections
@@ -117,13 +145,17 @@ class ThemeCrawl:
                 ended.result()
             if walker.has_enough:
                 return
-            while len(walks) < at_once and not self._tally.halt and (clue := queue.take()):
+            while len(walks) < at_once and not self._tally.halt:
+                if not (clue := queue.take(has_none=not walks and batch.seconds_to_commit is None)):
+                    break
                 walks.add(walk := asyncio.create_task(walker.walk(clue)))
                 walk.add_done_callback(lambda _: self._changed.set())
             seconds = batch.seconds_to_commit
             if seconds is None and not walks:
-                return
-            if seconds == 0 or not walks:
+                if self._tally.halt or not queue.may_have_more():
+                    return
+                await asyncio.sleep(POLL_SECONDS)
+            elif seconds == 0 or not walks:
                 batch.commit()
                 # A theme may give clues to itself.
                 queue.look_again()

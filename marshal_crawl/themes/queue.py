@@ -20,7 +20,7 @@ class ClueQueue:
         self._last: Clue | None = None
         self._is_drained = False
 
-    def take(self) -> Clue | None:
+    def take(self, has_none: bool) -> Clue | None:
         if self._left == 0:
             return None
         if not self._ahead and not self._is_drained:
@@ -31,6 +31,10 @@ class ClueQueue:
         self._left -= 1
         self._last = self._ahead.popleft()
         return self._last
+
+    def may_have_more(self) -> bool:
+        """No other process adds to it."""
+        return False
 
     def look_again(self) -> None:
         self._is_drained = False

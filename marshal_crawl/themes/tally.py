@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 from marshal_crawl.model.answer import Answer, Problem
 from marshal_crawl.model.clues import Clue, ClueState, Ending
@@ -12,6 +13,7 @@ from marshal_crawl.model.urls import origin_of
 
 logger = logging.getLogger(__name__)
 _MOST_WARNINGS = 20
+_COUNTS = ("pages", "errors", "new", "changed", "gone", "clues")
 
 
 @dataclass
@@ -26,10 +28,8 @@ class ThemeOutcome(Outcome):
     is_held: bool = False
 
     def add(self, counts: Counter[str]) -> None:
-        self.new += counts["new"]
-        self.changed += counts["changed"]
-        self.gone += counts["gone"]
-        self.clues += counts["clues"]
+        for name in _COUNTS:
+            setattr(self, name, getattr(self, name) + counts[name])
 
     def summary(self) -> str:
         counts = [f"records: {self.new:,} new, {self.changed:,} changed"]
@@ -81,6 +81,22 @@ class Tally:
             self._shortfall = self._shortfall or message
         if clue.is_start or (ending.is_themes_fault and not clue.failures):
             self._failure = self._failure or message
+
+    def report(self, more: Counter[str]) -> dict[str, Any]:
+        """For the leader of a crew: all so far, with the counts of the commit under way."""
+        outcome = self.outcome
+        return {
+            "counts": {name: getattr(outcome, name) + more[name] for name in _COUNTS},
+            "skipped": dict(outcome.skipped),
+            "shortfall": self._shortfall,
+            "failure": self._failure,
+        }
+
+    def add(self, report: dict[str, Any]) -> None:
+        self.outcome.add(Counter(report["counts"]))
+        self.outcome.skipped.update(report["skipped"])
+        self._shortfall = self._shortfall or report["shortfall"]
+        self._failure = self._failure or report["failure"]
 
     def conclude(self) -> None:
         """A few bad pages must not keep a round's later steps from running."""

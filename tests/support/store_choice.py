@@ -3,6 +3,7 @@
 # Between them, these reach nearly every statement. `pytest --postgresql` runs all the rest there.
 ON_BOTH = (
     "tests/cluster/test_workers.py",
+    "tests/cluster/test_crawl_steps.py",
     "test_child_tables_and_their_views",
     "tests/changes/test_recrawl.py",
     "tests/store/test_latest.py",

@@ -20,7 +20,9 @@ _DEFAULTS: dict[str, Any] = {
 _SETTINGS = """
     -- Every query is a walk along indexes. A plan made while a table was small must not scan it.
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_material = off;
-    SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;
+    SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_sort = off; SET jit = off;
+    -- A new run or theme is in no statistics, so its value would mislead the planner.
+    SET plan_cache_mode = force_generic_plan;
     SET default_transaction_isolation = 'read committed';
     -- The locks of a machine that has vanished, or of a writer that is frozen, come free.
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;

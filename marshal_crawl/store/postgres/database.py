@@ -27,6 +27,7 @@ from marshal_crawl.store.postgres.connecting import Address, cause_of
 from marshal_crawl.store.postgres.dialect import storable, translated
 from marshal_crawl.store.postgres.locks import KEY, AdvisoryLock, Locks
 from marshal_crawl.store.postgres.schema import prepare
+from marshal_crawl.store.postgres.statistics import Statistics
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -45,6 +46,7 @@ class Postgres(Database):
         self.name = self.address.name
         self._in_transaction = False
         self._locks = Locks(self.scalar)
+        self._statistics = Statistics(self)
         self._lasting_failure: str | None = None
         try:
             self._connect()
@@ -92,6 +94,7 @@ class Postgres(Database):
             self._call(lambda: self._connection.execute(_BEGIN))
             self._in_transaction = True
             yield
+            self._statistics.before_commit()
             self._call(self._commit)
         except BaseException:
             self._bulk.forget()

@@ -99,7 +99,7 @@ CREATE TABLE visit (
     pdf BLOB
 );
 CREATE UNIQUE INDEX visit_by_key ON visit (run_id, key);
-CREATE UNIQUE INDEX visit_by_rank ON visit (run_id, rank);
+CREATE UNIQUE INDEX visit_by_rank ON visit (run_id, rank) WHERE rank IS NOT NULL;
 
 -- What a run fetched besides its pages: images, style sheets, scripts and redirects' targets.
 CREATE TABLE asset (

@@ -1,0 +1,38 @@
+"""Several workers on one crawl of a theme, on both stores."""
+
+import os
+import signal
+
+from tests.cluster.crew import Gate, crew_of, finish
+from tests.support.commands import wait_until
+from tests.support.site import html
+
+THEME = """start = {start}
+options = "workers=3"
+[fields]
+title = "title"
+"""
+
+
+def test_workers_share_the_clues_keep_to_width_and_outlast_a_kill(serve, product):
+    paths = [f"/{n}" for n in range(120)]
+    gate = Gate({path: html(f"Item {path}") for path in paths})
+    site = serve({"*": gate})
+    (product.folder / "themes").mkdir()
+    theme = THEME.format(start=[site.url(path) for path in paths])
+    (product.folder / "themes" / "item.toml").write_text(theme)
+    crawl = ("crawl", "theme", "-a", "theme=item", "-L", "INFO", "-O", "records.jsonl")
+    process = product.start(*crawl, "-a", "width=100", module="scrapy")
+
+    _, doomed, other = crew_of(product, gate, 3)
+    claims = "SELECT 1 FROM clue WHERE worker_id = ?"
+    wait_until(lambda: all(product.sql(claims, each["id"]) for each in (doomed, other)))
+    os.kill(doomed["pid"], signal.SIGKILL)
+    gate.open()
+    assert "100 pages; records: 100 new" in finish(process)[1]
+
+    urls = sorted(row["Url"] for row in product.sql("SELECT Url FROM record"))
+    assert urls == sorted(site.url(path) for path in paths[:100])
+    assert len(product.sql("SELECT DISTINCT worker_id FROM clue WHERE state = 'extracted'")) > 1
+    assert "20 pages; records: 20 new" in product.run(*crawl, module="scrapy").stderr
+    assert len((product.folder / "records.jsonl").read_text().splitlines()) == 120
