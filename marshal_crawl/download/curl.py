@@ -45,6 +45,8 @@ class Transport:
             handle.setopt(pycurl.POSTFIELDS, exchange.body)
             # libcurl sends again by itself when a reused connection turns out to be dead.
             handle.setopt(pycurl.FRESH_CONNECT, True)
+            # The next POST would not take this connection, so they would pile up in the pool.
+            handle.setopt(pycurl.FORBID_REUSE, True)
         try:
             await self._multi.add_handle(handle)
         except pycurl.error as error:
