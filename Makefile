@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OUT ?= pages.csv
+MINUTES ?= 30
 
-.PHONY: install browser harvest demo lint test bench lock
+.PHONY: install browser harvest demo lint test bench soak lock
 
 # All but the browser's features works without it, so a failure here is not the end.
 install: .venv/.installed
@@ -39,6 +40,9 @@ test: lint browser
 bench: .venv/.bench-installed browser
 	scripts/system-packages.sh bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+soak: .venv/.tests-installed browser
+	$(BIN)/python -m benchmarks.soak --minutes $(MINUTES)
 
 lock: .venv/.installed
 	$(BIN)/pip install -q uv
