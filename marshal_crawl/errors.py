@@ -1,5 +1,6 @@
 """What an operator can put right. Each interface turns these into a message; bugs pass through."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -50,7 +51,9 @@ def needing_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        # This interpreter's pip reads the extra from the installed package, whatever its source.
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
         raise MarshalError(
             f"This needs {error.name}, which comes with the extra `{extra}`. "
-            f'In the project\'s folder, run: pip install ".[{extra}]"'
+            f'Run: {python} -m pip install "marshal-crawl[{extra}]"'
         ) from error
