@@ -24,6 +24,11 @@ class RowSpider(Spider):
         """The spider's keyword arguments for these `-a` values. Bad input is refused here."""
         raise NotImplementedError
 
+    @property
+    def column_names(self) -> list[str]:
+        """For the heading of a feed with no rows."""
+        return []
+
     async def download(self, request: Request) -> Response:
         raise NotImplementedError
 

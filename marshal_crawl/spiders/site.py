@@ -69,6 +69,10 @@ class SiteSpider(RowSpider, CrawlSpider):
         crawler.signals.connect(spider._on_engine_stopped, signals.engine_stopped)
         return spider
 
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.harvest.job.columns]
+
     async def start(self) -> AsyncIterator[Any]:
         if self.harvest.workers > 1 and self.settings.getdict("ITEM_PIPELINES"):
             self.logger.warning(
