@@ -8,7 +8,7 @@ import json
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -54,7 +54,9 @@ def rows(
 def as_pairs(options: dict[str, object]) -> list[Pair]:
     pairs: list[Pair] = []
     for name, value in options.items():
-        if isinstance(value, Iterable) and not isinstance(value, str):
+        if isinstance(value, Mapping):
+            pairs += [(name, f"{key}: {text}") for key, text in value.items()]
+        elif isinstance(value, Iterable) and not isinstance(value, str):
             texts = [str(each) for each in value]
             pairs += [(name, each) for each in (texts if repeats(name) else [",".join(texts)])]
         elif value is not None:

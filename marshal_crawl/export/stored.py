@@ -7,7 +7,7 @@ from marshal_crawl.errors import BadInput, NotStored, needing_extra
 from marshal_crawl.export.files import file_columns, read_files
 from marshal_crawl.export.folder import FolderOutput
 from marshal_crawl.export.outputs import Output, is_archive, is_folder, open_output
-from marshal_crawl.model.names import split_list
+from marshal_crawl.model.names import nearest, split_list
 from marshal_crawl.model.site import typed_site
 from marshal_crawl.model.tables import DOCUMENTS, PAGE, SKIPPED, TABLES, Column, Row, table_named
 from marshal_crawl.store import runs
@@ -29,6 +29,8 @@ def select(table: str, site: str | None, run_id: int | None, columns: str | None
 
 def export_table(db: Database, selection: Selection, target: str) -> int:
     """Returns how many rows or files were written."""
+    if selection.site and selection.run_id is None:
+        _require_site(db, selection.site)
     if selection.table is DOCUMENTS:
         selection = stored_selection(db, selection)
         return write_all(open_output(target, selection.columns), stored_rows(db, selection))
@@ -40,6 +42,11 @@ def export_table(db: Database, selection: Selection, target: str) -> int:
         return _export_archive(db, selection, target)
     rows = stored_rows(db, selection)
     return write_all(open_output(target, selection.columns), rows)
+
+
+def written(count: int, target: str) -> str:
+    unit = "file" if is_folder(target) else "response" if is_archive(target) else "row"
+    return f"Wrote {count:,} {unit}{'' if count == 1 else 's'} to {target}."
 
 
 def stored_rows(db: Database, selection: Selection) -> Iterator[Row]:
@@ -62,6 +69,16 @@ def write_all(output: Output, rows: Iterable[Row]) -> int:
         output.write(counted())
         output.commit()
     return count
+
+
+def _require_site(db: Database, site: str) -> None:
+    """A forgotten port or a typo is easier to see beside the site that was meant."""
+    try:
+        require_stored(db, Selection(PAGE, (), site=site))
+    except NotStored as error:
+        guess = nearest(site, (run.site for run in runs.newest_run_of_each_site(db)))
+        if guess not in (None, site):
+            raise NotStored(f"{error} Did you mean {guess}?") from None
 
 
 def _export_archive(db: Database, selection: Selection, target: str) -> int:

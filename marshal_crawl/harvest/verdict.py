@@ -20,5 +20,16 @@ def _failure_of(start: Visit) -> str | None:
             return f"robots.txt disallows the start page {start.url}. {advice}"
     elif not 200 <= (start.status or 0) < 300:
         cause = start.error or f"It answered {start.status} {start.reason}".rstrip()
-        return f"The start page {start.url} failed. {cause}."
+        return f"The start page {start.url} failed. {cause}.{_advice(start, cause)}"
     return None
+
+
+def _advice(start: Visit, cause: str) -> str:
+    if cause.startswith("Redirects off the site"):
+        return " If the site has moved there, start from that URL."
+    has_no_tls = "TLS connect" in cause or "Could not connect" in cause
+    if has_no_tls and start.url.startswith("https:"):
+        return " For a site without https, start the URL with http://."
+    if start.status == 401:
+        return " Check the options username and password."
+    return ""

@@ -226,6 +226,8 @@ def _read_value(spec: Spec, text: str, remote: bool) -> Any:
 
 def _unknown_option(name: str, previous: Spec | None) -> BadInput:
     known = [spec.name for spec in SPECS.values()]
+    if previous is None and not nearest(name, known):
+        return BadInput(f"{unknown('option', name, known)} A URL with ; goes in double quotes.")
     if previous is None or not previous.secret:
         return unknown("option", name, known)
     # The name may be the rest of a secret that holds a semicolon, so it is not repeated.

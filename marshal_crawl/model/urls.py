@@ -46,7 +46,8 @@ def parse_typed(text: str) -> TypedUrl:
     try:
         url = ada_url.URL(text if scheme else "https://" + text.removeprefix("//"))
     except ValueError:
-        raise BadInput("The URL is not valid: check its host and port.") from None
+        advice = " In a password, write # as %23, / as %2F and ? as %3F." if "@" in text else ""
+        raise BadInput(f"The URL is not valid: check its host and port.{advice}") from None
     if not _HOST.fullmatch(url.hostname):
         raise BadInput("The URL is not valid: its host has a character that no host name has.")
     return TypedUrl(

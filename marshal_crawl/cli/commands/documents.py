@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from marshal_crawl.cli.misplaced import ConnectionCommand
 from marshal_crawl.cli.parameters import Columns, Connection, OutputFile, Store
 
 
@@ -29,4 +30,4 @@ def documents(
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(documents)
+    app.command(cls=ConnectionCommand)(documents)

@@ -35,7 +35,7 @@ def export(
     """Write stored rows to a file."""
     from marshal_crawl.errors import BadInput
     from marshal_crawl.export.records import export_theme
-    from marshal_crawl.export.stored import export_table, select
+    from marshal_crawl.export.stored import export_table, select, written
     from marshal_crawl.store.opening import open_store
 
     if theme is not None:
@@ -50,7 +50,7 @@ def export(
         with open_store(store, create=False) as db:
             count = export_table(db, selection, output)
     if output != "-":
-        print(f"Wrote {count:,} to {output}.", file=sys.stderr)
+        print(written(count, output), file=sys.stderr)
 
 
 def register(app: typer.Typer) -> None:

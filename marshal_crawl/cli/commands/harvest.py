@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from marshal_crawl.cli.misplaced import ConnectionCommand
 from marshal_crawl.cli.parameters import Columns, Connection, OutputFile, Store
 
 
@@ -25,4 +26,4 @@ def harvest(
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(harvest)
+    app.command(cls=ConnectionCommand)(harvest)

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from marshal_crawl.cli.misplaced import ConnectionCommand
 from marshal_crawl.cli.parameters import Columns, Connection
 from marshal_crawl.model.protocol import DEFAULT_HOST, DEFAULT_PORT
 
@@ -40,4 +41,4 @@ def query(
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(query)
+    app.command(cls=ConnectionCommand)(query)

@@ -1,7 +1,7 @@
 from marshal_crawl.errors import BadInput
 from marshal_crawl.export.outputs import check_target, is_archive, is_folder
 from marshal_crawl.export.records import export_theme
-from marshal_crawl.export.stored import export_table, select
+from marshal_crawl.export.stored import export_table, select, written
 from marshal_crawl.model import values
 from marshal_crawl.model.crontab.parameters import Parameters
 from marshal_crawl.schedule.round import Round
@@ -41,4 +41,4 @@ class Export(Step):
             return export_theme(db, self.theme, target, self._columns)
 
         round.watchdog.watch(lambda: None, _WRITING_SECONDS)
-        return Report(f"Wrote {await round.in_thread(write):,} to {target}.")
+        return Report(written(await round.in_thread(write), target))
