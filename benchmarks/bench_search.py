@@ -32,7 +32,7 @@ from marshal_crawl.store.index_logs import record_entries
 from marshal_crawl.store.index_queue import RecordLog, request_indexing
 from marshal_crawl.store.opening import open_store
 
-RECORDS, PER_PAGE, ROUNDS, QUERIES = 100_000, 100, 3, 300
+RECORDS, PER_PAGE, ROUNDS, QUERIES = 100_000, 100, 5, 300
 LOG = RecordLog("text", is_uploaded=False)
 THEME = """start = {start}
 each = "li"

@@ -10,6 +10,8 @@ from marshal_crawl.search.documents import OVERFLOW, SCHEMA, SLOTS
 from marshal_crawl.search.query import Phrase
 from marshal_crawl.search.words import field_key
 
+_LONGEST_PHRASE = 32
+
 
 class Matcher:
     """For one state of the index."""
@@ -51,4 +53,9 @@ def any_of(queries: list[Query]) -> Query:
 def _within(field: str, words: tuple[str, ...]) -> Query:
     if len(words) == 1:
         return Query.term_query(SCHEMA, field, words[0], "freq")
-    return Query.phrase_query(SCHEMA, field, list(words))
+    if len(words) <= _LONGEST_PHRASE:
+        return Query.phrase_query(SCHEMA, field, list(words))
+    # A phrase costs its length times its words' occurrences, so repeated parts are asked once.
+    starts = range(0, len(words) - _LONGEST_PHRASE // 2, _LONGEST_PHRASE // 2)
+    parts = dict.fromkeys(words[start : start + _LONGEST_PHRASE] for start in starts)
+    return Query.boolean_query([(Occur.Must, _within(field, part)) for part in parts])

@@ -33,7 +33,10 @@ def read_result_file(stream: IO[bytes], theme: str, names: set[str]) -> Iterator
             if parent is not None and parent.getparent() is not None and _is_item(element, parent):
                 head = head or _read_head(element.getroottree(), theme)
                 yield _read_item(element, *head, names)
-                parent.remove(element)
+                # The parser may still be working behind this element, so only earlier ones go.
+                element.clear(keep_tail=True)
+                while element.getprevious() is not None:
+                    del parent[0]
     except etree.XMLSyntaxError as error:
         raise BadInput(f"It is not well-formed XML: {error.msg}.") from None
     if head is None:

@@ -10,6 +10,8 @@ from marshal_crawl.search.words import composed, folded, folded_ends
 
 _LENGTH, _LEAD = 200, 50
 _MATCHES_WEIGHED = 50
+# For one phrase in one text, however repetitive both are.
+_WORDS_COMPARED = 100_000
 _GAP = re.compile(r"[\W_]+")
 Span = tuple[int, int]
 Match = tuple[int, int, tuple[str, ...]]
@@ -56,7 +58,9 @@ def _matches(words: tuple[str, ...], text: str) -> list[Match]:
     """`find` is several times quicker than compiling a pattern for each query."""
     found: list[Match] = []
     first, start = words[0], -1
-    while (start := text.find(first, start + 1)) >= 0 and len(found) < _MATCHES_WEIGHED:
+    for _ in range(_WORDS_COMPARED // len(words)):
+        if (start := text.find(first, start + 1)) < 0 or len(found) == _MATCHES_WEIGHED:
+            break
         end = start + len(first)
         for word in words[1:]:
             if not (gap := _GAP.match(text, end)) or not text.startswith(word, gap.end()):

@@ -78,9 +78,12 @@ def find(tmp_path_factory):
         ("カス", "kyoto"),
         ('w3 w14 w15 w19 f14:w14 f15:w15 f19:"w19 wide"', "wide"),
         ("f18:w19 OR f3:w4", ""),
+        (f'"{FILLER} lonely {FILLER}"', "markup"),
+        (f'"{FILLER} heart"', ""),
         ("ภาษาไทย", "thai"),
         ("grosse cafés izmir lodz abc οδος", "accents"),
     ],
+    ids=lambda value: value[-30:],
 )
 def test_what_is_found(find, query, expected):
     found = find(query, "t")

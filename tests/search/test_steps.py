@@ -67,6 +67,7 @@ def test_the_local_index_follows_changes_and_a_replaced_store(product, serve):
     shelf = Shelf(product, serve)
     shelf.round()
     shelf.colours[7] = "teal"
+    del shelf.colours[39]
     shelf.round()
     assert colours(product.run("search", "thing", "--limit", 99).rows) == [*shelf.colours.items()]
     for file in product.folder.glob("marshal.db*"):
@@ -92,9 +93,10 @@ def test_a_server_gets_what_it_lacks(product, elsewhere, serve):
     backup = elsewhere.store.read_bytes()
 
     shelf.colours[12] = "teal"
+    del shelf.colours[39]
     assert "gave no answer" in shelf.round(server.url, status=1)
     server = WebServer(elsewhere, port=server.port)
-    assert "Sent 1 result file " in shelf.round(server.url)
+    assert "Sent 2 result files" in shelf.round(server.url)
     assert found() == [*shelf.colours.items()]
     server.close()
 
