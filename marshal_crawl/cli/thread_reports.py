@@ -4,6 +4,8 @@ from marshal_crawl.cli.tabular import print_table, printable
 from marshal_crawl.model.times import local_iso
 from marshal_crawl.store.clues import clue_counts, clue_errors
 from marshal_crawl.store.database import Database
+from marshal_crawl.store.holds import all_holds
+from marshal_crawl.store.notices import waiting_counts
 from marshal_crawl.store.rounds import StoredRound, steps_of
 from marshal_crawl.store.threads import StoredThread, all_threads, has_scheduler, present_round
 
@@ -33,6 +35,8 @@ def print_threads(db: Database) -> None:
     for thread, last in threads:
         for note in filter(None, (last and last.message, thread.problem)):
             print(printable(f"{thread.name}: {note}"))
+    for name, count in waiting_counts(db).items():
+        print(printable(f"{name}: messages that wait to be sent: {count:,}."))
     if not is_served:
         print("No scheduler is running on this store.")
 
@@ -46,6 +50,9 @@ def print_clues(db: Database) -> None:
         ("Theme", *_CLUE_STATES),
         ((theme, *(count[state] for state in _CLUE_STATES)) for theme, count in counts),
     )
+    for hold in all_holds(db):
+        since = local_iso(hold.held_at)
+        print(printable(f"{hold.theme}: a round is held since {since}: {hold.reason}."))
     for theme, _ in counts:
         for url, state, error in clue_errors(db, theme, _ERRORS_SHOWN):
             print(printable(f"{theme}: {url} is {state}: {error}"))

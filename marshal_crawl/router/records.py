@@ -7,7 +7,7 @@ from marshal_crawl.router.conditions import matching, read_conditions
 from marshal_crawl.router.paging import Paging
 from marshal_crawl.router.request import bad_request, refused_as
 from marshal_crawl.store.records import read_records
-from marshal_crawl.store.themes import stored_theme
+from marshal_crawl.store.themes import StoredTheme, stored_theme
 
 
 async def answer_records(call: Call) -> Done:
@@ -17,9 +17,7 @@ async def answer_records(call: Call) -> Done:
     if (request.text("source") or "store").lower() != "store":
         raise bad_request("A theme's records come from the store. Leave out source.")
     name = request.required_text("theme")
-    theme = stored_theme(db, name)
-    if theme.is_private and call.resources.public_only:
-        raise NotStored(f"{name} was fetched with credentials, so the router needs MARSHAL_TOKEN.")
+    theme = open_theme(call, name)
     with refused_as(Code.UNKNOWN_COLUMN):
         columns = theme.table.select(request.names("columns"))
     conditions = read_conditions(theme.table, request.mapping("where"))
@@ -29,3 +27,10 @@ async def answer_records(call: Call) -> Done:
     records = read_records(db, name, paging.after)
     await call.send(paging.take((at, matching([row], conditions, columns)) for at, row in records))
     return paging.done()
+
+
+def open_theme(call: Call, name: str) -> StoredTheme:
+    theme = stored_theme(call.resources.db, name)
+    if theme.is_private and call.resources.public_only:
+        raise NotStored(f"{name} was fetched with credentials, so the router needs MARSHAL_TOKEN.")
+    return theme

@@ -4,6 +4,7 @@ import asyncio
 import logging
 
 from marshal_crawl.schedule.live import LiveCrontab
+from marshal_crawl.schedule.notify.sending import Sender
 from marshal_crawl.schedule.plan import Plan
 from marshal_crawl.schedule.round import Workplace
 from marshal_crawl.schedule.running import Ending, run_round
@@ -20,6 +21,9 @@ async def run_once(place: Workplace, crontab: LiveCrontab) -> int:
     tasks = [asyncio.create_task(_in_turn(place, crontab, plan)) for plan in crontab.started()]
     # Every round has ended, or recorded its interruption, before any error is raised.
     await asyncio.gather(*tasks, return_exceptions=True)
+    sender = Sender(place.db)
+    sender.look(crontab.plans)
+    await sender.finish()
     return min((task.result().exit_status for task in tasks), key=_WORST_FIRST.index)
 
 

@@ -13,6 +13,7 @@ from marshal_crawl.model.crontab.problems import Problem, errors_among
 from marshal_crawl.model.crontab.threads import Thread, read_threads
 from marshal_crawl.model.limits import limits
 from marshal_crawl.model.names import unknown
+from marshal_crawl.schedule.notify.services import target_problems
 from marshal_crawl.schedule.step import Step, step_named
 
 NAME = "crontab.xml"
@@ -89,7 +90,7 @@ def plan_named(plans: list[Plan], name: str) -> Plan:
 
 
 def plan_of(thread: Thread) -> Plan:
-    problems = list(thread.problems)
+    problems = [*thread.problems, *target_problems(thread.notify)]
     steps = []
     for element in thread.steps:
         try:

@@ -9,6 +9,7 @@ from typing import Protocol
 from marshal_crawl.errors import BadInput, MarshalError, RunFailed, StoreError
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.theme import Theme
+from marshal_crawl.schedule.notify.telling import compose, start_watching
 from marshal_crawl.schedule.plan import Plan, PlannedStep
 from marshal_crawl.schedule.round import Round, Workplace
 from marshal_crawl.store import rounds
@@ -36,6 +37,7 @@ async def run_round(place: Workplace, crontab: Crontab, plan: Plan) -> Ending:
     """The caller holds the thread's lock. Only a store that fails makes this raise."""
     db = place.db
     round_id = rounds.begin_round(db, plan.name, plan.digest)
+    start_watching(db, plan)
     try:
         themes = crontab.prepare(plan)
         round = Round(place.runner, db, place.store, place.folder, round_id, plan.thread, themes)
@@ -47,7 +49,10 @@ async def run_round(place: Workplace, crontab: Crontab, plan: Plan) -> Ending:
             rounds.set_round_state(db, round_id, State.INTERRUPTED)
         raise
     crontab.publish(db)
-    rounds.end_round(db, plan.name, round_id, ending.state, ending.message)
+    telling = compose(db, plan, ending.message or "" if ending.state is State.FAILED else None)
+    with db.transaction():
+        rounds.end_round(db, plan.name, round_id, ending.state, ending.message)
+        telling.save(db)
     level = logging.INFO if ending.state is State.DONE else logging.WARNING
     reason = f": {ending.message}" if ending.message else "."
     logger.log(level, "%s: round %d %s%s", plan.name, round_id, ending.state, reason)

@@ -23,6 +23,7 @@ from marshal_crawl.model.times import now_ms
 from marshal_crawl.schedule.alarm import Alarm
 from marshal_crawl.schedule.handing_over import hand_over
 from marshal_crawl.schedule.live import LiveCrontab
+from marshal_crawl.schedule.notify.sending import Sender
 from marshal_crawl.schedule.plan import Plan
 from marshal_crawl.schedule.round import Workplace
 from marshal_crawl.schedule.running import run_round
@@ -51,6 +52,7 @@ class Scheduler:
         self._slots: dict[str, _Slot] = {}
         # By default, a job that is a second late is dropped.
         self._jobs = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
+        self._sender = Sender(place.db)
         self._trouble: str | None = None
 
     async def run(self) -> None:
@@ -71,6 +73,7 @@ class Scheduler:
             for task in running:
                 task.cancel()
             await asyncio.gather(*running, return_exceptions=True)
+            await self._sender.close()
             self._jobs.shutdown()
             presence.release()
 
@@ -82,6 +85,7 @@ class Scheduler:
                 alarm = Alarm(self._db, name, at_once=self._crontab.only is not None)
                 self._slots[name] = _Slot(alarm)
             self._arm(name)
+        self._sender.look(self._crontab.plans)
 
     def _seconds_left(self, name: str) -> float | None:
         plan = self._crontab.plans.get(name)

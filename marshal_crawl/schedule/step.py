@@ -31,6 +31,9 @@ class Step(ABC):
     repeatable: ClassVar[bool] = True
     # The theme that it works on, if any. Its file must exist.
     theme: str | None = None
+    # For `notify`: whether it crawls that theme, and the site that it harvests.
+    crawls: ClassVar[bool] = False
+    site: str | None = None
     # Whether another machine may run it: it touches no file, and holds no literal secret.
     can_travel = False
 

@@ -10,6 +10,7 @@ from marshal_crawl.store.database import Database
 from marshal_crawl.store.expiry import PRUNED
 from marshal_crawl.store.packing import store_packed
 from marshal_crawl.store.references import LATEST_VISITS, all_references
+from marshal_crawl.store.theme_pruning import prune_themes
 
 _PRUNED_RUNS = f"SELECT id FROM run WHERE kept = {PRUNED}"
 _SHOWN_VISITS = " UNION ".join(
@@ -46,10 +47,14 @@ _DROP_ROWS = (
 class Pruned(NamedTuple):
     runs: int
     freed_bytes: int
+    crawls: int = 0
+    rounds: int = 0
 
     def summary(self) -> str:
-        runs = f"{self.runs:,} run{'' if self.runs == 1 else 's'}"
-        return f"Pruned {runs}, and gave {self.freed_bytes / MB:,.1f} MB back."
+        counts = {"run": self.runs, "crawl": self.crawls, "round": self.rounds}
+        pruned = [f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items() if n]
+        freed = f"{self.freed_bytes / MB:,.1f} MB"
+        return f"Pruned {', '.join(pruned) or '0 runs'}, and gave {freed} back."
 
 
 def doomed_runs(db: Database, retention: Retention) -> list[int]:
@@ -68,11 +73,12 @@ def prune(db: Database, retention: Retention) -> Pruned:
     with db.transaction():
         for statement in _DROP_ROWS:
             db.execute(statement)
+    crawls, rounds = prune_themes(db, retention)
     with db.transaction():
         _drop_bodies(db)
     for _ in db.release_space():
         pass
-    return Pruned(len(doomed), max(size - db.size_bytes(), 0))
+    return Pruned(len(doomed), max(size - db.size_bytes(), 0), crawls, rounds)
 
 
 def _drop_bodies(db: Database) -> None:

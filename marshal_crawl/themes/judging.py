@@ -68,7 +68,7 @@ class Judge:
             evidence.known_pages += fitting + is_misfit
             evidence.lapsed_pages += is_misfit
         self.has_failure |= walk.finding == Finding.FAILED
-        if walk.finding in (Finding.MISFIT, Finding.FAILED) and each.shown_before:
+        if walk.finding in (Finding.MISFIT, Finding.FAILED) and each.is_known:
             self.has_gap |= walk.failures < _PATIENCE
 
     def _count_records(self, each: Staged) -> None:

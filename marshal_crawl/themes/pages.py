@@ -19,9 +19,9 @@ from marshal_crawl.model.clues import Clue
 from marshal_crawl.model.crawl_step import CrawlStep
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.theme import Theme
-from marshal_crawl.model.urls import keep_parameters
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.refusals import StoredRefusals
+from marshal_crawl.themes.following import followed
 from marshal_crawl.themes.revalidating import Revalidator
 from marshal_crawl.themes.shown import (
     PageFailed,
@@ -96,11 +96,7 @@ class Pages:
         return partial(self._revalidator.request, session) if self._revalidator else session.request
 
     def followed(self, url: str) -> str:
-        keys = self.options.keys
-        if keys is None:
-            return url
-        address, sign, route = url.partition("#")
-        return keep_parameters(address, keys) + sign + route
+        return followed(self.options, url)
 
     async def close(self) -> None:
         renderer, self._renderer = self._renderer, None

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from marshal_crawl.model.answer import Problem
 from marshal_crawl.model.clues import Clue, ClueState, Ending
 from marshal_crawl.model.crawl_step import CrawlStep
-from marshal_crawl.model.limits import limits
 from marshal_crawl.model.records import KeyConflict, ThemePage, keyed, page_identity
 from marshal_crawl.model.theme import FieldType, Theme
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.database import Database
 from marshal_crawl.themes.attachments import attach_files
 from marshal_crawl.themes.batch import Batch
+from marshal_crawl.themes.following import is_short_enough
 from marshal_crawl.themes.pace import Pace
 from marshal_crawl.themes.pages import Pages
 from marshal_crawl.themes.revalidating import keys_for
@@ -112,7 +112,7 @@ class Walker:
         wanted = [(theme, url) for theme, url in clues if rules.follows(url)]
         if len(wanted) < len(clues):
             self.tally.outcome.skipped["rules"] += len(clues) - len(wanted)
-        kept = [(theme, url) for theme, url in wanted if len(url) <= limits().url_bytes]
+        kept = [(theme, url) for theme, url in wanted if is_short_enough(url)]
         if lost := len(wanted) - len(kept):
             self.tally.leave_out("overlong clues", lost, shown.url, "a clue's URL is too long")
         return kept

@@ -6,7 +6,12 @@ from marshal_crawl.cli.parameters import Store
 
 
 def changes(
-    site: Annotated[str, typer.Option(metavar="URL", help="The site whose pages to report.")],
+    site: Annotated[
+        str | None, typer.Option(metavar="URL", help="The site whose pages to report.")
+    ] = None,
+    theme: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The theme whose records to report.")
+    ] = None,
     since: Annotated[
         str | None,
         typer.Option(metavar="TIME", help="All since this ISO 8601 time, or an age such as 2d."),
@@ -20,16 +25,24 @@ def changes(
 ) -> None:
     """Print what is new, changed or gone, as JSON Lines. Default: in the latest run."""
     from marshal_crawl.changes.pages import changes_of_site, describe
+    from marshal_crawl.changes.records import changes_of_theme
+    from marshal_crawl.errors import BadInput
     from marshal_crawl.export.outputs import StandardOutput
     from marshal_crawl.model import ages
     from marshal_crawl.model.site import typed_site
     from marshal_crawl.store.opening import open_store
     from marshal_crawl.store.page_changes import ChangeFilter
 
+    if bool(site) == bool(theme):
+        raise BadInput("Give either --site URL or --theme NAME.")
     start = None if since is None else ages.read_as("--since", ages.moment, since)
-    wanted = ChangeFilter(typed_site(site), run, start)
+    wanted = ChangeFilter(site and typed_site(site), run, start)
     with open_store(store, create=False) as db:
-        StandardOutput().write(describe(db, each) for each in changes_of_site(db, wanted, after))
+        if theme:
+            rows = changes_of_theme(db, theme, after, start, run)
+        else:
+            rows = (describe(db, each) for each in changes_of_site(db, wanted, after))
+        StandardOutput().write(rows)
 
 
 def register(app: typer.Typer) -> None:

@@ -21,7 +21,7 @@ def prune(
     from marshal_crawl.model import ages
     from marshal_crawl.model.retention import Retention
     from marshal_crawl.model.site import typed_site
-    from marshal_crawl.store import pruning
+    from marshal_crawl.store import pruning, theme_pruning
     from marshal_crawl.store.opening import open_store
 
     age = None if older_than is None else ages.read_as("--older-than", ages.age, older_than)
@@ -30,6 +30,10 @@ def prune(
         if dry_run:
             runs = ", ".join(map(str, sorted(pruning.doomed_runs(db, retention))))
             print(f"Would prune these runs: {runs or 'none'}.", file=sys.stderr)
+            crawls = len(theme_pruning.doomed_crawls(db, retention))
+            rounds = len(theme_pruning.doomed_rounds(db, retention))
+            if crawls or rounds:
+                print(f"Also crawls of themes: {crawls:,}; rounds: {rounds:,}.", file=sys.stderr)
         else:
             print(pruning.prune(db, retention).summary(), file=sys.stderr)
 

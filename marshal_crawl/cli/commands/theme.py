@@ -9,7 +9,9 @@ from marshal_crawl.cli.parameters import Store
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The theme in themes/NAME.toml.")]
 Themes = Annotated[Path, typer.Option(metavar="FOLDER", help="The folder of the theme files.")]
 
-theme_app = typer.Typer(no_args_is_help=True, help="Try a theme, or give it clues.")
+theme_app = typer.Typer(
+    no_args_is_help=True, help="Try a theme, give it clues, replay it, or accept its held round."
+)
 
 
 @theme_app.command("try")
@@ -62,6 +64,41 @@ def add(
     with open_store(locate_store(store, themes.parent)) as db:
         new = add_typed_clues(db, name, found, renew=renew)
     print(f"Clues of {name}: {new:,} added, {len(found) - new:,} known.", file=sys.stderr)
+
+
+@theme_app.command()
+def replay(
+    name: Name,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Apply it even if the theme looks broken.")
+    ] = False,
+    themes: Themes = Path("themes"),
+    store: Store = None,
+) -> None:
+    """Extract again from the stored pages, with no fetch. Prints the changes as JSON Lines."""
+    from marshal_crawl.cli.replays import show_replay
+    from marshal_crawl.store.opening import locate_store, open_store
+    from marshal_crawl.themes import replaying
+    from marshal_crawl.themes.loading import load_theme
+
+    theme = load_theme(themes, name)
+    with open_store(locate_store(store, themes.parent), create=False) as db:
+        show_replay(name, replaying.replay(db, theme, dry_run=dry_run, force=force))
+
+
+@theme_app.command()
+def accept(name: Name, themes: Themes = Path("themes"), store: Store = None) -> None:
+    """Release a held round: its records come into force as they are."""
+    from marshal_crawl.store.opening import locate_store, open_store
+    from marshal_crawl.themes import accepting
+
+    with open_store(locate_store(store, themes.parent), create=False) as db:
+        counts = accepting.accept(db, name)
+    if counts is None:
+        print(f"No round of {name} is held.", file=sys.stderr)
+    else:
+        print(f"Accepted. Records of {name}: {accepting.counted(counts)}.", file=sys.stderr)
 
 
 def register(app: typer.Typer) -> None:

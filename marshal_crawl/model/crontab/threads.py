@@ -6,6 +6,7 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.model import values
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.crontab.markup import Element, parse_markup
+from marshal_crawl.model.crontab.notify import Notify, read_notify
 from marshal_crawl.model.crontab.parameters import Parameters
 from marshal_crawl.model.crontab.problems import Problem
 from marshal_crawl.model.crontab.timing import Timing, read_timing
@@ -22,6 +23,7 @@ class Thread:
     wait_onload: bool | None
     # The shortest and the longest pause after a page.
     idle: tuple[float, float] | None
+    notify: Notify
     understood: list[Pair]
     steps: list[Element]
     problems: list[Problem]
@@ -71,9 +73,18 @@ def read_thread(element: Element) -> Thread:
     timing = read_timing(parameters)
     wait_onload = parameters.get("waitOnload", values.boolean)
     idle = _read_idle(parameters)
+    notify = read_notify(parameters)
     parameters.refuse_the_rest()
     return Thread(
-        name, element.line, timing, wait_onload, idle, parameters.understood, steps, problems
+        name,
+        element.line,
+        timing,
+        wait_onload,
+        idle,
+        notify,
+        parameters.understood,
+        steps,
+        problems,
     )
 
 

@@ -1,9 +1,10 @@
-"""What is new, changed or gone on a site."""
+"""What is new, changed or gone on a site, or among a theme's records."""
 
 import re
 from collections.abc import Iterator
 
 from marshal_crawl.changes.pages import changes_of_site, describe
+from marshal_crawl.changes.records import changes_of_theme
 from marshal_crawl.model import ages
 from marshal_crawl.model.connection import split_connection
 from marshal_crawl.model.protocol import Code
@@ -11,27 +12,38 @@ from marshal_crawl.model.site import typed_site
 from marshal_crawl.model.tables import Row
 from marshal_crawl.router.call import Call, Done
 from marshal_crawl.router.paging import AT_LIMIT
+from marshal_crawl.router.records import open_theme
 from marshal_crawl.router.request import Request, bad_request, refused_as
 from marshal_crawl.store.page_changes import ChangeFilter, reported_cursor
+from marshal_crawl.store.record_changes import last_cursor
 
-KEYS = ("connection", "site", "since", "run", "limit", "after")
+KEYS = ("connection", "site", "theme", "since", "run", "limit", "after")
 
 
 async def answer(call: Call) -> Done:
     request, db = call.request, call.resources.db
-    site, after, limit = _site(request), _after(request), request.whole("limit")
+    after, limit, run = _after(request), request.whole("limit"), request.whole("run")
     since = request.text("since")
     start = None if since is None else ages.read_as("since", ages.moment, since)
-    wanted = ChangeFilter(site, request.whole("run"), start, call.resources.public_only)
-    done: Done = {"cursor": str(reported_cursor(db, site) if after is None else after)}
+    if request.has("theme"):
+        if request.has("connection") or request.has("site"):
+            raise bad_request("theme stands in place of connection: give one or the other.")
+        theme = open_theme(call, request.required_text("theme")).table.name
+        end, changes = last_cursor(db, theme), changes_of_theme(db, theme, after, start, run)
+    else:
+        site = _site(request)
+        wanted = ChangeFilter(site, run, start, call.resources.public_only)
+        end = reported_cursor(db, site)
+        changes = (describe(db, change) for change in changes_of_site(db, wanted, after))
+    done: Done = {"cursor": str(end if after is None else after)}
 
     def rows() -> Iterator[Row]:
-        for count, change in enumerate(changes_of_site(db, wanted, after)):
+        for count, change in enumerate(changes):
             if count == limit:
-                done.update(AT_LIMIT, cursor=str(change.cursor - 1))
+                done.update(AT_LIMIT, cursor=str(change["cursor"] - 1))
                 return
-            done["cursor"] = str(change.cursor)
-            yield describe(db, change)
+            done["cursor"] = str(change["cursor"])
+            yield change
 
     async with call.turn():
         await call.send(rows())

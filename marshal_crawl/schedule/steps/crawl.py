@@ -13,6 +13,7 @@ _ALIASES = {"scrollWindowRatio": ["scroll1_wratio"]}
 
 class Crawl(Step):
     theme: str
+    crawls = True
     can_travel = True
 
     def __init__(self, parameters: Parameters) -> None:

@@ -37,6 +37,7 @@ class HarvestStep(Step):
             parameters.error(f"connection: {error}", given[0].line)
         else:
             parameters.understood.insert(0, ("connection", _shown(given[0].text)))
+            self.site = self._job.site.name
             self.can_travel = not self._to and can_travel(self._job.options)
 
     async def run(self, round: Round) -> Report:

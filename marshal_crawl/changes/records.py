@@ -1,0 +1,57 @@
+"""Records' changes as users read them: for the command, the router, messages and web pages."""
+
+from collections.abc import Iterator
+
+import orjson
+
+from marshal_crawl.errors import NotStored
+from marshal_crawl.model.records import differing
+from marshal_crawl.model.tables import Row
+from marshal_crawl.model.theme import URL_COLUMN
+from marshal_crawl.model.times import local_iso
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.holds import standing_of
+from marshal_crawl.store.page_changes import Kind
+from marshal_crawl.store.record_changes import RecordChange, has_crawl, read_record_changes
+from marshal_crawl.store.records import shaped
+from marshal_crawl.store.themes import stored_theme, watched_fields
+
+
+def changes_of_theme(
+    db: Database,
+    theme: str,
+    after: int | None = None,
+    since: int | None = None,
+    run_id: int | None = None,
+) -> Iterator[Row]:
+    """Given no cursor, time or run, those of the latest round."""
+    columns = stored_theme(db, theme).table.columns[:-1]
+    watched = watched_fields(db, theme)
+    if run_id is not None and not has_crawl(db, theme, run_id):
+        raise NotStored(f"The theme {theme} has no run {run_id}, or it was pruned.")
+    if after is None and since is None and run_id is None:
+        after = standing_of(db, theme).round_after
+
+    def describe(change: RecordChange) -> Row:
+        row: Row = {
+            "change": change.kind,
+            URL_COLUMN: change.url,
+            "key": change.key,
+            "version": change.version,
+            "record": shaped(columns, change.fields),
+            "run": change.run_id,
+            "time": local_iso(change.found_at),
+            "cursor": change.cursor,
+        }
+        if change.kind == Kind.CHANGED:
+            row["fields"] = _old_and_new(change, watched) if change.old_fields else None
+        return row
+
+    return map(describe, read_record_changes(db, theme, after or 0, since, run_id))
+
+
+def _old_and_new(change: RecordChange, watched: list[str]) -> Row:
+    old, new = orjson.loads(change.old_fields or "{}"), orjson.loads(change.fields)
+    return {
+        name: {"old": old.get(name), "new": new.get(name)} for name in differing(watched, old, new)
+    }

@@ -1,0 +1,123 @@
+import json
+from contextlib import closing
+
+import pytest
+
+from tests.records.mailbox import Mailbox
+from tests.records.market import without_prices
+from tests.support.commands import wait_until
+from tests.support.site import Reply, html
+
+SECRET = "s3cr3t-t0ken"
+LIST_STEP = '<step name="crawl"><theme>list</theme><renew>true</renew></step>'
+
+
+class Hook:
+    def __init__(self, serve):
+        self.is_up = True
+        self.messages = []
+        self.site = serve({f"/{SECRET}": self._answer})
+        self.element = f"<notify>json://127.0.0.1:{self.site.port}/{SECRET}</notify>"
+
+    def _answer(self, request):
+        if not self.is_up:
+            return Reply(f"No route to {request.path}", 503)
+        self.messages.append(json.loads(request.body))
+        return "Thanks"
+
+    @property
+    def titles(self):
+        return [message["title"] for message in self.messages]
+
+
+@pytest.fixture
+def hook(serve):
+    return Hook(serve)
+
+
+def test_changes_a_lasting_hold_and_recovery(market, hook):
+    market.schedule(hook.element, LIST_STEP)
+    market.round()
+    assert "Offer" not in hook.messages[0]["message"]
+    market.round()
+    market.offers[3][1] = 7
+    del market.offers[4]
+    market.round()
+    assert hook.messages[1]["message"].splitlines() == [
+        "list, records: 1 changed, 1 gone",
+        f"changed: Offer 3 (price: 103 → 7) {market.site.url('/offer/3')}",
+        f"gone: Offer 4 {market.site.url('/offer/4')}",
+    ]
+    market.design = without_prices
+    market.round(status=1)
+    market.round(status=1)
+    assert "price is empty" in hook.messages[2]["message"]
+    market.design = str
+    market.offers[11] = ["Offer 11", 1]
+    market.round()
+    assert hook.titles == [
+        "market: 10 new",
+        "market: 1 changed, 1 gone",
+        "market: failed",
+        "market: recovered, 1 new",
+    ]
+
+
+def test_pages_and_notify_on(market, hook, serve):
+    site = serve({"/": html("Home", "/a", "/b"), "/a": html("A"), "/b": html("B")})
+    step = f'<step name="harvest"><connection>{site.url()}</connection></step>'
+    market.schedule(f"{hook.element}<notifyOn>Changed, failed</notifyOn>", step)
+    market.round()
+    site.routes |= {"/a": html("A, revised"), "/b": Reply(status=410)}
+    market.round()
+    [message] = hook.messages
+    assert message["message"].splitlines()[1:] == [f"changed: A, revised {site.url('/a')}"]
+
+
+def test_a_message_outlasts_a_restart_and_its_url_stays_secret(market, hook):
+    product = market.product
+    market.schedule(f"{hook.element}<period>3600</period>", LIST_STEP)
+    hook.is_up = False
+    said = market.round().stderr + product.run("check").stdout + product.run("status").stdout
+    assert "will be tried again" in said
+    assert "messages that wait to be sent: 1" in said
+    process = product.start("schedule")
+    wait_until(lambda: len(hook.site.requests) >= 2)
+    hook.is_up = True
+    wait_until(lambda: not product.sql("SELECT 1 FROM notice"))
+    process.terminate()
+    said += "".join(process.communicate())
+    assert hook.titles == ["market: 10 new"]
+    assert SECRET not in said
+    files = [path for path in product.folder.glob("*.db*") if path.is_file()]
+    assert not any(SECRET.encode() in path.read_bytes() for path in files)
+
+
+def test_titles_stay_text_in_mail(market, hook):
+    with closing(Mailbox()) as box:
+        address = f"mailto://127.0.0.1:{box.port}?from=a@example.org&amp;to=b@example.org"
+        market.schedule(f"<notify>{address}&amp;format=html</notify>{hook.element}", LIST_STEP)
+        market.round()
+        market.offers[11] = ["<img src=x> @everyone\r\nBcc: c@example.org", 1]
+        market.round()
+    mail = box.messages[1]
+    assert (mail["Subject"], mail["Bcc"]) == ("market: 1 new", None)
+    body = mail.get_body(("html",)).get_content()
+    assert "&lt;img" in body
+    assert "<img" not in body
+    assert "@everyone" not in hook.messages[1]["message"]
+
+
+@pytest.mark.parametrize(
+    ("parameter", "message"),
+    [
+        (f"<notify>nothing://{SECRET}</notify>", "notify number 1 is not a URL"),
+        (f"<notify>{SECRET}</notify>", "notify must be one Apprise URL"),
+        ("<notifyOn>new, lost</notifyOn>", "notifyOn must be some of new, changed, gone, failed"),
+    ],
+)
+def test_check_names_the_mistake(market, parameter, message):
+    market.schedule(parameter)
+    result = market.product.run("check", status=2)
+    assert message in result.stdout + result.stderr
+    assert SECRET not in result.stdout + result.stderr
