@@ -44,14 +44,14 @@ def changes_of_theme(
             "cursor": change.cursor,
         }
         if change.kind == Kind.CHANGED:
-            row["fields"] = _old_and_new(change, watched) if change.old_fields else None
+            old, new = change.old_fields, orjson.loads(change.fields)
+            row["fields"] = old_and_new(watched, orjson.loads(old), new) if old else None
         return row
 
     return map(describe, read_record_changes(db, theme, after or 0, since, run_id))
 
 
-def _old_and_new(change: RecordChange, watched: list[str]) -> Row:
-    old, new = orjson.loads(change.old_fields or "{}"), orjson.loads(change.fields)
+def old_and_new(watched: list[str], old: Row, new: Row) -> Row:
     return {
         name: {"old": old.get(name), "new": new.get(name)} for name in differing(watched, old, new)
     }

@@ -5,8 +5,8 @@ from collections import Counter
 
 from marshal_crawl.extract.fields import ExtractionError
 from marshal_crawl.extract.tree import Tree
+from marshal_crawl.model.limits import limits, past
 
-DEEPEST = 20_000
 _TAG = re.compile(rb"<(/?)([a-z][a-z0-9-]{0,30})", re.IGNORECASE)
 _RAW_TEXT = re.compile(rb"<(script|style)\b.*?(?:</\1|\Z)|<!--.*?(?:-->|\Z)", re.I | re.DOTALL)
 # These hold nothing, or end where the next of their kind begins.
@@ -23,11 +23,13 @@ def bounded_tree(utf8: bytes) -> Tree:
 
 def require_shallow(utf8: bytes) -> None:
     if is_too_deep(utf8):
-        raise ExtractionError(f"The page has over {DEEPEST:,} elements inside each other")
+        raise ExtractionError(
+            past("nested_elements", "The page has too many elements inside each other")
+        )
 
 
 def is_too_deep(utf8: bytes) -> bool:
-    return _nests_deeper_than(utf8, DEEPEST)
+    return _nests_deeper_than(utf8, limits().nested_elements)
 
 
 def _nests_deeper_than(utf8: bytes, most: int) -> bool:

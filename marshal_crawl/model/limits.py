@@ -28,6 +28,7 @@ class Limits:
     host_failures: int = 50
     screenshot_pixels: int = 200_000_000
     clue_pages: int = 10_000
+    nested_elements: int = 20_000
     crontab_bytes: int = MB
     lease_seconds: int = 30
     answer_seconds: int = 3

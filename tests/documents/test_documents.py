@@ -239,4 +239,4 @@ def test_a_page_that_nests_too_deeply_is_named_and_the_rest_go_on(serve, product
     site = serve({"/": html("", "/deep", "/b"), "/deep": "<div>" * 500_000, "/b": html()})
     result = documents(product, site, "username=ann", status=3)
     assert list(result.by_path()) == ["/", "/b"]
-    assert "/deep: The page has over 20,000 elements inside each other" in result.stderr
+    assert "/deep: The page has too many elements inside each other" in result.stderr

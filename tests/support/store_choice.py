@@ -7,6 +7,8 @@ ON_BOTH = (
     "test_child_tables_and_their_views",
     "tests/changes/test_recrawl.py",
     "tests/store/test_latest.py",
+    "test_prune_drops_old_versions_pages_and_rounds",
+    "test_accept_releases_the_round_and_its_clues",
 )
 # These are about the file itself.
 SQLITE_ONLY = (
