@@ -15,9 +15,19 @@ def login_url(start_url: str, text: str) -> str:
     """The option `login`: a URL, or a path on the site."""
     is_path = text.startswith("/") and not text.startswith("//")
     try:
-        return parse_typed(origin_text(start_url) + text if is_path else text).url
+        url = parse_typed(origin_text(start_url) + text if is_path else text).url
     except BadInput as error:
         raise BadInput(f"The option login must be the sign-in page's URL. {error}") from None
+    is_on_site = f".{site_name(url)}".endswith(f".{site_name(start_url)}")
+    address = text.partition("?")[0]
+    # As a host, login.pl would be sent the password.
+    if not (is_on_site or "//" in address):
+        shown = address.rpartition("@")[2]
+        raise BadInput(
+            f"The option login reads two ways. Write /{shown} for a path on the site, "
+            f"or https://{shown} for another host."
+        )
+    return url
 
 
 def address_of(url: str) -> str:
@@ -33,6 +43,10 @@ def address_of(url: str) -> str:
 
 def is_named_like_sign_in(url: str) -> bool:
     return _SIGN_IN_PATH.search(path_of(url)) is not None
+
+
+def is_sent_to_sign_in(asked: str, reached: str) -> bool:
+    return asked != reached and is_named_like_sign_in(reached) and not is_named_like_sign_in(asked)
 
 
 def path_of(url: str) -> str:

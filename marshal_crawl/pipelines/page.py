@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from marshal_crawl.errors import MarshalError
 from marshal_crawl.harvest.reading import PageItem
+from marshal_crawl.model.login_urls import is_sent_to_sign_in, path_of
+from marshal_crawl.model.page import Page
 from marshal_crawl.model.tables import IMAGE, LINK, SCRIPT
 from marshal_crawl.pipelines.base import HarvestPipeline
 
@@ -22,7 +24,17 @@ class PagePipeline(HarvestPipeline):
 
         return DependencyFetcher(self.harvest.assets)
 
+    def _point_to_sign_in(self, page: Page) -> None:
+        options, url = self.harvest.job.options, page.answer.url
+        if not (options.login or options.cookies) and is_sent_to_sign_in(page.ticket.url, url):
+            self.harvest.outcome.advice["login"] = (
+                f"The start page leads to a sign-in page. Give login={path_of(url)} with a "
+                "username and a password, or cookies."
+            )
+
     async def process_item(self, item: PageItem) -> PageItem:
+        if item.page.ticket.depth == 1:
+            self._point_to_sign_in(item.page)
         html = None if item.page.skip else item.html
         wanted = self._dependencies and html and self._dependencies.of_page(html)
         # The source may be large, and the assets slow.

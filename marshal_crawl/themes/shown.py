@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from marshal_crawl.download.session import Session
 from marshal_crawl.extract.extractor import Extracted, Extractor
 from marshal_crawl.extract.fields import ExtractionError
+from marshal_crawl.extract.forms import sign_in_forms
 from marshal_crawl.extract.nesting import bounded_tree
 from marshal_crawl.extract.text import Text, is_text
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.clues import may_pass
+from marshal_crawl.model.login_urls import is_sent_to_sign_in
+from marshal_crawl.model.urls import without_query
 
 
 class PageFailed(Exception):
@@ -58,6 +61,12 @@ def read_answer(extractor: Extractor, url: str, answer: Answer) -> Shown:
 
 
 def read_text(extractor: Extractor, url: str, real_url: str, text: Body, encoding: str) -> Shown:
+    if is_sent_to_sign_in(url, real_url) and sign_in_forms(Text(text.read(), "UTF-8", url), url):
+        misfit = (
+            f"it leads to the sign-in page {without_query(real_url)}. "
+            "Give this theme's own options a login or cookies"
+        )
+        return Shown(url, real_url, text, encoding, Extracted(misfit=misfit))
     try:
         found = extractor.extract(bounded_tree(text.read()), real_url, encoding)
     except ExtractionError as error:

@@ -4,6 +4,7 @@ import pytest
 
 from marshal_crawl.extract.forms import sign_in_forms
 from marshal_crawl.extract.text import Text
+from marshal_crawl.model.login_urls import login_url
 from marshal_crawl.model.unsafe import is_unsafe
 from tests.documents.members import FORM, PASSWORD, Members, numbered
 from tests.support.site import Reply, html, redirect
@@ -123,14 +124,40 @@ def test_the_password_goes_nowhere_else(serve, product, kind):
 def test_links_that_sign_out_or_delete_are_skipped_and_counted(serve, product):
     anchors = """<a href=/bye>Sign out</a> <a href=/item/3 data-method=delete>x</a>
         <a href=/x?id=3><img alt=Delete src=/icons/delete.png></a> <img src=/logout.php>"""
-    links = ("/logout", "/list?action=unsubscribe", "/posts/1/delete", "/away", "/sql-delete.html")
+    links = ("/logout", "/list?action=unsubscribe", "/posts/1/delete", "/away", "/sql-delete")
     members = Members(serve, {"/": html("", *links, body=anchors), "/away": redirect("/logout")})
     options = "safe_link_with_matching_url=sql-;tables=Page-Image"
     result = product.harvest(f"{members.connection};{options}")
     asked = set(members.site.paths()) - {"/", "/login", "/session"}
-    assert asked == {"/away", "/sql-delete.html", "/icons/delete.png"}
+    assert asked == {"/away", "/sql-delete", "/icons/delete.png"}
     assert "unsafe 6" in result.stderr
     assert "may sign out" in result.by_path()["/away"]["Error"]
+
+
+def test_articles_about_deleting_are_ordinary_pages(serve, product):
+    articles = {
+        "/sql-delete.html": "DELETE",
+        "/library/os.html": "os.remove()",
+        "/blog/unsubscribe-rates": "Unsubscribe rates",
+    }
+    actions = {"/bye.html": "Sign out Ann", "/docs/rm": "Delete", "/rm-3.html": "Remove lamp"}
+    anchors = "".join(f"<a href={path}>{text}</a>" for path, text in (articles | actions).items())
+    members = Members(serve, {"/": html(body=anchors)})
+    product.harvest(members.connection)
+    assert set(members.site.paths()) - {"/", "/login", "/session"} == set(articles)
+
+
+def test_login_without_a_slash_is_no_other_host(serve, product):
+    members = Members(serve, {"/": html()})
+    result = product.harvest(members.connection.replace("=/login", "=login.pl"), status=2)
+    assert "Write /login.pl for a path on the site" in result.stderr
+    assert login_url("https://www.a.test/", "sso.a.test/in") == "https://sso.a.test/in"
+
+
+@pytest.mark.parametrize("options", ["", ";username=ann;password=x"])
+def test_a_start_page_behind_a_form_points_to_login(serve, product, options):
+    result = product.harvest(Members(serve, {}).site.url() + options)
+    assert "The start page leads to a sign-in page. Give login=/login with" in result.stderr
 
 
 def test_without_credentials_they_are_ordinary_links(serve, product):
@@ -149,6 +176,20 @@ def test_without_credentials_they_are_ordinary_links(serve, product):
         "/index.php?title=Special:UserLogout",
         "/a/delete_post/3",
         "/ucp.php?mode=logout",
+        "/logout.html",
+        "/user-logout.html",
+        "/blog/logout",
+        "/help/delete-my-account",
+        "/docs/plan/delete",
+        "/docs/plan/delete-widget",
+        "/docs/7/delete-widget",
+        "/docs/7/delete.html",
+        "/docs/delete-widget.php",
+        "/docs/delete-widget-7.html",
+        "/docs/delete-widget.html?id=7",
+        "/items/7/delete-widget.html",
+        "/items/lamp/delete.html",
+        "/delete/lamp.html",
     ],
 )
 def test_unsafe_urls(path):
@@ -166,6 +207,14 @@ def test_unsafe_urls(path):
         "/a?next=/logout",
         "/icons/logout.svg",
         "/del-mar",
+        "/sql-delete.html",
+        "/docs/15/sql-delete.html",
+        "/docs/sql-delete/index.html",
+        "/manual/8.0/en/delete.html",
+        "/3.11/library/os.remove.html",
+        "/blog/unsubscribe-rates",
+        "/2024/05/remove-wine-stains/",
+        "/wiki/Delete_key",
     ],
 )
 def test_safe_urls(path):
