@@ -7,9 +7,9 @@ from selectolax.lexbor import LexborNode
 
 from marshal_crawl.errors import MarshalError
 from marshal_crawl.extract.links import Base
-from marshal_crawl.extract.readable import folded_text
 from marshal_crawl.extract.selectors import Match, Select
 from marshal_crawl.extract.tree import Tree
+from marshal_crawl.extract.visible import folded_text
 from marshal_crawl.model.dates import read_date
 from marshal_crawl.model.numbers import read_number
 from marshal_crawl.model.theme import Field, FieldType

@@ -40,6 +40,29 @@ def visible_text_of(element: LexborNode) -> str:
     return _take_text(element.clone())
 
 
+def folded_text(element: LexborNode) -> str:
+    """On one line, and with the parts that are hidden, since a field may lie in a closed tab."""
+    parts: list[str] = []
+    # Where to go on after each open element, and what ends that element.
+    open_elements: list[tuple[LexborNode | None, str]] = []
+    current = element.first_child
+    while current is not None or open_elements:
+        if current is None:
+            current, ending = open_elements.pop()
+            parts.append(ending)
+        elif (text := current.text_content) is not None:
+            parts.append(text)
+            current = current.next
+        elif (marks := _MARKS.get(current.tag, ())) is None:
+            current = current.next
+        else:
+            edge = " " if marks else ""
+            parts.append(edge)
+            open_elements.append((current.next, edge))
+            current = current.first_child
+    return " ".join("".join(parts).split())
+
+
 def _take_text(top: LexborNode) -> str:
     """Spoils the tree."""
     for node in reversed(top.css("[hidden], [style]")):
