@@ -1,5 +1,6 @@
 """`marshal-crawl`. Commands import their work late, so that `--help` is quick."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -45,6 +46,9 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     show_messages()
+    # Data is UTF-8, whatever the locale or the code page of a Windows pipe.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         build_app()(prog_name="marshal-crawl")
     except MarshalError as error:
