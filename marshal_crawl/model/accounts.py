@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from marshal_crawl.model.connection import Pair
-from marshal_crawl.model.options import Options
+from marshal_crawl.model.options import Options, read_options
 from marshal_crawl.model.site import Site
 
 RefusalKey = tuple[str, str, str]
@@ -25,6 +25,14 @@ def account_of(options: Options) -> str | None:
         header for header in options.headers if not header[0].lower().startswith(_HARMLESS_HEADERS)
     )
     return f"header-{fingerprint(tokens)}" if tokens else None
+
+
+def with_cookies_in(folder: Path, options: Options) -> Options:
+    """A file's options name the cookies file from where that file is, not from where we are."""
+    if not options.cookies:
+        return options
+    path = folder / Path(options.cookies).expanduser()
+    return read_options(*options.typed, [("cookies", str(path))])
 
 
 @lru_cache(maxsize=64)

@@ -226,6 +226,9 @@ def _read_value(spec: Spec, text: str, remote: bool) -> Any:
 
 def _unknown_option(name: str, previous: Spec | None) -> BadInput:
     known = [spec.name for spec in SPECS.values()]
+    if fold(name) == fold("crawling_rules"):
+        rules = ", ".join(spec.name for spec in SPECS.values() if spec.is_rule)
+        return BadInput(f"Give each of the crawling_rules as an option of its own: {rules}.")
     if previous is None and not nearest(name, known):
         return BadInput(f"{unknown('option', name, known)} A URL with ; goes in double quotes.")
     if previous is None or not previous.secret:

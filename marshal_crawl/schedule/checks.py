@@ -1,10 +1,12 @@
 """What only the crontab and its themes together can show."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput
+from marshal_crawl.model.accounts import account_of
 from marshal_crawl.model.crontab.problems import Problem
 from marshal_crawl.model.names import nearest
 from marshal_crawl.model.theme import Theme
@@ -12,6 +14,9 @@ from marshal_crawl.schedule.plan import Plan, PlannedStep
 from marshal_crawl.schedule.steps.crawl import Crawl
 from marshal_crawl.schedule.steps.renew_clue import RenewClue
 from marshal_crawl.themes.loading import FOLDER, load_theme, theme_names, theme_problems
+
+_PATHS = ("to", "file", "output")
+_UNKNOWN_BLANK = re.compile(r"(?<!\$)\{(?!date\}|run\})[^{}]*\}")
 
 
 def themes_folder(crontab_folder: Path) -> Path:
@@ -52,6 +57,7 @@ class _Survey:
     def of(self, plan: Plan) -> Iterator[Problem]:
         told = set()
         for planned in plan.steps:
+            yield from (Problem(planned.line, text, is_error=False) for text in _blanks(planned))
             if not (name := planned.step.theme):
                 continue
             if name in self._themes:
@@ -84,3 +90,18 @@ class _Survey:
         for target in theme.clue_themes:
             if target not in self._crawled:
                 yield f"{name} gives clues to {target}, which no step crawls. Add a crawl step."
+            elif (other := self._themes.get(target)) and _signs_in(theme) and not _signs_in(other):
+                yield (
+                    f"{name} signs in and {target} does not. If the pages of {target} need that "
+                    f"too, copy the options to {self._folder / target}.toml."
+                )
+
+
+def _signs_in(theme: Theme) -> bool:
+    return account_of(theme.options) is not None
+
+
+def _blanks(planned: PlannedStep) -> Iterator[str]:
+    for name, text in planned.understood:
+        for blank in _UNKNOWN_BLANK.findall(text) if name in _PATHS else ():
+            yield f"{blank} stays as it is in {name}. A path fills in only {{date}} and {{run}}."

@@ -1,13 +1,15 @@
 """Finding and loading the themes of a folder."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.extract.selectors import selector_problems
+from marshal_crawl.model.accounts import with_cookies_in
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.crawl_step import PARAMETERS, CrawlStep, is_parameter, read_parameter
-from marshal_crawl.model.names import unknown
+from marshal_crawl.model.names import fold, unknown
 from marshal_crawl.model.options import SPECS, is_option, read_options
 from marshal_crawl.model.theme import Theme
 from marshal_crawl.model.theme_file import read_theme
@@ -28,7 +30,10 @@ def load_theme(
     if name not in known:
         raise _no_such_theme(folder, name, known)
     file = TomlFile(folder / f"{name}.toml")
-    theme = read_theme(name, file.root, list(defaults), list(overrides))
+    overrides = list(overrides)
+    theme = read_theme(name, file.root, list(defaults), overrides)
+    if not any(fold(key) == "cookies" for key, _ in overrides):
+        theme = replace(theme, options=with_cookies_in(folder.parent, theme.options))
     problems = file.problems + selector_problems(theme.extraction.selectors)
     problems += [
         f"{rule.field.selector.place}: {_no_such_theme(folder, rule.theme, known)}"
@@ -71,5 +76,7 @@ def theme_problems(folder: Path, name: str) -> list[str]:
 
 
 def _no_such_theme(folder: Path, name: str, known: list[str]) -> BadInput:
+    if name.lower().endswith(".toml"):
+        return BadInput(f"Name a theme without its folder and ending: {Path(name).stem[:100]}.")
     missing = f"There is no {folder / name[:100]}.toml."
     return BadInput(f"{unknown('theme', name, known)} {missing}" if known else missing)

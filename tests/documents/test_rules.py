@@ -157,3 +157,8 @@ def test_a_rule_that_backtracks_too_long_ends_the_run(serve, product):
 def test_bad_rules_are_refused(pattern, message):
     with pytest.raises(BadInput, match=message):
         rules(store_with_matching_url=pattern)
+
+
+def test_crawling_rules_points_to_the_options(product):
+    result = product.run("documents", "site.test;crawling_rules=x", status=2)
+    assert "an option of its own: follow_link_with_matching_url," in result.stderr

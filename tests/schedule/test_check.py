@@ -47,5 +47,29 @@ def test_every_problem_of_the_crontab_and_its_themes_is_told_at_once(product, se
     assert not board.site.requests
 
 
+def test_what_would_fail_a_round_is_told(product, serve):
+    board = Board(serve, product.folder, 3)
+    listing = product.folder / "themes/list.toml"
+    write(listing, 'options = "cookies=mine.txt"' + listing.read_text())
+    write(product.folder / "destinations.toml", f'[shop]\nurl = "{board.site.url()}"')
+    steps = (
+        step("export", theme="item", to="{time}-{date}.csv", columns="titel"),
+        step("post", destination="shpo", file="a", output="b"),
+        step("post", destination="shop", file="a", output="b"),
+    )
+    write_crontab(product, thread("t", *list_to_detail(), *steps))
+    output = product.run("check", status=2).stdout
+    for problem in (
+        "line 5: warning: list signs in and item does not",
+        "line 5: mine.txt cannot be read",
+        "line 7: warning: {time} stays as it is in to",
+        "line 7: Unknown item column 'titel'. Did you mean title?",
+        "line 8: Unknown destination 'shpo'. Did you mean shop?",
+        "Errors: 3. Warnings: 2.",
+    ):
+        assert problem in output
+    assert not board.site.requests
+
+
 def test_the_project_s_own_crontab(product):
     assert product.run("check", ROOT / "crontab.xml").stdout.endswith("No problems.\n")

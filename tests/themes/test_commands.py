@@ -84,3 +84,15 @@ def test_a_feed_has_attachments_as_base64(themes, serve, product):
     product.scrapy("theme", "-a", "theme=it", "-a", f"url={site.url()}", "-O", "out.json")
     rows = json.loads((product.folder / "out.json").read_text())
     assert rows == [{"files": ["/wA="], "Url": site.url()}]
+
+
+def test_a_preview_is_utf_8_under_any_code_page(serve, themes, product):
+    site = serve({"/": '<meta charset="utf-8"><h1>日<svg><title>Icon</title></svg>本<p hidden>語'})
+    themes.write("page", f'start = "{site.url()}"\n[fields]\ntitle = "h1"')
+    result = product.run("theme", "try", "page", "--json", env={"PYTHONIOENCODING": "cp1252"})
+    assert result.rows[0]["records"][0]["title"] == "日本 語"
+
+
+def test_a_theme_named_by_its_file(board, product):
+    result = product.run("theme", "try", "themes/list.toml", status=2)
+    assert "without its folder and ending: list." in result.stderr

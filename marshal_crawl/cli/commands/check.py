@@ -18,9 +18,11 @@ def check(file: Crontab = None) -> None:
     from marshal_crawl.model.crontab.problems import errors_among
     from marshal_crawl.schedule.checks import with_theme_problems
     from marshal_crawl.schedule.plan import find_crontab, read_bytes, read_plans
+    from marshal_crawl.schedule.rehearsal import rehearsed
 
     path = find_crontab(file)
     plans = with_theme_problems(read_plans(path, read_bytes(path)), path.parent)
+    plans = [rehearsed(plan, path.parent) for plan in plans]
     problems = [problem for plan in plans for problem in plan.problems]
     print_plans(plans)
     print_problems(path, problems)

@@ -7,7 +7,12 @@ from typing import Any
 
 from marshal_crawl.model import values
 from marshal_crawl.model.crontab.parameters import Parameters
-from marshal_crawl.posting.destinations import FILE_NAME, read_setting
+from marshal_crawl.posting.destinations import (
+    FILE_NAME,
+    Destination,
+    find_destination,
+    read_setting,
+)
 from marshal_crawl.posting.order import Order
 from marshal_crawl.posting.sending import send_until
 from marshal_crawl.schedule.round import Round
@@ -45,6 +50,10 @@ class Post(Step):
             any_status=parameters.get("anyStatus", values.boolean, False),
             resend=parameters.get("resend", values.boolean, False),
         )
+
+    def find_destination(self, folder: Path) -> Destination:
+        file = folder / self._order.destinations.expanduser()
+        return find_destination(self._order.destination, file)
 
     async def run(self, round: Round) -> Report:
         order = replace(
