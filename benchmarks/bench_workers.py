@@ -1,5 +1,6 @@
 """Two workers against one, PostgreSQL against SQLite, wget2 with lxml, and a shared host limit."""
 
+import json
 import sys
 from collections.abc import Callable
 from contextlib import closing
@@ -13,7 +14,7 @@ from benchmarks.support.report import at_least, at_most, print_table
 from benchmarks.support.timing import MARSHAL_CRAWL, measure, scratch
 from tests.support.postgres import PostgresServer
 from tests.support.site import Reply, Site
-from tests.support.stores import sqlite_rows
+from tests.support.stores import PostgresStore, sqlite_rows
 
 TABLES = "Page-AHref,Page-Meta"
 # What both sides must agree on.
@@ -49,6 +50,7 @@ def main(pages: int = 20_000, runs: int = 3) -> None:
                 "wget2, then lxml in 2 processes": lambda: wget_tables(url, 2),
             },
         )
+        costs(url, pages, postgres)
     print_table(
         ["Comparison", "Ratio"],
         [
@@ -105,6 +107,24 @@ def wget_tables(url: str, processes: int) -> Run:
 
 def summary_of(database: Path) -> object:
     return tuple(value for sql in SAME for value in sqlite_rows(database, sql)[0].values())
+
+
+def costs(url: str, pages: int, postgres: PostgresServer) -> None:
+    store = PostgresStore(postgres.new_database())
+    sizes = """SELECT pg_database_size(current_database()) AS store,
+        pg_total_relation_size('body') AS bodies, pg_current_wal_lsn() - '0/0' AS log"""
+    [before] = store.rows(sizes.replace("pg_total_relation_size('body')", "0"))
+    program = [sys.executable, "-m", "benchmarks.support.costs", "harvest"]
+    connection = f"{url};max_connections_per_host={CONNECTIONS}"
+    seconds = json.loads(measure([*program, connection], env={"MARSHAL_STORE": store}).output)
+    [after] = store.rows(sizes)
+    print_table(
+        ["On PostgreSQL, as in a large run", "For each page"],
+        [
+            *([f"{name}, microseconds", round(s / pages * 1e6)] for name, s in seconds.items()),
+            *([f"{name}, bytes", int(after[name] - before[name]) // pages] for name in after),
+        ],
+    )
 
 
 def shared_limit() -> None:

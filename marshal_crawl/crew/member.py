@@ -10,6 +10,7 @@ from marshal_crawl.store.database import Database
 POLL_SECONDS = 0.02
 _MOST_CLAIMED = 200
 _CLAIM_SECONDS = 0.15
+_LONGEST_LOOK = 0.5
 
 
 class ClaimLost(MarshalError):
@@ -39,12 +40,15 @@ class Member:
 
 
 class Pulse:
-    """Tells when a worker's beats have stood still for a lease, by our own clock."""
+    """Tells for how long a worker's beats have stood still while we were looking."""
 
     def __init__(self) -> None:
-        self._seen: dict[int, tuple[int, float]] = {}
+        self._seen: dict[int, tuple[int, float, float]] = {}
 
     def silence_of(self, worker: workers.Worker) -> float:
-        if worker.id not in self._seen or self._seen[worker.id][0] != worker.beats:
-            self._seen[worker.id] = (worker.beats, monotonic())
-        return monotonic() - self._seen[worker.id][1]
+        now = monotonic()
+        beats, looked_at, silence = self._seen.get(worker.id, (None, now, 0.0))
+        # Whatever held us up, such as a restart of the database, held it up too.
+        silence = silence + min(now - looked_at, _LONGEST_LOOK) if beats == worker.beats else 0
+        self._seen[worker.id] = (worker.beats, now, silence)
+        return silence

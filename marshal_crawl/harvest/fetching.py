@@ -14,7 +14,7 @@ from marshal_crawl.model.page import Asset, Page, Ticket
 from marshal_crawl.model.urls import origin_of
 from marshal_crawl.store import claims
 from marshal_crawl.store.database import Database
-from marshal_crawl.store.results import store_results
+from marshal_crawl.store.results import hash_ahead, store_results
 from marshal_crawl.store.runs import Run
 from marshal_crawl.store.visits import Visits
 
@@ -108,6 +108,7 @@ class Fetching:
             store_results(self._db, self._run, pages, assets)
 
         if pages or assets:
+            hash_ahead(pages, assets)
             self._db.insist(store)
         for page in pages:
             self._frontier.stored(page.ticket)

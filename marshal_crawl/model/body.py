@@ -1,5 +1,6 @@
 """Bytes that wait to be stored. Large ones wait on disk, which bounds the memory of a crawl."""
 
+import hashlib
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -13,11 +14,12 @@ BODIES_AT_ONCE = 512
 
 
 class Body:
-    __slots__ = ("__weakref__", "_file", "_parts", "size")
+    __slots__ = ("__weakref__", "_file", "_hashes", "_parts", "size")
 
     def __init__(self, data: bytes = b"") -> None:
         self._parts: list[bytes] = []
         self._file: IO[bytes] | None = None
+        self._hashes: dict[str, bytes] = {}
         self.size = 0
         if data:
             self.write(data)
@@ -25,6 +27,7 @@ class Body:
     def write(self, data: bytes) -> None:
         self.size += len(data)
         self._parts.append(data)
+        self._hashes.clear()
         if self.size * BODIES_AT_ONCE > limits().memory_bytes:
             self._spill()
 
@@ -35,6 +38,12 @@ class Body:
         if len(self._parts) != 1:
             self._parts = [b"".join(self._parts)]
         return self._parts[0]
+
+    def hash(self, algorithm: str) -> bytes:
+        if algorithm not in self._hashes:
+            hashed = hashlib.new(algorithm, self.read(), usedforsecurity=False)
+            self._hashes[algorithm] = hashed.digest()
+        return self._hashes[algorithm]
 
     def chunks(self) -> Iterator[bytes]:
         if self._file is None:

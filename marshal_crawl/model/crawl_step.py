@@ -45,6 +45,7 @@ class CrawlStep:
     allow_plugin: bool = _parameter(True, "allowPlugin", values.boolean)
     allow_image: bool = _parameter(True, "allowImage", values.boolean)
     allow_javascript: bool | None = _parameter(None, "allowJavascript", values.boolean)
+    workers: int | None = _parameter(None, "workers", values.whole(1, 256))
     # A crontab gives these three for a whole thread.
     wait_onload: bool = _parameter(True, "waitOnload", values.boolean)
     min_idle: float | None = _parameter(None, "minIdle", values.number(0))
@@ -62,7 +63,8 @@ class CrawlStep:
         return (least, most) if most else None
 
     def applied_to(self, options: Options) -> Options:
-        """A step's timeout, attempts and idle time replace its theme's."""
+        """A step's timeout, attempts, workers and idle time replace its theme's."""
+        options = replace(options, workers=self.workers or options.workers)
         if self.load_timeout is not None:
             options = replace(options, timeout=self.load_timeout)
         if self.resume_page_load is False:

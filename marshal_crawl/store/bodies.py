@@ -1,7 +1,5 @@
 """Bytes by their hash, so that equal ones are stored once."""
 
-import hashlib
-
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.body import Body
 from marshal_crawl.store import deltas
@@ -25,7 +23,7 @@ class BodyWriter:
     def add(self, body: Body | None) -> bytes | None:
         if body is None:
             return None
-        digest = hashlib.sha256(body.read()).digest()[:_DIGEST_BYTES]
+        digest = body.hash("sha256")[:_DIGEST_BYTES]
         self._bodies[digest] = body
         return digest
 

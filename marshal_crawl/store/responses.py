@@ -1,6 +1,5 @@
 """Answers, into the store and back."""
 
-import hashlib
 from typing import Any
 
 import orjson
@@ -70,7 +69,7 @@ class ResponseWriter:
                 answer.content_length if was_answered else None,
                 parse_http_date(modified) if modified else None,
                 answer.header("server"),
-                body and hashlib.md5(body.read(), usedforsecurity=False).hexdigest(),
+                body and body.hash("md5").hex(),
                 name,
                 digest,
                 text_digest,

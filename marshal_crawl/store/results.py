@@ -29,6 +29,17 @@ _PUBLISH_ASSET = """
     WHERE excluded.good >= latest_asset.good"""
 
 
+def hash_ahead(pages: Sequence[Page], assets: Sequence[Asset]) -> None:
+    """Much of the work of `store_results`, done before other writers have to wait for it."""
+    for answer in [page.answer for page in pages] + [asset.answer for asset in assets]:
+        if answer.body:
+            answer.body.hash("md5")
+            answer.body.hash("sha256")
+    for page in pages:
+        for body in filter(None, (page.text, page.screenshot, page.pdf, *page.elements.values())):
+            body.hash("sha256")
+
+
 def store_results(db: Database, run: Run, pages: Sequence[Page], assets: Sequence[Asset]) -> None:
     with db.transaction():
         responses = ResponseWriter(db, len(pages) + len(assets), run.account is not None)

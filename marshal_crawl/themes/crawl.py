@@ -99,7 +99,7 @@ class ThemeCrawl:
         return self.outcome.run_id
 
     async def _crawl(self, crawl_id: int) -> None:
-        options = self.theme.options
+        options = self._pages.options
         # Idle times and max_pages both take pages one by one.
         if options.workers == 1 or self._step.idle or options.max_pages:
             await self._walk_clues(crawl_id, None)

@@ -17,7 +17,7 @@ from marshal_crawl.store.database import Database
 
 def order_for(theme: Theme, step: CrawlStep, crawl_id: int) -> Order:
     details = {"theme": packed_theme(theme), "step": asdict(step), "crawl": crawl_id}
-    work, options = f"theme {theme.name}", theme.options
+    work, options = f"theme {theme.name}", step.applied_to(theme.options)
     return Order(CRAWL, work, work, options.workers, details, can_travel(options))
 
 

@@ -6,6 +6,11 @@ import signal
 
 import pytest
 
+from marshal_crawl.model.limits import Limits
+from marshal_crawl.store.counters import take_numbers
+from marshal_crawl.store.database import ConnectionLost
+from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.postgres import connecting
 from tests.cluster.crew import (
     COLUMNS,
     SHORT_LEASE,
@@ -65,3 +70,12 @@ def test_postgresql_restarts_in_mid_harvest(serve, product, postgres, mode, work
     rows = [json.loads(line) for line in (product.folder / "rows.jsonl").read_text().splitlines()]
     assert rows == product.harvest(site.url(), "--columns", COLUMNS, "--store", "alone.db").rows
     assert_stored_once(product, site, routes)
+
+
+def test_a_writer_that_freezes_in_a_transaction_holds_up_nobody(postgres_store, monkeypatch):
+    monkeypatch.setattr(connecting, "limits", lambda: Limits(lease_seconds=1))
+    with open_store(postgres_store) as frozen, open_store(postgres_store) as other:
+        with pytest.raises(ConnectionLost), frozen.transaction():
+            take_numbers(frozen, "n", 10)
+            assert take_numbers(other, "n") == range(1, 2)
+        assert take_numbers(frozen, "n") == range(2, 3)
