@@ -1,11 +1,14 @@
 """Turning what went wrong into an answer."""
 
 import logging
+from http import HTTPStatus
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from marshal_crawl.errors import BadInput, MarshalError, NotStored
+from marshal_crawl.web.pages.asking import Asked
+from marshal_crawl.web.pages.rendering import render
 
 logger = logging.getLogger(__name__)
 
@@ -33,5 +36,7 @@ async def explain_failures(request: web.Request, handler: Handler) -> web.Stream
 
 def _failure(request: web.Request, status: int, message: str) -> web.Response:
     if "text/html" in request.headers.get("Accept", ""):
-        return web.Response(status=status, text=message)
+        values = {"status": status, "phrase": HTTPStatus(status).phrase, "message": message}
+        root = "../" * (request.rel_url.raw_path.count("/") - 1)
+        return render("error.html", Asked.of(request), values | {"root": root}, status)
     return web.json_response({"error": message}, status=status)

@@ -1,0 +1,1 @@
+"""The pages for people. All lie in one folder of URLs, so that their links can be relative."""

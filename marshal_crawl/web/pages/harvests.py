@@ -1,0 +1,65 @@
+"""Harvests: how far they are, and what went wrong."""
+
+from itertools import islice
+
+from aiohttp import web
+
+from marshal_crawl.store import faults
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.page_changes import count_changes
+from marshal_crawl.store.runs import Run, present_state, recent_runs
+from marshal_crawl.web.pages.asking import Asked
+from marshal_crawl.web.pages.rendering import Values, page
+
+routes = web.RouteTableDef()
+_RUNS = 50
+_FAULTS = 20
+_REFERRERS = 3
+# Links are stored by the page that has them, so finding all takes a pass over the run.
+_PAGES_SEARCHED = 3000
+
+
+@routes.get("/harvests")
+@page("harvests.html")
+def harvests(db: Database, asked: Asked) -> Values:
+    site, before = asked.text("site"), asked.number("before")
+    runs = recent_runs(db, _RUNS + 1, site, before=before, public_only=asked.public_only)
+    return {
+        "runs": [(run, present_state(db, run)) for run in runs[:_RUNS]],
+        "older": runs[_RUNS - 1].id if len(runs) > _RUNS else None,
+    }
+
+
+@routes.get("/harvest")
+@page("harvest.html")
+def harvest(db: Database, asked: Asked) -> Values:
+    run = asked.run(db)
+    broken = list(islice(faults.broken_urls(db, run, asked.number("at") - 1), _FAULTS + 1))
+    errors = list(islice(faults.errors_of(db, run), _FAULTS + 1))
+    referrers, has_all_referrers = _referrers(db, run, broken[:_FAULTS])
+    return {
+        "run": run,
+        "state": present_state(db, run),
+        "changes": count_changes(db, run.id),
+        "errors": errors[:_FAULTS],
+        "has_more_errors": len(errors) > _FAULTS,
+        "broken": broken[:_FAULTS],
+        "broken_count": faults.count_broken(db, run),
+        "more_broken": broken[_FAULTS].rank if len(broken) > _FAULTS else None,
+        "referrers": referrers,
+        "referrers_shown": _REFERRERS,
+        "has_all_referrers": has_all_referrers,
+    }
+
+
+def _referrers(
+    db: Database, run: Run, broken: list[faults.Fault]
+) -> tuple[dict[str, list[str]], bool]:
+    """The pages that link to each URL, and whether these are all."""
+    found = {each.url: [each.parent_url] if each.parent_url else [] for each in broken}
+    pages = faults.links_to(db, run, found)
+    for _, url, targets in islice(pages, _PAGES_SEARCHED):
+        for target in targets:
+            if [url] != found[target][:1]:
+                found[target].append(url)
+    return found, next(pages, None) is None

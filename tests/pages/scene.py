@@ -1,0 +1,104 @@
+"""A store with something of everything, made by the product's own commands."""
+
+import re
+from dataclasses import dataclass
+from html import unescape
+from urllib.parse import urlencode
+
+from marshal_crawl.demo.pages import pages
+from tests.support.site import Reply, Site, html
+from tests.support.web import WebServer
+
+HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)>"
+ESCAPED = HOSTILE.replace("<", "&lt;")
+SVG = '<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>'
+# Every page that needs credentials has this word, and so have their URLs and their theme's name.
+SECRET = "marzipan"
+PROJECT = """start = ["{url}projects"]
+each = "li.project"
+key = ["link"]
+next_page = "a.next::attr(href)"
+[fields]
+title = {{ css = "h2", required = true }}
+budget = {{ css = "b", type = "number", decimal = "." }}
+link = {{ css = "a::attr(href)", type = "url" }}
+"""
+PRIVATE = """start = ["{url}marzipan", "{url}marzipan-lost"]
+options = "username=ann;password=pw"
+[fields]
+title = "title"
+"""
+CRONTAB = """<crontab>
+<thread name="projects"><parameter><period>3600</period></parameter>
+  <step name="renewClue"><theme>project</theme></step>
+  <step name="crawl"><theme>project</theme></step>
+  <step name="indexHarvest"><theme>project</theme></step>
+  <step name="harvest"><connection>{url};tables=all;retries=0</connection></step>
+</thread>
+<thread name="members"><parameter><period>3600</period></parameter>
+  <step name="crawl"><theme>marzipan</theme></step>
+  <step name="indexHarvest"><theme>marzipan</theme></step>
+  <step name="harvest"><connection>{url}marzipan;username=ann;password=pw;tables=all</connection></step>
+  <step name="harvest"><connection>{url}marzipan-lost;username=ann;password=pw</connection></step>
+</thread>
+</crontab>"""
+
+
+@dataclass
+class Scene:
+    product: object
+    site: Site
+    server: WebServer
+
+    def get(self, path, headers=None, status=200, **parameters):
+        query = f"?{urlencode(parameters, doseq=True)}" if parameters else ""
+        response = self.server.get(f"/{path}{query}", {"Accept": "text/html", **(headers or {})})
+        assert response.status == status, (path, response.body)
+        return response
+
+    def run_ids(self, path):
+        sql = "SELECT id FROM run WHERE url = ? ORDER BY id"
+        return [row["id"] for row in self.product.sql(sql, self.site.url(path))]
+
+    def close(self):
+        self.site.close()
+        try:
+            self.server.close()
+        finally:
+            self.product.close()
+
+
+def own_links(body):
+    found = map(unescape, re.findall(r'(?:href|src)="([^"]*)"', body.decode()))
+    return [each.partition("#")[0] for each in found if not each.startswith(("http", "#"))]
+
+
+def build(product, *, with_captures):
+    routes = pages() | {
+        "/robots.txt": Reply("User-agent: *\nDisallow: /private/", type="text/plain"),
+        "/logo.svg": Reply(SVG, type="image/svg+xml"),
+        "/hostile": html(ESCAPED, "javascript:alert(1)", "/missing", "/dead", body=HOSTILE),
+        "/dead": None,
+        "/many": html("Many", *(f"/about#{n}" for n in range(120))),
+        "/marzipan": html("marzipan", "/marzipan-lost", body='<img src="/marzipan.png">'),
+        "/marzipan.png": Reply("marzipan", type="image/png"),
+    }
+    routes["/"] += '<a href="/hostile">x</a><a href="/many">x</a><a href="/old">x</a>'
+    routes["/old"] = html("Old")
+    site = Site(routes)
+    (product.folder / "themes").mkdir()
+    files = {
+        "themes/project.toml": PROJECT,
+        "themes/marzipan.toml": PRIVATE,
+        "crontab.xml": CRONTAB,
+    }
+    for name, text in files.items():
+        (product.folder / name).write_text(text.format(url=site.url()), encoding="utf-8")
+    product.run("schedule", "--once", status=None)
+    routes["/projects"] = routes["/projects"].replace("15,000.00", "16,500.00")
+    routes["/hostile"] += f"<p>{ESCAPED}</p>"
+    del routes["/old"]
+    product.run("schedule", "--once", "--thread", "projects", status=None)
+    if with_captures:
+        product.run("harvest", site.url("/about") + ";maxDepth=1", "--columns", "all")
+    return Scene(product, site, WebServer(product))

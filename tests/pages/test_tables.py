@@ -1,0 +1,168 @@
+"""Browsing, filtering and downloading, by plain HTTP."""
+
+import gzip
+import io
+import json
+import re
+import socket
+from html import unescape
+
+import pyarrow.parquet
+import pytest
+from warcio.archiveiterator import ArchiveIterator
+
+from marshal_crawl.model.tables import Column, Table
+from marshal_crawl.web.pages.filtering import Filter
+from marshal_crawl.web.pages.listings import Listing
+from marshal_crawl.web.pages.windows import Place, window
+from tests.pages.scene import SVG, Scene, own_links
+from tests.support.site import Reply, html
+from tests.support.web import WebServer, basic
+
+
+def downloaded(scene, **parameters):
+    body = scene.get("download", format="jsonl", **parameters).body
+    return [json.loads(line) for line in body.splitlines()]
+
+
+def paths(rows, column="Url"):
+    return sorted("/" + row[column].split("/", 3)[3] for row in rows)
+
+
+def test_paging_gives_each_row_once_also_inside_a_page(scene):
+    address, opened = "table?table=Page-AHref", []
+    while address:
+        body = scene.get(address).body
+        opened += [each for each in own_links(body) if each.startswith("row?")]
+        following = re.search(r'rel="next" href="([^"]*)"', body.decode())
+        address = following and unescape(following[1])
+    assert len(set(opened)) == len(opened) == len(downloaded(scene, table="Page-AHref")) > 200
+
+
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [
+        ({"text": " MAP THE HARBOUR "}, ["/projects/10"]),
+        ({"column": "StatusCode", "match": "is", "text": "404"}, ["/missing", "/old"]),
+        ({"column": "Error", "match": "is not"}, ["/dead"]),
+        ({"column": "Content", "text": "closed to crawlers"}, ["/about"]),
+        ({"column": "ContentType", "match": "lacks", "text": "html"}, ["/dead"]),
+        ({"text": "%' OR 1=1 --"}, []),
+    ],
+)
+def test_a_filter_holds_for_the_page_and_its_download(scene, wanted, expected):
+    assert paths(downloaded(scene, **wanted)) == expected
+    assert scene.get("table", **wanted).body.count(b">Open</a>") == len(expected)
+
+
+def test_a_filter_that_runs_out_of_time_goes_on_where_it_stopped():
+    columns = (Column("n"),)
+    groups = [(0, [{"n": "a1"}, {"n": "b"}, {"n": "a2"}]), (3, []), (4, [{"n": "a3"}])]
+    listing = Listing(Table("t", columns), lambda _, after: (g for g in groups if g[0] > after))
+    place, found = Place(0, 0), []
+    while place:
+        part = window(listing, columns, Filter(columns, "contains", "a"), place, patience=0)
+        assert len(part.rows) <= 1
+        found += [row["n"] for _, row in part.rows]
+        place = part.next
+    assert found == ["a1", "a2", "a3"]
+
+
+@pytest.mark.parametrize(
+    ("extension", "parameters", "arguments"),
+    [
+        ("csv", {"table": "Page"}, ["Page"]),
+        ("xml", {"table": "Page-Image"}, ["Page-Image"]),
+        ("json", {"theme": "project"}, ["--theme", "project"]),
+    ],
+)
+def test_a_download_equals_the_export(scene, tmp_path, extension, parameters, arguments):
+    file = tmp_path / f"rows.{extension}"
+    scene.product.run("export", *arguments, "-o", file)
+    response = scene.get("download", basic(), format=extension, all=1, **parameters)
+    assert response.body == file.read_bytes()
+    assert re.fullmatch(rf"attachment; .*\.{extension}", response.headers["Content-Disposition"])
+
+
+def test_broken_links_name_every_page_that_has_them(scene):
+    rows = downloaded(scene, table="broken-links", run=scene.run_ids("/")[0])
+    links = {(*paths([row]), *paths([row], "Link"), row["StatusCode"]) for row in rows}
+    assert links == {
+        ("/about", "/missing", 404),
+        ("/hostile", "/missing", 404),
+        ("/hostile", "/dead", None),
+    }
+
+
+def test_errors_and_left_out_urls(scene):
+    run = scene.run_ids("/")[0]
+    assert paths(downloaded(scene, table="errors", run=run)) == ["/dead"]
+    left_out = downloaded(scene, table="skipped", run=run, column="Reason", text="robots")
+    assert paths(left_out) == ["/private/notes"]
+
+
+def test_what_a_site_sent_is_only_ever_saved(scene):
+    images = scene.get("table", table="Page-Image", url=scene.site.url("/"), show="Original")
+    [address] = [each for each in own_links(images.body) if each.startswith("file?")]
+    page = scene.get("row", url=scene.site.url("/hostile"))
+    [original] = [each for each in own_links(page.body) if each.startswith("file?")]
+    for each, body in ((address, SVG), (original, scene.site.routes["/hostile"])):
+        response = scene.get(each)
+        assert response.body.decode() == body
+        assert response.headers["Content-Type"] == "application/octet-stream"
+        assert response.headers["Content-Disposition"].startswith("attachment;")
+        assert response.headers["Content-Security-Policy"].startswith("sandbox;")
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "words"),
+    [
+        ("table?table=Pgae", 400, "Page"),
+        ("table?show=Titel", 400, "Title"),
+        ("table?at=-1", 400, "whole number"),
+        ("table?at=" + "9" * 30, 400, "whole number"),
+        ("table?table=skipped", 400, "belongs to a run"),
+        ("table?theme=%00%ff", 404, "no theme"),
+        ("download?format=xls", 400, "csv, jsonl"),
+        ("download?format=warc.gz&text=a", 400, "csv, jsonl"),
+        ("harvest?run=999", 404, "no run 999"),
+        ("row?url=nowhere", 404, "no such row"),
+        ("file?file=Title&at=1000", 404, "no such row"),
+        ("thread?name=<b>", 404, "&lt;b&gt;"),
+        ("a/b/c", 404, 'href="../../style.css"'),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_says_why(scene, address, status, words):
+    response = scene.get(address, status=status)
+    assert response.headers.get_content_type() == "text/html"
+    assert words in response.body.decode()
+
+
+def test_long_downloads(product, serve):
+    """Each is many times what the server holds at once, and more than a socket takes."""
+    count, text = 24, "".join(f"{hash((n, 1.5)):x}" for n in range(40_000))
+    links = [f"/{n}?keep=1&drop={n}" for n in range(count)]
+    site = serve(
+        {
+            "/": html("Start", *links, "/lost?drop=1"),
+            "/lost": Reply(status=410),
+            "*": lambda request: html(request.path, "/lost?drop=2", body=text),
+        }
+    )
+    product.run("harvest", site.url("/") + ";keys=keep")
+    scene = Scene(product, site, WebServer(product))
+    stalled = [socket.create_connection(("127.0.0.1", scene.server.port)) for _ in range(10)]
+    for each in stalled:
+        each.sendall(b"GET /download?all=1&format=jsonl HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert each.recv(12) == b"HTTP/1.1 200"
+    assert len(downloaded(scene, table="broken-links", run=1)) == count + 1
+    assert f"All {count + 1} pages that link to it" in scene.get("harvest", run=1).body.decode()
+    for each in stalled:
+        each.close()
+    parquet = scene.get("download", format="parquet", all=1).body
+    contents = pyarrow.parquet.read_table(io.BytesIO(parquet))["Content"].to_pylist()
+    assert sum(text in each for each in contents) == count
+    archive = gzip.decompress(scene.get("download", format="warc.gz").body)
+    bodies = [record.content_stream().read() for record in ArchiveIterator(io.BytesIO(archive))]
+    assert sum(text.encode() in each for each in bodies) == count
+    scene.server.close()
