@@ -26,7 +26,12 @@ link = {{ css = "a::attr(href)", type = "url" }}
 PRIVATE = """start = ["{url}marzipan", "{url}marzipan-lost"]
 options = "username=ann;password=pw"
 [fields]
-title = "title"
+title = {{ css = "h1", required = true }}
+"""
+DETAIL = """start = ["{url}projects/1", "{url}projects/2", "{url}projects/3"]
+[fields]
+title = "h1"
+budget = ".budget"
 """
 CRONTAB = """<crontab>
 <thread name="projects"><parameter><period>3600</period></parameter>
@@ -34,11 +39,16 @@ CRONTAB = """<crontab>
   <step name="crawl"><theme>project</theme></step>
   <step name="indexHarvest"><theme>project</theme></step>
   <step name="harvest"><connection>{url};tables=all;retries=0</connection></step>
+  <step name="renewClue"><theme>detail</theme></step>
+  <step name="crawl"><theme>detail</theme></step>
 </thread>
 <thread name="members"><parameter><period>3600</period></parameter>
+  <step name="renewClue"><theme>marzipan</theme></step>
   <step name="crawl"><theme>marzipan</theme></step>
   <step name="indexHarvest"><theme>marzipan</theme></step>
-  <step name="harvest"><connection>{url}marzipan;username=ann;password=pw;tables=all</connection></step>
+  <step name="harvest">
+    <connection>{url}marzipan;username=ann;password=pw;tables=all</connection>
+  </step>
   <step name="harvest"><connection>{url}marzipan-lost;username=ann;password=pw</connection></step>
 </thread>
 </crontab>"""
@@ -80,7 +90,7 @@ def build(product, *, with_captures):
         "/hostile": html(ESCAPED, "javascript:alert(1)", "/missing", "/dead", body=HOSTILE),
         "/dead": None,
         "/many": html("Many", *(f"/about#{n}" for n in range(120))),
-        "/marzipan": html("marzipan", "/marzipan-lost", body='<img src="/marzipan.png">'),
+        "/marzipan": html("marzipan", "/marzipan-lost", body='<h1>1</h1><img src="/marzipan.png">'),
         "/marzipan.png": Reply("marzipan", type="image/png"),
     }
     routes["/"] += '<a href="/hostile">x</a><a href="/many">x</a><a href="/old">x</a>'
@@ -90,6 +100,7 @@ def build(product, *, with_captures):
     files = {
         "themes/project.toml": PROJECT,
         "themes/marzipan.toml": PRIVATE,
+        "themes/detail.toml": DETAIL,
         "crontab.xml": CRONTAB,
     }
     for name, text in files.items():
@@ -98,7 +109,11 @@ def build(product, *, with_captures):
     routes["/projects"] = routes["/projects"].replace("15,000.00", "16,500.00")
     routes["/hostile"] += f"<p>{ESCAPED}</p>"
     del routes["/old"]
-    product.run("schedule", "--once", "--thread", "projects", status=None)
+    # Two redesigns, so that a round of `detail` and one of the private theme are held.
+    for path in ("/projects/1", "/projects/2", "/projects/3"):
+        routes[path] = routes[path].replace('"budget"', '"price"')
+    routes["/marzipan"] = html("marzipan")
+    product.run("schedule", "--once", status=None)
     if with_captures:
         product.run("harvest", site.url("/about") + ";maxDepth=1", "--columns", "all")
     return Scene(product, site, WebServer(product))

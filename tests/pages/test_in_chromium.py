@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from marshal_crawl.browser.finding import find_chromium
-from tests.pages.scene import HOSTILE, SECRET
+from tests.pages.scene import HOSTILE, SECRET, build
 from tests.support.commands import wait_until
 from tests.support.site import html
 from tests.support.web import ACCOUNT, PASSWORD, WebServer
@@ -54,6 +54,8 @@ def full_pages(scene):
         f"row?{hostile}",
         f"table?table=Page-AHref&{hostile}&show=all",
         "table?theme=project",
+        "theme-changes?theme=project&days=1",
+        "held?theme=detail",
         "thread?name=projects",
         f"harvest?run={run}",
         f"site-changes?run={run}",
@@ -125,13 +127,38 @@ def test_a_harvest_its_broken_links_and_its_changes(scene, tab):
     expect(tab.locator("section h2")).to_have_text(["gone Old"])
 
 
+def test_a_record_s_old_and_new_value(scene, tab):
+    tab.goto(scene.server.url + "changes")
+    press_on(tab, "project")
+    expect(tab.locator("section dd").nth(1)).to_have_text("15000 → 16500")
+    expect(tab.locator("section")).to_have_count(1)
+    tab.get_by_label("Period").select_option("All")
+    press_on(tab, "Show")
+    expect(tab.locator("section")).to_have_count(13)
+
+
+def test_a_held_round_is_looked_at_and_accepted(product, tab):
+    scene = build(product, with_captures=False)
+    scene.site.close()
+    assert scene.server.request("POST", "/accept?theme=detail").status == 401
+    tab.goto(scene.server.url + "data")
+    press_on(tab, "Look at it")
+    expect(tab.locator(".notice")).to_contain_text("budget is empty in 3 of 3 records")
+    expect(tab.locator("del")).to_have_text(["EUR 1,250.00", "EUR 2,500.00", "EUR 3,750.00"])
+    press_on(tab, "Accept this round")
+    expect(tab.locator("h1")).to_have_text("Changes of detail")
+    expect(tab.locator("ins")).to_have_text(["(empty)"] * 3)
+    assert b"No round is held" in scene.get("held", theme="detail").body
+    scene.server.close()
+
+
 def test_signing_in_shows_what_is_private(scene, tab):
     tab.goto(scene.server.url + "threads")
     assert SECRET not in tab.content()
     press_on(tab, "Sign in")
     expect(tab.locator("header")).to_contain_text("Administrator")
     tab.get_by_role("link", name="Threads").click()
-    expect(tab.locator(".notice.bad")).to_contain_text(f"/{SECRET}-lost")
+    expect(tab.locator(".notice.bad").first).to_contain_text(SECRET)
 
 
 def test_run_now_and_the_harvest_that_it_starts(product, serve, tab):

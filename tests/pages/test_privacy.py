@@ -37,7 +37,7 @@ def check_every_page(scene):
         each.partition("?")[0] for each, body in everything.items() if SECRET.encode() in body
     }
     assert telling >= {"./", "data", "table", "row", "file", "download", "harvests", "harvest"}
-    assert telling >= {"changes", "site-changes", "threads", "thread"}
+    assert telling >= {"changes", "site-changes", "theme-changes", "held", "threads", "thread"}
     for address in everything:
         response = scene.server.get("/" + address.removeprefix("./"))
         assert response.status in (200, 404), address

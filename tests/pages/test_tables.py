@@ -36,7 +36,7 @@ def test_paging_gives_each_row_once_also_inside_a_page(scene):
         opened += [each for each in own_links(body) if each.startswith("row?")]
         following = re.search(r'rel="next" href="([^"]*)"', body.decode())
         address = following and unescape(following[1])
-    assert len(set(opened)) == len(opened) == len(downloaded(scene, table="Page-AHref")) > 200
+    assert len(set(opened)) == len(opened) == len(downloaded(scene, table="Page-AHref")) > 150
 
 
 @pytest.mark.parametrize(

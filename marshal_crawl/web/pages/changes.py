@@ -5,11 +5,14 @@ from itertools import islice
 from aiohttp import web
 
 from marshal_crawl.changes.pages import changes_of_site, describe
+from marshal_crawl.changes.records import changes_of_theme
+from marshal_crawl.model.times import DAY_MS, now_ms
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.overview import harvested_sites, theme_summaries
 from marshal_crawl.store.page_changes import ChangeFilter, count_changes
 from marshal_crawl.store.runs import recent_runs
 from marshal_crawl.web.pages.asking import Asked
+from marshal_crawl.web.pages.held import visible_holds
 from marshal_crawl.web.pages.rendering import Values, page
 
 routes = web.RouteTableDef()
@@ -29,6 +32,7 @@ def changes(db: Database, asked: Asked) -> Values:
     themes = theme_summaries(db, public_only=public_only)
     return {
         "sites": [(run, count_changes(db, run.id)) for run in newest],
+        "holds": visible_holds(db, asked),
         "themes": [theme for theme in themes if not theme.is_uploaded],
     }
 
@@ -49,4 +53,19 @@ def site_changes(db: Database, asked: Asked) -> Values:
         "counts": count_changes(db, run.id),
         "changes": [describe(db, each) for each in found[:count]],
         "after": found[count - 1].cursor if len(found) > count else None,
+    }
+
+
+@routes.get("/theme-changes")
+@page("theme_changes.html")
+def theme_changes(db: Database, asked: Asked) -> Values:
+    theme, kind, days = asked.theme(db), asked.text("kind"), asked.number("days")
+    since = max(now_ms() - days * DAY_MS, 0) if days else None
+    log = changes_of_theme(db, theme, asked.number("after") or None, since)
+    found = list(islice((each for each in log if kind in ("", each["change"])), _CHANGES + 1))
+    return {
+        "theme": theme,
+        "holds": visible_holds(db, asked, theme),
+        "changes": found[:_CHANGES],
+        "after": found[_CHANGES - 1]["cursor"] if len(found) > _CHANGES else None,
     }

@@ -15,6 +15,7 @@ from marshal_crawl.web.context import context
 from marshal_crawl.web.pages.asking import Asked
 from marshal_crawl.web.pages.downloads import disposition, formats_for
 from marshal_crawl.web.pages.filtering import MATCHES, Filter
+from marshal_crawl.web.pages.held import visible_holds
 from marshal_crawl.web.pages.listings import listing_for, stored
 from marshal_crawl.web.pages.rendering import Values, page
 from marshal_crawl.web.pages.windows import CELL_CHARACTERS, Place, light, row_at, window
@@ -32,6 +33,7 @@ def data(db: Database, asked: Asked) -> Values:
     return {
         "sites": site_summaries(db, public_only=asked.public_only),
         "themes": theme_summaries(db, public_only=asked.public_only),
+        "holds": visible_holds(db, asked),
         "clues": clue_counts(db),
     }
 
@@ -51,6 +53,7 @@ def table(db: Database, asked: Asked) -> Values:
         "matches": MATCHES,
         "formats": formats_for(listing, wanted),
         "siblings": TABLES if listing.table in TABLES else (),
+        "holds": visible_holds(db, asked, theme) if theme else [],
         "clue_errors": clue_errors(db, theme, _CLUE_ERRORS) if theme else [],
     }
 

@@ -9,6 +9,7 @@ from marshal_crawl.store.rounds import recent_rounds, steps_of
 from marshal_crawl.store.threads import all_threads, has_scheduler, present_round, request_round
 from marshal_crawl.web.context import context
 from marshal_crawl.web.pages.asking import Asked, link
+from marshal_crawl.web.pages.held import visible_holds
 from marshal_crawl.web.pages.home import see_other
 from marshal_crawl.web.pages.rendering import Values, page
 
@@ -20,7 +21,7 @@ _ROUNDS = 30
 @page("threads.html")
 def threads(db: Database, asked: Asked) -> Values:
     found = [(each, present_round(db, each.name)) for each in all_threads(db)]
-    return _common(db, asked) | {"threads": found}
+    return _common(db, asked) | {"threads": found, "holds": visible_holds(db, asked)}
 
 
 @routes.get("/thread")

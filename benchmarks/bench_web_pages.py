@@ -1,0 +1,81 @@
+"""How long each web page takes on a large store, and while a download runs."""
+
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
+
+from benchmarks.support.generated import GeneratedSite
+from benchmarks.support.nginx import HOST, free_port, nginx
+from benchmarks.support.report import print_table
+from benchmarks.support.timing import MARSHAL_CRAWL, environment, measure, scratch, tree_memory_mb
+
+REPEATS = 5
+ONE_IN_A_HUNDRED_IS_BROKEN = r"location ~ 77\.html$ { return 404; }"
+
+
+def fetch(port: int, address: str) -> tuple[float, int, bytes]:
+    """The seconds, the size, and the end of the body."""
+    started, size, last = time.perf_counter(), 0, b""
+    with closing(HTTPConnection(HOST, port, timeout=600)) as connection:
+        connection.request("GET", address)
+        response = connection.getresponse()
+        if response.status != 200:
+            raise SystemExit(f"{address} answered {response.status}.")
+        while chunk := response.read(1 << 20):
+            size, last = size + len(chunk), chunk
+    return time.perf_counter() - started, size, last
+
+
+def report(port: int, pid: int, pages: int) -> None:
+    while b'"complete":true' not in fetch(port, "/search?q=page")[2]:
+        time.sleep(0.5)
+    addresses = {
+        "Search": "/?q=page",
+        "Data": "/data",
+        "Page, the first rows": "/table",
+        "Page, the last rows": f"/table?at={pages - 200}",
+        "Page, filtered to nothing": "/table?text=nowhere",
+        "A harvest, with its broken links": "/harvest?run=1",
+        "All links to one broken URL": "/table?table=broken-links&run=1&text=/0/77.html",
+        "A site's changes": "/site-changes?run=1",
+    }
+    rows = [
+        (name, statistics.median(fetch(port, address)[0] for _ in range(REPEATS)) * 1000)
+        for name, address in addresses.items()
+    ]
+    before, memory, waits = tree_memory_mb(pid), [], []
+    with ThreadPoolExecutor(1) as pool:
+        download = pool.submit(fetch, port, "/download?format=jsonl&all=1")
+        while not waits or not download.done():
+            waits.append(fetch(port, "/table")[0] * 1000)
+            memory.append(tree_memory_mb(pid))
+            time.sleep(0.1)
+    rows.append(("Page, the first rows, during a download", statistics.median(waits)))
+    print_table((f"{pages:,} pages", "Median ms"), rows)
+    seconds, size, _ = download.result()
+    growth = max(memory) - before
+    print(f"Download: {size / 1e6:,.0f} MB in {seconds:.1f} s; the server grew by {growth:.0f} MB.")
+
+
+def main(pages: int = 50_000) -> None:
+    site = GeneratedSite(pages, page_bytes=4000)
+    with scratch() as folder:
+        with nginx(site.folder(), ONE_IN_A_HUNDRED_IS_BROKEN) as server:
+            measure([*MARSHAL_CRAWL, "harvest", f"{server.url};max_connections_per_host=16"], folder)
+        port = free_port()
+        command = [*MARSHAL_CRAWL, "web", "--port", str(port)]
+        with subprocess.Popen(command, cwd=folder, env=environment(), stderr=subprocess.PIPE) as web:
+            assert web.stderr
+            try:
+                web.stderr.readline()  # It says where it listens.
+                report(port, web.pid, pages)
+            finally:
+                web.terminate()
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,65 @@
+"""A held round beside the records in force, and its release."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from aiohttp import web
+
+from marshal_crawl.changes.records import old_and_new
+from marshal_crawl.errors import RunFailed
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.holds import Hold, all_holds, records_in_force
+from marshal_crawl.store.index_queue import private_themes
+from marshal_crawl.store.staging import Stage, read_staged
+from marshal_crawl.store.themes import watched_fields
+from marshal_crawl.themes.accepting import accept
+from marshal_crawl.web.context import context
+from marshal_crawl.web.pages.asking import Asked, link
+from marshal_crawl.web.pages.home import see_other
+from marshal_crawl.web.pages.rendering import Values, page
+
+routes = web.RouteTableDef()
+_PAGES = 25
+_RECORDS = 5
+
+
+def visible_holds(db: Database, asked: Asked, theme: str | None = None) -> list[Hold]:
+    hidden = private_themes(db) if asked.public_only else []
+    return [each for each in all_holds(db) if each.theme not in hidden and theme in (None, each.theme)]
+
+
+@routes.get("/held")
+@page("held.html")
+def held(db: Database, asked: Asked) -> Values:
+    theme = asked.theme(db)
+    hold = next(iter(visible_holds(db, asked, theme)), None)
+    pages = list(islice(_differing_pages(db, theme), _PAGES)) if hold else []
+    return {"theme": theme, "hold": hold, "pages": pages}
+
+
+@routes.post("/accept")
+async def accept_round(request: web.Request) -> web.Response:
+    theme = Asked.of(request).text("theme")
+    try:
+        await context(request).in_thread(lambda db: accept(db, theme))
+    except RunFailed as error:
+        raise web.HTTPConflict(text=str(error)) from None
+    return see_other(link("theme-changes", theme=theme))
+
+
+def _differing_pages(db: Database, theme: str) -> Iterator[Values]:
+    """Those that do not fit, or whose records are not the ones in force."""
+    watched = watched_fields(db, theme)
+    for staged in (each for some in read_staged(db, theme, Stage.SET_ASIDE) for each in some):
+        absent = len(staged.absent)
+        for read in staged.pages:
+            old = dict(records_in_force(db, theme, list(read.records)))
+            records = [
+                (new, fields)
+                for key, new in read.records.items()
+                if (fields := old_and_new(watched, old.get(key, new), new)) or key not in old
+            ]
+            if records or absent or not read.fits:
+                more = max(len(records) - _RECORDS, 0)
+                yield {"read": read, "records": records[:_RECORDS], "more": more, "absent": absent}
+                absent = 0
