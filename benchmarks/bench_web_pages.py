@@ -65,10 +65,14 @@ def main(pages: int = 50_000) -> None:
     site = GeneratedSite(pages, page_bytes=4000)
     with scratch() as folder:
         with nginx(site.folder(), ONE_IN_A_HUNDRED_IS_BROKEN) as server:
-            measure([*MARSHAL_CRAWL, "harvest", f"{server.url};max_connections_per_host=16"], folder)
+            measure(
+                [*MARSHAL_CRAWL, "harvest", f"{server.url};max_connections_per_host=16"], folder
+            )
         port = free_port()
         command = [*MARSHAL_CRAWL, "web", "--port", str(port)]
-        with subprocess.Popen(command, cwd=folder, env=environment(), stderr=subprocess.PIPE) as web:
+        with subprocess.Popen(
+            command, cwd=folder, env=environment(), stderr=subprocess.PIPE
+        ) as web:
             assert web.stderr
             try:
                 web.stderr.readline()  # It says where it listens.

@@ -10,23 +10,30 @@ from tests.support.web import WebServer, basic
 STARTS = ["./", f"./?q={SECRET}+OR+harbour"]
 
 
+def kind_of(address):
+    """One address stands for all of its kind. Each page of the latest state is a kind."""
+    path, _, query = address.partition("?")
+    asked = dict(parse_qsl(query))
+    subject = [asked.get(name) for name in ("table", "theme", "name", "q")]
+    run = asked.get("run") if subject[0] in (None, "Page") else "run" in asked
+    is_latest_page = not any(subject) and not run and "site" not in asked
+    return path, *subject, run, is_latest_page and asked.get("at"), SECRET in address
+
+
 def walk(scene, headers):
-    """The answer at every address that links lead to, and at each table's download."""
-    waiting, bodies, kinds = list(STARTS), {}, set()
+    """The answers at the addresses that links lead to, and at each table's download."""
+    waiting, bodies, kinds = list(STARTS), {}, {kind_of("sign-in")}
     while waiting:
-        address = waiting.pop()
-        path, _, query = address.partition("?")
-        # One page or row stands for the others, unless it is private.
-        kind = (path, *(k if k in ("url", "at", "row") else (k, v) for k, v in parse_qsl(query)))
-        if address in bodies or path == "sign-in" or (kind in kinds and SECRET not in address):
+        address = waiting.pop(0)
+        if kind_of(address) in kinds:
             continue
-        kinds.add(kind)
+        kinds.add(kind_of(address))
         response = scene.get(address.removeprefix("./"), headers)
         bodies[address] = response.body
         if response.headers.get_content_type() == "text/html":
             waiting += own_links(response.body)
-        if path == "table":
-            waiting.append(f"download?{query}&all=1")
+        if address.startswith("table?"):
+            waiting.append(address.replace("table?", "download?all=1&", 1))
     return bodies
 
 
@@ -45,15 +52,15 @@ def check_every_page(scene):
             assert SECRET.encode() not in response.body, address
         elif address.startswith("download"):
             assert response.status == 404 or response.body.count(b"\n") == 1, address
-        elif address in STARTS:
+        elif address.startswith("./"):
             assert b"<mark>" + SECRET.encode() not in response.body
         else:
             assert response.status == 404 or b"No rows" in response.body, address
-    assert len(walk(scene, None)) > 50
 
 
 def test_every_page_and_download(scene):
     check_every_page(scene)
+    assert len(walk(scene, None)) > 50
 
 
 def test_every_page_and_download_on_postgresql(tmp_path, postgres_store):

@@ -17,7 +17,7 @@ from marshal_crawl.web.pages.listings import Listing
 from marshal_crawl.web.pages.windows import Place, window
 from tests.pages.scene import SVG, Scene, own_links
 from tests.support.site import Reply, html
-from tests.support.web import WebServer, basic
+from tests.support.web import ACCOUNT, PASSWORD, WebServer, basic
 
 
 def downloaded(scene, **parameters):
@@ -165,4 +165,38 @@ def test_long_downloads(product, serve):
     archive = gzip.decompress(scene.get("download", format="warc.gz").body)
     bodies = [record.content_stream().read() for record in ArchiveIterator(io.BytesIO(archive))]
     assert sum(text.encode() in each for each in bodies) == count
+    scene.server.close()
+
+
+def test_documents_attachments_and_uploaded_records(product, serve):
+    site = serve(
+        {"/": html("Plans", "/plan.svg", body="Drawn"), "/plan.svg": Reply(SVG, type=None)}
+    )
+    (product.folder / "themes").mkdir()
+    (product.folder / "themes/plan.toml").write_text(
+        f'start = ["{site.url()}"]\n[fields]\ntitle = "title"\n'
+        'drawings = { css = "a::attr(href)", type = "file", many = true }'
+    )
+    scene = Scene(product, site, WebServer(product))
+    (product.folder / "crontab.xml").write_text(
+        f"""<crontab><thread name="t"><parameter><period>60</period></parameter>
+        <step name="crawl"><theme>plan</theme></step>
+        <step name="uploadResult"><theme>plan</theme>
+        <sliceSearchLoc>{scene.server.url}</sliceSearchLoc>
+        <account>{ACCOUNT}</account><password>{PASSWORD}</password></step></thread></crontab>""",
+        encoding="utf-8",
+    )
+    product.run("schedule", "--once")
+    product.run("documents", site.url() + ";maxDepth=1")
+    [document] = downloaded(scene, table="documents", run=1)
+    assert (document["Title"], "Drawn" in document["Content"]) == ("Plans", True)
+    assert "table?table=documents&run=1" in own_links(scene.get("harvest", run=1).body)
+    links = own_links(scene.get("table", theme="plan").body)
+    assert [scene.get(each).body for each in links if each.startswith("file?")] == [SVG.encode()]
+    assert "table?uploaded=plan" in own_links(scene.get("data").body)
+    sent = {"drawings": [site.url("/plan.svg")], "title": "Plans", "Url": site.url()}
+    assert downloaded(scene, uploaded="plan") == [sent]
+    for parameters in ({"uploaded": "plan"}, {"table": "documents", "run": 1}):
+        assert b"Plans" in scene.get("table", **parameters).body
+        assert b"Plans" in scene.get("row", **parameters).body
     scene.server.close()

@@ -25,7 +25,9 @@ _RECORDS = 5
 
 def visible_holds(db: Database, asked: Asked, theme: str | None = None) -> list[Hold]:
     hidden = private_themes(db) if asked.public_only else []
-    return [each for each in all_holds(db) if each.theme not in hidden and theme in (None, each.theme)]
+    return [
+        each for each in all_holds(db) if each.theme not in hidden and theme in (None, each.theme)
+    ]
 
 
 @routes.get("/held")
