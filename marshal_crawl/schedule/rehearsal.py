@@ -21,6 +21,7 @@ from marshal_crawl.schedule.checks import themes_folder
 from marshal_crawl.schedule.plan import Plan, PlannedStep
 from marshal_crawl.schedule.steps.crawl import Crawl
 from marshal_crawl.schedule.steps.export import Export
+from marshal_crawl.schedule.steps.harvest import HarvestStep
 from marshal_crawl.schedule.steps.post import Post
 from marshal_crawl.themes.loading import load_theme
 
@@ -42,6 +43,11 @@ def _rehearse(planned: PlannedStep, folder: Path) -> None:
     step = planned.step
     if isinstance(step, Post):
         step.find_destination(folder)
+    elif isinstance(step, HarvestStep):
+        # Only a connection that could be read has a site.
+        if step.site:
+            job = step.job_in(folder)
+            _read_sign_in(job.options, (job.url,))
     elif theme := _sound_theme(step.theme, folder):
         if isinstance(step, Crawl):
             _read_sign_in(theme.options, theme.start)

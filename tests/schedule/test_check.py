@@ -56,6 +56,8 @@ def test_what_would_fail_a_round_is_told(product, serve):
         step("export", theme="item", to="{time}-{date}.csv", columns="titel"),
         step("post", destination="shpo", file="a", output="b"),
         step("post", destination="shop", file="a", output="b"),
+        step("harvest", connection=f"{board.site.url()};cookies=other.txt"),
+        step("harvest", connection=f"{board.site.url()};maxdepht=2"),
     )
     write_crontab(product, thread("t", *list_to_detail(), *steps))
     output = product.run("check", status=2).stdout
@@ -65,7 +67,8 @@ def test_what_would_fail_a_round_is_told(product, serve):
         "line 7: warning: {time} stays as it is in to",
         "line 7: Unknown item column 'titel'. Did you mean title?",
         "line 8: Unknown destination 'shpo'. Did you mean shop?",
-        "Errors: 3. Warnings: 2.",
+        "line 10: other.txt cannot be read",
+        "Errors: 5. Warnings: 2.",
     ):
         assert problem in output
     assert not board.site.requests

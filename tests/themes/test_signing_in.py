@@ -22,8 +22,10 @@ def test_cookies_are_beside_the_crontab(serve, product):
     steps = (
         step("crawl", theme="home", renew="true"),
         step("export", theme="home", to="records.csv"),
+        step("harvest", connection=f"{url};cookies=cookies.txt", to="pages.csv"),
     )
     write(folder / "crontab.xml", f"<crontab>{thread('t', *steps)}</crontab>")
     assert "No problems." in product.run("check", folder).stdout
     product.run("schedule", folder, "--once")
-    assert "Home" in (folder / "records.csv").read_text("utf-8")
+    for name in ("records.csv", "pages.csv"):
+        assert "Home" in (folder / name).read_text("utf-8")

@@ -1,11 +1,13 @@
 import time
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.export.outputs import check_target, open_output
 from marshal_crawl.harvest.harvest import Harvest
 from marshal_crawl.model import values
+from marshal_crawl.model.accounts import with_cookies_in
 from marshal_crawl.model.connection import Pair, split_connection
 from marshal_crawl.model.crontab.parameters import Parameters
 from marshal_crawl.model.job import Job, read_job
@@ -40,8 +42,11 @@ class HarvestStep(Step):
             self.site = self._job.site.name
             self.can_travel = not self._to and can_travel(self._job.options)
 
+    def job_in(self, folder: Path) -> Job:
+        return replace(self._job, options=with_cookies_in(folder, self._job.options))
+
     async def run(self, round: Round) -> Report:
-        job = _paced(self._job, round.thread.idle)
+        job = _paced(self.job_in(round.folder), round.thread.idle)
         with open_output(round.path(self._to), job.columns) if self._to else nullcontext() as out:
             harvest = Harvest(job, round.db, round.runner.network)
             waits = job.options.timeout + (job.options.delay or 0) / 1000 + limits().wait_seconds
