@@ -1,5 +1,8 @@
 import pytest
 
+from marshal_crawl.store import holds, releasing, staging
+from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.staging import Stage
 from tests.records.market import without_prices
 from tests.support.commands import wait_until
 from tests.support.site import Reply
@@ -134,3 +137,34 @@ def test_replay_adds_a_field_and_brings_nothing_back(crawled):
     assert market.prices("offer") == market.true_prices()
     product.run("theme", "replay", "offer", "--force")
     assert set(market.prices("offer").values()) == {None}
+
+
+def test_the_index_gets_a_held_round_only_once_it_is_accepted(crawled):
+    market, product = crawled, crawled.product
+    market.schedule(steps='<step name="indexHarvest"><theme>list</theme></step>')
+
+    def found():
+        market.round()
+        return product.run("search", "Offer", "--theme", "list", status=None).stdout
+
+    market.design = without_prices
+    market.offers = {n: market.offers[n] for n in (1, 2, 3)} | {11: ["Offer Zebra", 1]}
+    market.crawl("list", status=1)
+    hits = found()
+    assert ("Zebra" in hits, "/offer/7" in hits) == (False, True)
+    product.run("theme", "accept", "list")
+    hits = found()
+    assert ("Zebra" in hits, "/offer/7" in hits) == (True, False)
+
+
+def test_a_release_that_was_cut_off_is_carried_on(crawled):
+    market = crawled
+    market.design = without_prices
+    del market.offers[1]
+    market.crawl("list", status=1)
+    with open_store(market.product.store) as db, db.transaction():
+        staging.move(db, "list", Stage.SET_ASIDE, Stage.RELEASED)
+        holds.clear_hold(db, "list", ["price"])
+    with open_store(market.product.store) as db:
+        assert next(releasing.release(db, "list", 1))["changed"] == 9
+    assert market.product.run("theme", "accept", "list").stderr.endswith("0 changed, 1 gone.\n")
