@@ -1,13 +1,16 @@
 """Clients of the router and the web server, some of which leave before their answer."""
 
+import html
 import http.client
 import json
 import random
+import re
 import threading
 from base64 import b64encode
 from collections import Counter
 from typing import Any
 from urllib.error import HTTPError
+from urllib.parse import urljoin
 from urllib.request import ProxyHandler, Request, build_opener
 
 from benchmarks.soaking.service import ACCOUNT, PASSWORD, Service
@@ -15,20 +18,21 @@ from benchmarks.soaking.site import NEWS_PAGES, FaultySite, record_of
 from marshal_crawl import Client
 from marshal_crawl.model.protocol import RouterError
 
-# What a faulty site, a kill or an empty store explains.
+# What a faulty site, a kill, pruning or an empty store explains.
 EXPLAINED = {"answered", "no_answer", "run_failed", "not_stored", "HTTP 404"}
 _PAUSE_SECONDS = 0.4
+_CLICKS = 5
 _SIGN_IN = {"Authorization": "Basic " + b64encode(f"{ACCOUNT}:{PASSWORD}".encode()).decode()}
 _OPENER = build_opener(ProxyHandler({}))
 
 
-def get(service: Service, path: str) -> bytes:
-    with _OPENER.open(Request(service.web + path, headers=_SIGN_IN), timeout=60) as answer:
+def get(url: str) -> bytes:
+    with _OPENER.open(Request(url, headers=_SIGN_IN), timeout=60) as answer:
         return answer.read()
 
 
 def search(service: Service, number: int) -> dict[str, Any]:
-    return json.loads(get(service, f"search?theme=item&q={record_of(number)['title']}"))
+    return json.loads(get(f"{service.web}search?theme=item&q={record_of(number)['title']}"))
 
 
 class Visitor(threading.Thread):
@@ -82,7 +86,14 @@ class Visitor(threading.Thread):
                 break
 
     def _ask_web_server(self) -> None:
+        service = self._service
         if self._random.random() < 0.5:
-            search(self._service, self._random.randint(1, self._site.items))
-        else:
-            get(self._service, self._random.choice(["", "search?q=work+open", "search?q=edition"]))
+            search(service, self._random.randint(1, self._site.items))
+            return
+        url = service.web
+        for _ in range(_CLICKS):
+            hrefs = re.findall(r'<a [^>]*?href="([^"]*)"', get(url).decode(errors="replace"))
+            links = (urljoin(url, html.unescape(href)) for href in hrefs)
+            if not (own := [link for link in links if link.startswith(service.web)]):
+                break
+            url = self._random.choice(own)
