@@ -171,7 +171,7 @@ def test_run_now_and_the_harvest_that_it_starts(product, serve, tab):
     )
     server = WebServer(product)
     product.start("schedule")
-    wait_until(lambda: b"in 60 min" in server.get("/threads").body)
+    wait_until(lambda: b" min</time>" in server.get("/threads").body)
     tab.goto(server.url + "threads")
     press_on(tab, "Run now")
     expect(tab.locator("h1")).to_have_text("a & b?")

@@ -5,13 +5,16 @@ import io
 import json
 import re
 import socket
+from contextlib import closing
 from html import unescape
+from http.client import HTTPConnection, IncompleteRead
 
 import pyarrow.parquet
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 from marshal_crawl.model.tables import Column, Table
+from marshal_crawl.store.opening import open_store
 from marshal_crawl.web.pages.filtering import Filter
 from marshal_crawl.web.pages.listings import Listing
 from marshal_crawl.web.pages.windows import Place, window
@@ -165,6 +168,14 @@ def test_long_downloads(product, serve):
     archive = gzip.decompress(scene.get("download", format="warc.gz").body)
     bodies = [record.content_stream().read() for record in ArchiveIterator(io.BytesIO(archive))]
     assert sum(text.encode() in each for each in bodies) == count
+    with closing(HTTPConnection("127.0.0.1", scene.server.port)) as connection:
+        connection.request("GET", "/download?all=1&format=jsonl")
+        response = connection.getresponse()
+        with open_store(product.store) as db:
+            db.execute("DELETE FROM body")
+        with pytest.raises((IncompleteRead, ConnectionError)):
+            response.read()
+    assert "A download broke off" in scene.server.log()
     scene.server.close()
 
 
