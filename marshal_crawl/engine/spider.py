@@ -1,7 +1,7 @@
 """What every spider of this project offers to the downloader, the feeds and the command."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from scrapy import Request, Spider
@@ -28,6 +28,16 @@ class RowSpider(Spider):
     def column_names(self) -> list[str]:
         """For the heading of a feed with no rows."""
         return []
+
+    async def start(self) -> AsyncIterator[Any]:
+        """Requests go straight to the engine, which stays open for as long as this lasts."""
+        await self.work()
+        nothing: list[Request] = []
+        for request in nothing:
+            yield request
+
+    async def work(self) -> None:
+        raise NotImplementedError
 
     async def download(self, request: Request) -> Response:
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """The same-domain spider that all seven tables share."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from scrapy import Request, signals
@@ -73,7 +73,7 @@ class SiteSpider(RowSpider, CrawlSpider):
     def column_names(self) -> list[str]:
         return [column.name for column in self.harvest.job.columns]
 
-    async def start(self) -> AsyncIterator[Any]:
+    async def work(self) -> None:
         if self.harvest.workers > 1 and self.settings.getdict("ITEM_PIPELINES"):
             self.logger.warning(
                 "With ITEM_PIPELINES there is one worker, so that they see each page."
@@ -87,8 +87,6 @@ class SiteSpider(RowSpider, CrawlSpider):
             self.harvest.fail(error)
         finally:
             self.cancel_downloads()
-        return
-        yield
 
     async def download(self, request: Request) -> Response:
         answer = await self.harvest.download(request.cb_kwargs["ticket"])

@@ -1,30 +1,22 @@
-"""The spider that runs one theme."""
+"""The spider that runs one theme. Scrapy imports every spider, so this imports its work late."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 
-from marshal_crawl.download.network import Network
 from marshal_crawl.engine.defaults import options_from
 from marshal_crawl.engine.feeds import feeds_of
 from marshal_crawl.engine.spider import RowSpider
-from marshal_crawl.errors import BadInput, MarshalError, RunFailed
+from marshal_crawl.errors import MarshalError, RunFailed
 from marshal_crawl.model.connection import Pair
-from marshal_crawl.model.names import fold
 from marshal_crawl.model.outcome import State
-from marshal_crawl.store.clues import add_typed_clues
-from marshal_crawl.store.opening import locate_store, open_store
-from marshal_crawl.store.records import read_records
-from marshal_crawl.themes.adding import clue_url
-from marshal_crawl.themes.crawl import ThemeCrawl
-from marshal_crawl.themes.loading import FOLDER, load_step
 
-_OWN_ARGUMENTS = ("theme", "themes", "url")
+if TYPE_CHECKING:
+    from marshal_crawl.themes.crawl import ThemeCrawl
 
 
 class ThemeSpider(RowSpider):
@@ -32,7 +24,7 @@ class ThemeSpider(RowSpider):
 
     name = "theme"
 
-    def __init__(self, crawl: ThemeCrawl) -> None:
+    def __init__(self, crawl: "ThemeCrawl") -> None:
         super().__init__()
         self.outcome = crawl.outcome
         self._crawl = crawl
@@ -40,16 +32,9 @@ class ThemeSpider(RowSpider):
 
     @classmethod
     def prepare(cls, arguments: Sequence[Pair], settings: BaseSettings) -> dict[str, Any]:
-        own = {fold(name): value.strip() for name, value in arguments}
-        if not own.get("theme"):
-            raise BadInput("Name a theme: -a theme=NAME, for the file themes/NAME.toml.")
-        folder = Path(own.get("themes", FOLDER))
-        rest = [pair for pair in arguments if fold(pair[0]) not in _OWN_ARGUMENTS]
-        theme, step = load_step(folder, own["theme"], rest, options_from(settings))
-        urls = [clue_url(value, "url") for name, value in arguments if fold(name) == "url"]
-        db = open_store(locate_store(settings["MARSHAL_STORE"], folder.parent))
-        add_typed_clues(db, theme.name, urls, renew=True)
-        return {"crawl": ThemeCrawl(theme, step, db, Network())}
+        from marshal_crawl.themes.arguments import crawl_from
+
+        return {"crawl": crawl_from(arguments, options_from(settings), settings["MARSHAL_STORE"])}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -59,17 +44,17 @@ class ThemeSpider(RowSpider):
         crawler.signals.connect(spider._on_engine_stopped, signals.engine_stopped)
         return spider
 
-    async def start(self) -> AsyncIterator[Any]:
+    async def work(self) -> None:
         self._work = asyncio.create_task(self._run())
         await asyncio.wait([self._work])
-        return
-        yield
 
     async def closed(self, reason: str) -> None:
         if self._work and self._work.cancel():
             await asyncio.wait([self._work])
 
     async def _run(self) -> None:
+        from marshal_crawl.store.records import read_records
+
         crawl, feeds = self._crawl, feeds_of(self.crawler)
         try:
             if feeds:
