@@ -2,6 +2,7 @@
 
 import random
 import threading
+import time
 from collections import Counter
 
 from tests.support.commands import wait_until
@@ -39,6 +40,10 @@ class Gate:
             self.held -= 1
         return self._routes.get(request.path, self._routes.get("*", ""))
 
+    @property
+    def is_shut(self):
+        return not self._passes
+
     def open(self, passes=10**9):
         with self._change:
             self._passes = passes
@@ -53,17 +58,20 @@ def crew_of(product, gate, size):
 
 
 def claims_of(product, worker):
-    return product.sql("SELECT url FROM visit WHERE state = 0 AND worker_id = ?", worker["id"])
+    """By its process, since a worker that joins anew has another id."""
+    sql = "SELECT url FROM visit v JOIN worker w ON w.id = v.worker_id WHERE state = 0 AND pid = ?"
+    return product.sql(sql, worker["pid"])
 
 
 def hold_in_mid_harvest(product, gate, worker):
     """Lets pages through until the worker has stored some, and waits for more of its own."""
 
     def is_at_work():
-        gate.open(4)
-        wait_until(lambda: gate.held >= 4)
-        [row] = product.sql("SELECT pages FROM worker WHERE id = ?", worker["id"])
-        return row["pages"] and claims_of(product, worker)
+        gate.open(2)
+        wait_until(lambda: gate.is_shut and gate.held)
+        time.sleep(0.02)
+        stored = product.sql("SELECT 1 FROM worker WHERE pid = ? AND pages > 0", worker["pid"])
+        return stored and claims_of(product, worker)
 
     wait_until(is_at_work)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import threading
 
 import pytest
 
@@ -23,6 +24,7 @@ from tests.cluster.crew import (
     tangle,
 )
 from tests.support.commands import wait_until
+from tests.support.site import Reply
 
 
 @pytest.fixture
@@ -32,18 +34,23 @@ def store_kind():
 
 def test_a_frozen_workers_claims_pass_on_and_its_results_are_refused(serve, product):
     routes = tangle(200)
-    site = serve({"*": (gate := Gate(routes))})
-    process = product.start("harvest", site.url() + ";workers=2", env=SHORT_LEASE)
+    gate, has_woken = Gate(routes), threading.Event()
+    # Its retries keep the run from ending, and hold no connection.
+    routes["/"] = routes["/"].replace("</body>", "<a href=/last>last</a></body>")
+    routes["/last"] = "Last"
+    site = serve({"*": gate, "/last": lambda _: "Last" if has_woken.is_set() else Reply("", 500)})
+    process = product.start("harvest", site.url() + ";workers=2;retries=100", env=SHORT_LEASE)
     _, helper = crew_of(product, gate, 2)
     hold_in_mid_harvest(product, gate, helper)
     os.kill(helper["pid"], signal.SIGSTOP)
     try:
-        wait_until(lambda: gate.open(2) or not claims_of(product, helper))
+        gate.open()
+        wait_until(lambda: not claims_of(product, helper))
     finally:
         os.kill(helper["pid"], signal.SIGCONT)
-    again = "SELECT 1 FROM worker WHERE pid = ? AND id > ?"
-    wait_until(lambda: product.sql(again, helper["pid"], helper["id"]))
-    gate.open()
+    again = "SELECT 1 FROM worker WHERE pid = ? AND present = 1"
+    wait_until(lambda: product.sql(again, helper["pid"]))
+    has_woken.set()
     messages = finish(process)[1]
     assert "has been silent" in messages
     assert "its work has passed on" in messages
