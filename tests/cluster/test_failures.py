@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import threading
 
 import pytest
 
@@ -34,23 +33,23 @@ def store_kind():
 
 def test_a_frozen_workers_claims_pass_on_and_its_results_are_refused(serve, product):
     routes = tangle(200)
-    gate, has_woken = Gate(routes), threading.Event()
-    # Its retries keep the run from ending, and hold no connection.
-    routes["/"] = routes["/"].replace("</body>", "<a href=/last>last</a></body>")
-    routes["/last"] = "Last"
-    site = serve({"*": gate, "/last": lambda _: "Last" if has_woken.is_set() else Reply("", 500)})
+    site = serve({"*": (gate := Gate(routes))})
     process = product.start("harvest", site.url() + ";workers=2;retries=100", env=SHORT_LEASE)
     _, helper = crew_of(product, gate, 2)
     hold_in_mid_harvest(product, gate, helper)
     os.kill(helper["pid"], signal.SIGSTOP)
     try:
+        # This page's retries keep the run from ending, and hold no connection.
+        met = {row["url"] for row in product.sql("SELECT url FROM visit")}
+        last = [path for path in routes if site.url(path) not in met][-1]
+        site.routes[last] = Reply("", 500)
         gate.open()
         wait_until(lambda: not claims_of(product, helper))
     finally:
         os.kill(helper["pid"], signal.SIGCONT)
     again = "SELECT 1 FROM worker WHERE pid = ? AND present = 1"
     wait_until(lambda: product.sql(again, helper["pid"]))
-    has_woken.set()
+    site.routes[last] = routes[last]
     messages = finish(process)[1]
     assert "has been silent" in messages
     assert "its work has passed on" in messages

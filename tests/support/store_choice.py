@@ -1,6 +1,6 @@
 """Which tests of the product run on which store, by parts of their ids."""
 
-# Between them, these reach nearly every statement. `pytest --postgresql` runs all the rest there.
+# Harvests, views, recrawls and themes. `pytest --postgresql` runs all the rest there too.
 ON_BOTH = (
     "tests/cluster/test_workers.py",
     "tests/cluster/test_crawl_steps.py",

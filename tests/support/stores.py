@@ -11,6 +11,7 @@ from marshal_crawl.model.tables import TABLES
 
 _VIEW_COLUMNS = {column.name for table in TABLES for column in table.columns}
 _VIEW_COLUMNS |= {"Theme", "Key", "Fields", "Version", "FirstSeenAt", "ChangedAt"}
+_INSTR = re.compile(r"instr\((\w+), CAST\((.*?) AS BLOB\)\)")
 _WORD = re.compile(r"""'[^']*'|"[^"]*"|\w+|[?%]""")
 
 
@@ -24,6 +25,7 @@ class PostgresStore(str):
     """A URL that answers what tests ask of a store's path."""
 
     def rows(self, query, parameters=()):
+        query = _INSTR.sub(r"position(CAST(\2 AS BYTEA) IN \1) > 0", query)
         with psycopg.connect(self, row_factory=dict_row) as connection:
             cursor = connection.execute(_WORD.sub(_in_postgres, query), parameters)
             return cursor.fetchall() if cursor.description else []
