@@ -13,7 +13,7 @@ def test_the_router_answers_for_the_records_that_its_schedule_stores(product, se
     write(folder / "crontab.xml", f"<crontab>{thread('t', *steps, period=0.1)}</crontab>")
     router = Router(product, "--crontab", folder / "crontab.xml")
     wait_until(lambda: len(router.ask(theme="item").rows) == 7)
-    assert (folder / "marshal.db").exists()
+    assert product.on_postgres or (folder / "marshal.db").exists()
 
     first = router.ask(theme="item", limit=4)
     rest = router.ask(theme="item", after=first.end["cursor"])
