@@ -71,10 +71,7 @@ def _with_absolute(html: Html, elements: list[Element]) -> list[Element]:
 
 
 def _anchors(html: Html) -> list[Element]:
-    # Each anchor's Raw holds those inside it, so deep nesting would fill the memory.
-    nested = len(_NESTED_ANCHORS.extract(html.utf8, "utf-8").get_all("hrefs"))
-    if nested * len(html.utf8) > 4 * limits().child_bytes:
-        raise TooManyElements(past("child_bytes", f"{nested:,} anchors inside each other"))
+    _refuse_deep_nesting(html)
     found = _find(html, "a[href]", "./@href", "./@title", READABLE_TEXT, "a")
     absolute = html.base.absolute
     anchors: list[Element] = [
@@ -89,6 +86,15 @@ def _anchors(html: Html) -> list[Element]:
         if anchor[3] and has_blocks(anchor[4]):
             anchor[3] = inner_text(anchor[4])
     return anchors
+
+
+def _refuse_deep_nesting(html: Html) -> None:
+    """Each anchor's Raw holds those inside it, so deep nesting would fill the memory."""
+    most = 4 * limits().child_bytes // max(len(html.utf8), 1)
+    if html.link_count > most:
+        nested = len(_NESTED_ANCHORS.extract(html.utf8, "utf-8").get_all("hrefs"))
+        if nested > most:
+            raise TooManyElements(past("child_bytes", f"{nested:,} anchors inside each other"))
 
 
 def _is_whole(raw: str) -> bool:

@@ -32,6 +32,10 @@ class Html:
     def base(self) -> Base:
         return Base(_usable_base(self._parsed[1].base_url, self._url), self.encoding)
 
+    @property
+    def link_count(self) -> int:
+        return len(self._parsed[0].get_all("links"))
+
     def links(self) -> list[str]:
         outline, navigation = self._parsed
         refresh = [navigation.meta_refresh.url] if navigation.meta_refresh else []

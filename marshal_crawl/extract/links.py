@@ -10,6 +10,7 @@ from frostwork.encoding import codec_name
 from marshal_crawl.model.urls import WEB_SCHEMES, folder_of, origin_text, resolve
 
 _LONGEST_CACHED = 512
+_MOST_CACHED = 32768
 
 
 class Base:
@@ -19,31 +20,35 @@ class Base:
         is_web = url.startswith(WEB_SCHEMES)
         self._root = origin_text(url) + "/" if is_web else url
         self._folder = folder_of(url) if is_web else url
+        self._rooted = _rooted_links(self._root, self._codec)
 
     def absolute(self, href: str) -> str | None:
         """The URL with its fragment, of any scheme; None if it is not valid."""
-        if "#" in href or len(href) > _LONGEST_CACHED:
-            return resolve(self._url, self._with_encoded_query(href))
-        return _cached_resolve(self._shortest_base(href), self._with_encoded_query(href))
+        return self._rooted.get(href) or self._resolve(href)
 
     def targets(self, hrefs: Iterable[str]) -> list[str]:
         """The distinct http and https URLs, in order and without fragments."""
         distinct = dict.fromkeys([_cut_fragment(href) if "#" in href else href for href in hrefs])
-        root, simple = self._root, self._codec is None
-        urls = dict.fromkeys(
-            [
-                _cached_target(root, href)
-                if simple and href[:1] == "/" and len(href) <= _LONGEST_CACHED
-                else self._target(href)
-                for href in distinct
-            ]
-        )
+        known = self._rooted.get
+        urls = dict.fromkeys([known(href) or self._target(href) for href in distinct])
         urls.pop("", None)
         return list(urls)
 
     def _target(self, href: str) -> str:
-        find = _cached_target if len(href) <= _LONGEST_CACHED else _target
-        return find(self._shortest_base(href), self._with_encoded_query(href))
+        url = self._resolve(href)
+        return url.partition("#")[0] if url and url.startswith(WEB_SCHEMES) else ""
+
+    def _resolve(self, href: str) -> str | None:
+        encoded = href if self._codec is None else self._with_encoded_query(href, self._codec)
+        if len(href) > _LONGEST_CACHED or "#" in href[:-1]:
+            return resolve(self._url, encoded)
+        if href[:1] != "/" or href[-1] == "#" or not self._root.startswith(WEB_SCHEMES):
+            return _cached_resolve(self._shortest_base(href), encoded)
+        if url := resolve(self._root, encoded):
+            if len(self._rooted) >= _MOST_CACHED:
+                self._rooted.clear()
+            self._rooted[href] = url
+        return url
 
     def _shortest_base(self, href: str) -> str:
         """As much of the base as the result depends on, so that other pages share the entry."""
@@ -52,13 +57,13 @@ class Base:
             return self._root
         return self._folder if (first.isalnum() or first == ".") and ":" not in href else self._url
 
-    def _with_encoded_query(self, href: str) -> str:
+    def _with_encoded_query(self, href: str, codec: str) -> str:
         """A browser writes the query, unlike the path, in the page's own encoding."""
-        if self._codec is None or href.isascii():
+        if href.isascii():
             return href
         address, hash_sign, fragment = href.partition("#")
         path, mark, query = address.partition("?")
-        encoded = quote(query, punctuation + " \t\r\n", self._codec, errors="xmlcharrefreplace")
+        encoded = quote(query, punctuation + " \t\r\n", codec, errors="xmlcharrefreplace")
         return path + mark + encoded.replace("&#", "%26%23") + hash_sign + fragment
 
 
@@ -67,10 +72,10 @@ def _cut_fragment(href: str) -> str:
     return href[: href.index("#") + 1]
 
 
-def _target(base: str, href: str) -> str:
-    url = resolve(base, href)
-    return url.partition("#")[0] if url and url.startswith(WEB_SCHEMES) else ""
+@lru_cache(maxsize=4)
+def _rooted_links(root: str, codec: str | None) -> dict[str, str]:
+    """The URLs of a site's links that start with a slash: most links, so the quickest look-up."""
+    return {}
 
 
-_cached_target = lru_cache(maxsize=32768)(_target)
-_cached_resolve = lru_cache(maxsize=32768)(resolve)
+_cached_resolve = lru_cache(maxsize=_MOST_CACHED)(resolve)

@@ -49,4 +49,5 @@ class Text:
 
 
 def fold_space(text: str) -> str:
-    return _WHITE_SPACE.sub(" ", text).strip(" ")
+    is_plain = text.isprintable() and "  " not in text
+    return (text if is_plain else _WHITE_SPACE.sub(" ", text)).strip(" ")
