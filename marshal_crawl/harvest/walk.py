@@ -10,7 +10,7 @@ from marshal_crawl.harvest.scout import Scout
 from marshal_crawl.harvest.verdict import verdict_on
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome, State
-from marshal_crawl.model.page import Asset, Page, Ticket
+from marshal_crawl.model.page import Asset, Page, Skip, Ticket
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.runs import Run
 
@@ -50,7 +50,11 @@ class Walk(Fetching):
         """How a walk ends that has run out of URLs."""
         start = self.labeller.start
         assert start is not None
-        return verdict_on(self._job, start, self.labeller.shortfall or other_shortfall)
+        state, message = verdict_on(self._job, start, self.labeller.shortfall or other_shortfall)
+        has_only_failures = not self._outcome.pages and self._outcome.skipped[Skip.FAILED]
+        if state is State.INCOMPLETE and has_only_failures:
+            return State.FAILED, f"No page gave a document. {message}"
+        return state, message
 
     def _refill(self) -> bool:
         if super()._refill() if self.member else self._frontier.claim(self.labeller.discovered):

@@ -61,6 +61,13 @@ def close_round(db: Database, theme: str) -> None:
     )
 
 
+def has_fitted(db: Database, theme: str) -> bool:
+    """Whether any page ever has, if only as the start of a walk that broke off."""
+    sql = """SELECT 1 FROM clue c JOIN theme_page p ON p.clue_id = c.id
+        WHERE c.theme = ? AND p.fits = 1 LIMIT 1"""
+    return standing_of(db, theme).has_baseline or db.scalar(sql, (theme,)) is not None
+
+
 def place_hold(db: Database, theme: str, objection: Objection) -> None:
     db.execute(
         """UPDATE theme_watch SET hold_reason = ?, held_at = coalesce(held_at, ?), emptied = ?

@@ -8,7 +8,7 @@ from marshal_crawl.model.outcome import State
 from marshal_crawl.model.records import KeyConflict, keyed, page_identity
 from marshal_crawl.model.theme import Theme
 from marshal_crawl.store import holds, releasing, staging
-from marshal_crawl.store.clues import clue_by_id
+from marshal_crawl.store.clues import clue_by_id, clue_errors
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.due import due_clues
 from marshal_crawl.store.staging import Stage
@@ -82,6 +82,17 @@ class Settler:
             outcome.message = (
                 f"The round is held, and the last good records stay: {reason}.{cause} Repair the "
                 f"theme and run `theme replay {self._name}`, or run `theme accept {self._name}`."
+            )
+        elif self._outcome.has_output and not holds.has_fitted(self._db, self._name):
+            self._refuse_emptiness()
+
+    def _refuse_emptiness(self) -> None:
+        """Also while the clues pause, or the next round would send the empty result on."""
+        for url, _, error in clue_errors(self._db, self._name, 1):
+            self._outcome.state = State.FAILED
+            self._outcome.message = (
+                f"No page has fitted the theme {self._name} yet. {url}: {error.rstrip('.')}. "
+                f"`theme try {self._name} URL` shows what it finds on a page."
             )
 
     async def _judged(self) -> Judge:

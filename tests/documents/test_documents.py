@@ -196,6 +196,17 @@ def test_process_changes_splits_and_drops_and_an_exception_loses_one_page(serve,
     assert (product.folder / "o.csv").read_text().startswith("Url,word,mixed,Title,Content\n")
 
 
+def test_a_function_that_always_fails_leaves_the_output(serve, product):
+    site = serve(SITE)
+    (product.folder / "mine.py").write_text("def f(d): return 1 / 0")
+    good = documents(product, site, "maxDepth=2").rows
+    (output := product.folder / "out.csv").write_text("earlier")
+    result = documents(product, site, "process=mine:f", "-o", output, status=1)
+    assert "No page gave a document" in result.stderr
+    assert output.read_text() == "earlier"
+    assert product.run("export", "documents", "-o", "-").rows == good
+
+
 def test_a_changed_function_does_not_resume(serve, product):
     site = serve({"/": html("", "/slow"), "/slow": Reply(delay=100)})
     (product.folder / "mine.py").write_text("def f(d): return {'n': 1}")

@@ -168,3 +168,19 @@ def test_a_release_that_was_cut_off_is_carried_on(crawled):
     with open_store(market.product.store) as db:
         assert next(releasing.release(db, "list", 1))["changed"] == 9
     assert market.product.run("theme", "accept", "list").stderr.endswith("0 changed, 1 gone.\n")
+
+
+def test_a_theme_that_has_never_fitted_sends_nothing_on(market):
+    output = market.product.folder / "offers.csv"
+    output.write_text("earlier")
+    market.edit("offer", "h1", "h2")
+    steps = "".join(f'<step name="crawl"><theme>{t}</theme></step>' for t in ("list", "offer"))
+    market.schedule("", f'{steps}<step name="export"><theme>offer</theme><to>{output}</to></step>')
+    assert "No page has fitted the theme offer yet" in market.round(status=1).stderr
+    # No clue is due in this one, but for those whose pause has ended.
+    market.round(status=1)
+    market.round(status=1)
+    assert output.read_text() == "earlier"
+    market.edit("offer", "h2", "h1")
+    market.round()
+    assert "Offer 10" in output.read_text()
