@@ -5,7 +5,7 @@ from marshal_crawl.model.times import local_iso
 from marshal_crawl.store.clues import clue_counts, clue_errors
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.holds import all_holds
-from marshal_crawl.store.notices import waiting_counts
+from marshal_crawl.store.notices import first_waiting, waiting_counts
 from marshal_crawl.store.rounds import StoredRound, steps_of
 from marshal_crawl.store.threads import StoredThread, all_threads, has_scheduler, present_round
 
@@ -37,6 +37,9 @@ def print_threads(db: Database) -> None:
             print(printable(f"{thread.name}: {note}"))
     for name, count in waiting_counts(db).items():
         print(printable(f"{name}: messages that wait to be sent: {count:,}."))
+    for each in first_waiting(db):
+        if each.cause:
+            print(printable(f"{each.thread}: notify number {each.target + 1}: {each.cause}."))
     if not is_served:
         print("No scheduler is running on this store.")
 

@@ -49,7 +49,7 @@ async def run_round(place: Workplace, crontab: Crontab, plan: Plan) -> Ending:
             rounds.set_round_state(db, round_id, State.INTERRUPTED)
         raise
     crontab.publish(db)
-    telling = compose(db, plan, ending.message or "" if ending.state is State.FAILED else None)
+    telling = compose(db, plan, ending.state, ending.message)
     with db.transaction():
         rounds.end_round(db, plan.name, round_id, ending.state, ending.message)
         telling.save(db)

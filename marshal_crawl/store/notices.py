@@ -18,6 +18,7 @@ class Waiting(NamedTuple):
     target: int
     attempts: int
     retry_at: int
+    cause: str | None
     notice: Notice
 
 
@@ -47,10 +48,10 @@ def queue_notice(db: Database, thread: str, targets: int, notice: Notice) -> Non
 def first_waiting(db: Database) -> list[Waiting]:
     """For each target, the message that is next."""
     rows = db.query(
-        """SELECT id, thread, target, attempts, retry_at, tone, title, body FROM notice
+        """SELECT id, thread, target, attempts, retry_at, cause, tone, title, body FROM notice
         WHERE id IN (SELECT min(id) FROM notice GROUP BY thread, target) ORDER BY id"""
     )
-    return [Waiting._make([*row[:5], Notice(*row[5:])]) for row in rows]
+    return [Waiting._make([*row[:6], Notice(*row[6:])]) for row in rows]
 
 
 def waiting_counts(db: Database) -> dict[str, int]:
@@ -61,9 +62,9 @@ def drop_notice(db: Database, notice_id: int) -> None:
     db.execute("DELETE FROM notice WHERE id = ?", (notice_id,))
 
 
-def postpone_notice(db: Database, notice_id: int, retry_at: int) -> None:
-    sql = "UPDATE notice SET attempts = attempts + 1, retry_at = ? WHERE id = ?"
-    db.execute(sql, (retry_at, notice_id))
+def postpone_notice(db: Database, notice_id: int, retry_at: int, cause: str) -> None:
+    sql = "UPDATE notice SET attempts = attempts + 1, retry_at = ?, cause = ? WHERE id = ?"
+    db.execute(sql, (retry_at, cause, notice_id))
 
 
 def sender_lock(db: Database, thread: str, target: int) -> Lock:

@@ -1,8 +1,11 @@
 import json
+import socket
 from contextlib import closing
 
 import pytest
 
+from marshal_crawl.schedule.notify.services import send
+from marshal_crawl.store.notices import Notice
 from tests.records.mailbox import Mailbox
 from tests.records.market import without_prices
 from tests.support.commands import wait_until
@@ -79,7 +82,8 @@ def test_a_message_outlasts_a_restart_and_its_url_stays_secret(market, hook):
     market.schedule(f"{hook.element}<period>3600</period>", LIST_STEP)
     hook.is_up = False
     said = market.round().stderr + product.run("check").stdout + product.run("status").stdout
-    assert "will be tried again" in said
+    assert "will be tried again. The server answered 503 Service Unavailable." in said
+    assert "notify number 1: The server answered 503" in said
     assert "messages that wait to be sent: 1" in said
     process = product.start("schedule")
     wait_until(lambda: len(hook.site.requests) >= 2)
@@ -91,6 +95,25 @@ def test_a_message_outlasts_a_restart_and_its_url_stays_secret(market, hook):
     assert SECRET not in said
     files = [path for path in product.folder.glob("*.db*") if path.is_file()]
     assert not any(SECRET.encode() in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize("url", ["json://{}/" + SECRET, "mailto://{}?from=a@b.test&to=c@b.test"])
+def test_the_cause_is_not_taken_from_the_message(url):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        cause = send(url.format(address), Notice("info", "timed out", "error=404 SSLError"))
+    assert cause == "Nothing listens at that port"
+
+
+def test_an_incomplete_round_is_no_full_recovery(market, hook):
+    market.schedule(hook.element)
+    market.design = lambda html: html.replace("h1", "h2")
+    market.round(status=1)
+    market.design = lambda html: html.replace("<h1>Offer 3", "<h2>")
+    market.round(status=3)
+    assert hook.titles[-1].startswith("market: recovered in part")
+    assert market.site.url("/offer/3") in hook.messages[-1]["message"]
 
 
 def test_titles_stay_text_in_mail(market, hook):

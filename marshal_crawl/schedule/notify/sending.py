@@ -24,6 +24,8 @@ class Sender:
         self._db = db
         self._tasks: dict[tuple[str, int], asyncio.Task[None]] = {}
         self._tried: set[tuple[str, int]] = set()
+        # Each process tells of a message's failure once, and again if the cause changes.
+        self._logged: dict[tuple[str, int], tuple[int, str]] = {}
 
     def look(self, plans: Mapping[str, Plan]) -> None:
         """A new process does not wait for a pause. One past the longest means a wrong clock."""
@@ -64,13 +66,15 @@ class Sender:
         if number > len(urls):
             logger.warning("%s: notify number %d is removed, with its message.", plan.name, number)
             return True
-        if await asyncio.to_thread(send, urls[waiting.target], waiting.notice):
+        cause = await asyncio.to_thread(send, urls[waiting.target], waiting.notice)
+        if cause is None:
             return True
-        if not waiting.attempts:
+        if (waiting.id, cause) != self._logged.get(place := (plan.name, waiting.target)):
+            self._logged[place] = waiting.id, cause
             logger.warning(
-                "%s: a message could not be sent to notify number %d. It will be tried again.",
-                *(plan.name, number),
+                "%s: a message could not be sent to notify number %d, and will be tried again. %s.",
+                *(plan.name, number, cause),
             )
         pause = min(retry_pause_ms(waiting.attempts + 1), _LONGEST_PAUSE_MS)
-        notices.postpone_notice(self._db, waiting.id, now_ms() + pause)
+        notices.postpone_notice(self._db, waiting.id, now_ms() + pause, cause)
         return False

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from marshal_crawl.model.crontab.notify import EVENTS, FAILED
+from marshal_crawl.model.outcome import State
 from marshal_crawl.schedule.notify.subjects import Subject, as_text, subjects_of
 from marshal_crawl.schedule.plan import Plan
 from marshal_crawl.store import notices
@@ -38,8 +39,9 @@ class Telling:
             notices.queue_notice(db, self.plan.name, len(self.plan.thread.notify.urls), self.notice)
 
 
-def compose(db: Database, plan: Plan, failure: str | None) -> Telling:
-    """`failure` is why the round failed, if it did."""
+def compose(db: Database, plan: Plan, state: State, message: str | None) -> Telling:
+    """`state` and `message` say how the round ended."""
+    failure = message or "" if state is State.FAILED else None
     telling, notify = Telling(plan), plan.thread.notify
     if not notify.urls:
         return telling
@@ -52,6 +54,9 @@ def compose(db: Database, plan: Plan, failure: str | None) -> Telling:
     elif told.get(_FAILURE) and failure is None and FAILED in notify.events:
         tone, heads = "success", ["recovered"]
         paragraphs.append("The thread has recovered: its round ran to the end.")
+        if state is State.INCOMPLETE:
+            tone, heads = "info", ["recovered in part"]
+            paragraphs[-1] += f" It is incomplete: {as_text(message, 1000)}"
     totals = Counter[str]()
     for key, subject in subjects_of(plan).items():
         news = _News(db, subject, told.get(key, 0), notify.events)

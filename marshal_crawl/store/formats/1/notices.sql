@@ -18,5 +18,7 @@ CREATE TABLE notice (
     title TEXT NOT NULL,
     body TEXT NOT NULL,
     attempts BIGINT NOT NULL DEFAULT 0,
-    retry_at BIGINT NOT NULL DEFAULT 0
+    retry_at BIGINT NOT NULL DEFAULT 0,
+    -- Why the last attempt failed, in our own words.
+    cause TEXT
 );
