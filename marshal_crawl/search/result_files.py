@@ -36,11 +36,28 @@ def read_result_file(stream: IO[bytes], theme: str, names: set[str]) -> Iterator
                 # The parser may still be working behind this element, so only earlier ones go.
                 element.clear(keep_tail=True)
                 while element.getprevious() is not None:
+                    _require_item(parent[0])
                     del parent[0]
     except etree.XMLSyntaxError as error:
         raise BadInput(f"It is not well-formed XML: {error.msg}.") from None
     if head is None:
         _read_head(parts.root.getroottree(), theme)
+    _refuse_strays(parts.root)
+
+
+def _refuse_strays(root: Any) -> None:
+    """A record that was passed over would be confirmed and lost."""
+    for part in root.iterchildren("*"):
+        if part.tag == "records":
+            for element in part:
+                _require_item(element)
+        elif (stray := next(part.iter("{*}item"), None)) is not None:
+            raise BadInput(f"Line {stray.sourceline}: an item belongs in extraction/records.")
+
+
+def _require_item(element: Any) -> None:
+    if element.tag != "item":
+        raise BadInput(f"Line {element.sourceline}: records holds item elements, and no others.")
 
 
 def _is_item(element: Any, parent: Any) -> bool:
@@ -52,7 +69,9 @@ def _read_head(tree: Any, theme: str) -> tuple[int, str]:
     """When the page was fetched, and its URL."""
     root = tree.getroot()
     if tree.docinfo.doctype or root.tag != "extraction":
-        raise BadInput("A result file has the root element extraction, and no DOCTYPE.")
+        raise BadInput(
+            "A result file has the root element extraction, no namespace and no DOCTYPE."
+        )
     head = {child.tag: (child.text or "").strip() for child in root}
     if head.get("theme") != theme:
         raise BadInput(f"Its theme is {head.get('theme', '')[:100]!r}, not {theme!r}.")
@@ -75,7 +94,8 @@ def _read_item(item: Any, fetched_at: int, url: str, names: set[str]) -> Uploade
     fields: dict[str, Any] = {}
     for field in item:
         if not isinstance(name := field.tag, str) or name in fields:
-            raise BadInput(f"Line {field.sourceline}: an item has one element for each field.")
+            advice = "Put several values in value elements inside it."
+            raise BadInput(f"Line {field.sourceline}: a field has one element. {advice}")
         fields[name] = _value(field)
     names.update(fields)
     gone = item.get("gone", "false").lower() not in ("false", "0")

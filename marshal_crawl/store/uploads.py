@@ -70,8 +70,8 @@ def _verdict(old: Uploaded | None, new: Uploaded) -> str:
         return "unchanged"
     if new.version < old.version:
         return "outdated"
-    # A field that is not watched changes within a version.
-    return "stored" if new.fetched_at > old.fetched_at else "unchanged"
+    # A field that is not watched changes within a version, and in a replay within one fetch.
+    return "stored" if new.fetched_at >= old.fetched_at else "unchanged"
 
 
 def has_receipt(db: Database, name: str) -> bool:

@@ -38,6 +38,8 @@ def question_of(request: web.Request) -> Question:
 @routes.get("/search")
 @needs(Access.SEARCH)
 async def search(request: web.Request) -> web.Response:
+    if request.query and "q" not in request.query:
+        raise BadInput("Give the words to search for as q.")
     total, hits, is_complete = await context(request).search.find(question_of(request))
     return _json({"total": total, "hits": [hit.as_row() for hit in hits], "complete": is_complete})
 

@@ -32,6 +32,13 @@ def test_the_higher_version_wins_and_sending_again_changes_nothing(server):
     assert texts(server, "red OR fox", "v") == ["grey fox", "red ants"]
 
 
+def test_at_one_version_and_time_the_later_upload_wins(server):
+    send(server, "tie", item("a", text="old owl"))
+    assert send(server, "tie", item("a", text="new owl"))["stored"] == 1
+    assert texts(server, "owl", "tie") == ["new owl"]
+    assert server.get("/search?query=owl").status == 400
+
+
 def test_a_hit(server):
     fields = "<item>A <b>bold</b> &lt;i&gt;move</item><tags><value>x</value></tags><none/>"
     send(server, "h", f'<item key="k" version="1">{fields}</item>', url="http://u:p@site.test/1")
@@ -74,6 +81,9 @@ ENTITY = '<!DOCTYPE extraction [<!ENTITY e "smuggled">]>' + GOOD.replace("smuggl
         ("b.xml", result_file("z", url="javascript:go()"), 400, "http or https"),
         ("b.xml", result_file("z", item("", text="x")), 400, "needs a key"),
         ("b.xml", result_file("z", item("b", "9" * 30)), 400, "version"),
+        ("b.xml", result_file("z", "<record/>"), 400, "no others"),
+        ("b.xml", result_file("z", "<Item/>", item("b")), 400, "no others"),
+        ("b.xml", GOOD.replace("records>", "rows>"), 400, "belongs in extraction/records"),
     ],
     ids=lambda value: str(value)[:20],
 )
