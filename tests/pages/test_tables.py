@@ -58,6 +58,12 @@ def test_a_filter_holds_for_the_page_and_its_download(scene, wanted, expected):
     assert scene.get("table", **wanted).body.count(b">Open</a>") == len(expected)
 
 
+def test_a_mistyped_download_is_refused(scene):
+    assert b"Did you mean column?" in scene.get("download", status=400, colum="Title").body
+    assert b"no site" in scene.get("download", status=404, site="nowhere.test").body
+    assert downloaded(scene, site=scene.site.url("/"))
+
+
 def test_a_filter_that_runs_out_of_time_goes_on_where_it_stopped():
     columns = (Column("n"),)
     groups = [(0, [{"n": "a1"}, {"n": "b"}, {"n": "a2"}]), (3, []), (4, [{"n": "a3"}])]

@@ -25,6 +25,8 @@ def test_the_index_follows_harvests(product, serve):
     connection = site.url("/") + ";retries=0"
     product.run("harvest", connection, status=None)
     assert paths(product.run("search", "river").rows) == ["/a", "/b"]
+    assert paths(product.run("search", "river", "-horse", "-otter").rows) == ["/b"]
+    assert "--theme?" in product.run("search", "river", "--them", "x", status=2).stderr
     [hit] = product.run("search", "title:otters", "river").rows
     assert (hit["theme"], hit["fields"]) == (None, {"Title": "Otters"})
     assert (hit["snippet"], hit["highlights"]) == ("A river otter.", [[2, 7]])

@@ -11,7 +11,7 @@ def copy(
         typer.Argument(
             metavar="[URL]", envvar="MARSHAL_STORE", help="An empty PostgreSQL database."
         ),
-    ],
+    ] = "",
 ) -> None:
     """Copy a SQLite store, whole, into PostgreSQL."""
     from marshal_crawl.errors import BadInput
@@ -19,7 +19,9 @@ def copy(
     from marshal_crawl.store.sqlite import Sqlite
 
     if is_postgres(source) or not is_postgres(target):
-        raise BadInput("Name the SQLite file first, and then a postgresql:// URL.")
+        raise BadInput(
+            "Name the SQLite file first, and then a postgresql:// URL, or set MARSHAL_STORE."
+        )
     with open_store(source, create=False) as file, open_store(target) as server:
         from marshal_crawl.store.postgres.copying import copy_store
         from marshal_crawl.store.postgres.database import Postgres

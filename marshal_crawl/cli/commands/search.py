@@ -1,12 +1,15 @@
+import re
 import sys
 from typing import Annotated
 
 import typer
 
 from marshal_crawl.cli.parameters import Store
+from marshal_crawl.model.names import unknown
 
 
 def search(
+    context: typer.Context,
     words: Annotated[
         list[str] | None,
         typer.Argument(metavar="WORDS", help='Words, "a phrase", field:word, a OR b, -unwanted.'),
@@ -30,6 +33,7 @@ def search(
     from marshal_crawl.search.finding import Question, Search
     from marshal_crawl.store.opening import open_store
 
+    _refuse_options(context, words or [])
     if words is None and not rebuild:
         raise BadInput("Give the words to search for.")
     question = Question(" ".join(words or ()), theme, page, limit, with_private=True)
@@ -40,5 +44,18 @@ def search(
             print_results(db, question, results, as_json or not sys.stdout.isatty())
 
 
+def _refuse_options(context: typer.Context, words: list[str]) -> None:
+    """`-closed` is a word to leave out, but `--them` and `-o` are meant as options."""
+    if "-h" in words:
+        typer.echo(context.get_help())
+        raise typer.Exit
+    for word in words:
+        if found := re.fullmatch(r"(--[\w-]+)(?:=.*)?|(-[a-zA-Z])", word):
+            known = (name for each in context.command.params for name in each.opts)
+            raise unknown("option", found[1] or found[2], (n for n in known if n.startswith("-")))
+
+
 def register(app: typer.Typer) -> None:
-    app.command()(search)
+    # With `-h` as an option, `-horse` would ask for help.
+    settings = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+    app.command(context_settings=settings)(search)

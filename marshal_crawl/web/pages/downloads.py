@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
@@ -11,12 +12,15 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from marshal_crawl.errors import BadInput, MarshalError
+from marshal_crawl.errors import BadInput, MarshalError, NotStored
 from marshal_crawl.export.outputs import format_for
 from marshal_crawl.model.filenames import safe_name
 from marshal_crawl.model.limits import KB
+from marshal_crawl.model.names import unknown
+from marshal_crawl.model.tables import PAGE
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.selection import require_stored
 from marshal_crawl.web.context import context
 from marshal_crawl.web.pages.asking import Asked
 from marshal_crawl.web.pages.filtering import Filter
@@ -26,6 +30,8 @@ logger = logging.getLogger(__name__)
 routes = web.RouteTableDef()
 _CHUNK_BYTES = 256 * KB
 _ARCHIVE = "warc.gz"
+_OF_THE_LISTING = ("table", "site", "url", "run", "theme", "uploaded")
+_PARAMETERS = (*_OF_THE_LISTING, "show", "all", "column", "match", "text", "format", "at", "row")
 
 
 def formats_for(listing: Listing, wanted: Filter) -> dict[str, str]:
@@ -72,8 +78,12 @@ async def download(request: web.Request) -> web.StreamResponse:
 
 def _pieces(location: str, asked: Asked) -> Generator[bytes, None, None]:
     """First the file's name, once the request is known to be good; then its bytes."""
+    for name, _ in asked.without(*_PARAMETERS):
+        # Passed over, a mistyped filter would give other rows than were meant.
+        raise unknown("parameter", name, _PARAMETERS)
     with open_store(location) as db:
         listing = listing_for(db, asked)
+        _require_site(db, listing)
         wanted, extension = Filter.of(listing, asked), asked.text("format") or "csv"
         if extension not in (formats := formats_for(listing, wanted)):
             raise BadInput(f"These rows can be had as {', '.join(formats)}.")
@@ -91,6 +101,15 @@ def _pieces(location: str, asked: Asked) -> Generator[bytes, None, None]:
                 buffer.seek(0)
                 buffer.truncate()
         yield buffer.getvalue()
+
+
+def _require_site(db: Database, listing: Listing) -> None:
+    """An empty file for a mistyped site would pass for a result."""
+    if (chosen := listing.selection) and chosen.site:
+        try:
+            require_stored(db, replace(chosen, table=PAGE, url=None))
+        except NotStored:
+            raise NotStored(f"There is no site {chosen.site[:100]!r} to show.") from None
 
 
 def _write(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from marshal_crawl.errors import BadInput
+from marshal_crawl.model.site import typed_site
 from marshal_crawl.model.tables import (
     DOCUMENTS,
     PAGE,
@@ -79,8 +80,14 @@ def listing_for(db: Database, asked: Asked) -> Listing:
         return _of_run(db, table, asked.run(db), asked)
     if table not in TABLES:
         raise BadInput(f"The table {table.name} belongs to a run. Choose one under Harvests.")
-    site, url = asked.text("site") or None, asked.text("url") or None
+    site = _site(asked.text("site")) if asked.text("site") else None
+    url = asked.text("url") or None
     return stored(db, Selection(table, (), None, site, url, asked.public_only), None)
+
+
+def _site(text: str) -> str:
+    """A URL or a `www.` twin, as `--site` takes. A name stays as it is, with any port."""
+    return typed_site(text) if "/" in text else text.strip().lower().removeprefix("www.")
 
 
 def _of_run(db: Database, table: Table, run: Run, asked: Asked) -> Listing:
