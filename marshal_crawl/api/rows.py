@@ -45,7 +45,7 @@ def rows(
     Options may also be keywords. A failed run raises `RunFailed`; an incomplete one warns with
     `IncompleteWarning`. Dropping the iterator stops the harvest, which the same call resumes.
     """
-    arguments = [("connection", connection), *as_pairs({**options, "columns": columns})]
+    arguments = as_pairs({"connection": connection, **options, "columns": columns})
     job = read_job(table_named(table), arguments)
     location = locate_store(store)
     return _harvest(job, arguments, location)

@@ -1,14 +1,20 @@
 """What an answer for robots.txt means, by RFC 9309."""
 
+import re
 from dataclasses import dataclass
 
 from protego import Protego
 
+from marshal_crawl.extract.text import Text
 from marshal_crawl.model.answer import Answer, Problem, failure
 from marshal_crawl.model.limits import KB, limits, past
 
 REDIRECTS = 5
 _PARSED_BYTES = 512 * KB
+# A group is for a product, whatever version its author has copied from a log.
+_AGENT_VERSION = re.compile(
+    r"(user-agent[ \t]*:[ \t]*[\w-]+)/[\d.]+[ \t]*(?=[\r\n#])", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +41,8 @@ class Robots:
 
 def read_robots(answer: Answer) -> Robots:
     if answer.is_success and answer.body is not None:
-        text = answer.body.read()[:_PARSED_BYTES].decode("utf-8-sig", errors="replace")
-        return Robots(Protego.parse(text))
+        text = Text(answer.body.read()[:_PARSED_BYTES], "utf-8", answer.url).utf8.decode()
+        return Robots(Protego.parse(_AGENT_VERSION.sub(r"\1", text)))
     # A redirect that leads nowhere counts as a missing file, and so does any other 4xx than 429.
     if answer.status is not None and 300 <= answer.status < 500 and answer.status != 429:
         return Robots()

@@ -38,15 +38,19 @@ def read_files(db: Database, selection: Selection) -> Iterator[Row]:
     url = table.column("Url" if table is PAGE else "AbsoluteUrl")
     name = table.column("SuggestedName" if table in (PAGE, IMAGE) else "Name")
     time = PAGE.column("FetchedAt") if table is PAGE else _ASSET_FETCHED_AT
+    status = table.column("StatusCode")
     # Many pages share an asset, which is one file.
     written: set[int] = set()
-    wanted = replace(selection, columns=(url, name, time, *contents), raw_content=True)
+    wanted = replace(selection, columns=(url, name, time, status, *contents), raw_content=True)
     for row in read_rows(db, wanted):
         for column in contents:
             data = row[column.name]
             if data is None:
                 continue
             if table is not PAGE:
+                # The page that says an image is missing is not that image.
+                if (row[status.name] or 0) >= 300:
+                    continue
                 if (identity := hash((row[url.name], row[time.name]))) in written:
                     continue
                 written.add(identity)

@@ -1,6 +1,7 @@
 """An HTML page's title and links, from one pass with no tree."""
 
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import frostwork
@@ -10,7 +11,8 @@ from marshal_crawl.extract.text import Text, fold_space
 
 _OUTLINE = (
     frostwork.Page()
-    .field("title", ":not(svg):not(symbol):not(g):not(path):not(a) > title::text")
+    .field_all("titles", "title::text")
+    .field_all("drawing_titles", "svg title::text")
     .field_all("links", "a::attr(href), area::attr(href), frame::attr(src), iframe::attr(src)")
 )
 
@@ -25,8 +27,14 @@ class Html:
 
     @property
     def title(self) -> str | None:
-        title = self._parsed[0].get("title")
-        return fold_space(title) if title is not None else None
+        """The first that is not a drawing's."""
+        outline = self._parsed[0]
+        for title, drawing in zip_longest(
+            outline.get_all("titles"), outline.get_all("drawing_titles")
+        ):
+            if title != drawing:
+                return fold_space(title)
+        return None
 
     @cached_property
     def base(self) -> Base:

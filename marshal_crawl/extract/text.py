@@ -12,7 +12,10 @@ _UNKNOWN_TYPES = ("", "unknown/unknown", "application/unknown", "*/*")
 _TEXT_ENDINGS = ("xml", "json", "javascript", "ecmascript", "yaml", "x-sh")
 _SNIFFED_BYTES = 1445
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]|\A%PDF-")
-_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|[a-z][a-z0-9]*[\s>])", re.IGNORECASE)
+_MARKUP = re.compile(
+    rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|[a-z][a-z0-9]*[\s>]|\?xml[^>]*>\s*<(!doctype )?html)",
+    re.IGNORECASE,
+)
 _WHITE_SPACE = re.compile(r"[ \t\n\r\f]+")
 
 

@@ -90,3 +90,33 @@ def test_a_trap_whose_pages_all_differ_ends(serve, product):
     assert sum(path.startswith("/lost/") for path in result.by_path()) == 7
     assert "trap 8" in result.stderr
     assert "ever longer paths" in result.stderr
+
+
+def test_the_title_is_the_pages_own_wherever_it_stands(serve, product):
+    drawing = "<svg><defs><rect><title>Drawing</title></rect></defs></svg>"
+    routes = {
+        "/after": drawing + "<title>Own</title>",
+        "/in-anchor": '<a href="/"><title>Own</title>',
+        "/xhtml": Reply('<?xml version="1.0"?>\n<html><title>Own</title></html>', type=None),
+        "/none": drawing,
+    }
+    site = serve({"/": html("Own", *routes, body=drawing)} | routes)
+    assert [row["Title"] for row in product.harvest(site.url()).rows] == [*["Own"] * 4, None]
+
+
+def test_robots_txt_as_notepad_saves_it_with_a_version_in_its_group(serve, product):
+    rules = "User-agent: Marshal-Crawl/9.9\r\nDisallow: /closed\r\n".encode("utf-16")
+    site = serve({"/robots.txt": Reply(rules, type="text/plain"), "/": html("", "/closed")})
+    assert list(product.harvest(site.url()).by_path()) == ["/"]
+
+
+def test_a_missing_image_is_no_file(serve, product):
+    site = serve(
+        {"/": "<img src=/gone.png><img src=/here>", "/here": Reply(b"x", type="image/png")}
+    )
+    product.run("harvest", site.url(), "--tables", "Page-Image")
+    product.run("export", "Page-Image", "-o", "out/")
+    assert {path.name for path in (product.folder / "out").iterdir()} == {
+        "here.png",
+        "manifest.csv",
+    }

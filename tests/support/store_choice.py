@@ -13,6 +13,7 @@ ON_BOTH = (
 # These are about the file itself.
 SQLITE_ONLY = (
     "tests/store/test_opening.py",
+    "tests/store/test_released.py",
     "test_a_full_disk",
     "nearly_full_disk",
     "test_old_runs_are_small",
