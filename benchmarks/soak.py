@@ -84,7 +84,8 @@ def soak(folder: Path, site: FaultySite, seconds: float, seed: int) -> list[str]
     if set(outcomes) - EXPLAINED or outcomes["answered"] < outcomes.total() / 2:
         faults.append("Clients got errors that the faults and kills do not explain.")
     with closing(sqlite3.connect(folder / "marshal.db")) as db:
-        rounds = dict(db.execute("SELECT state, count(*) FROM round GROUP BY state"))
+        # Pruning drops old rounds, so they cannot be counted.
+        [(rounds,)] = db.execute("SELECT max(id) FROM round")
     print(f"Items: {site.items:,}\nThe site's answers: {dict(site.answers)}\nRounds: {rounds}")
     print(f"Clients' requests: {dict(outcomes)}\nCores used: {service.cpu_seconds / seconds:.2f}")
     return [*faults, *checks.damage(service)]
@@ -106,7 +107,7 @@ def main() -> None:
             site.shutdown()
     if faults:
         sys.exit("\n".join(["FAILED", *faults]))
-    print("Passed: every item is stored once and can be found, and nothing grew or was left.")
+    print("Passed: nothing was lost, doubled or left behind, and growth stayed within bounds.")
 
 
 if __name__ == "__main__":
