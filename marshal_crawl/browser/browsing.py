@@ -46,8 +46,16 @@ class Browsing:
         self._turns = asyncio.Semaphore(TABS)
         self._lock = asyncio.Lock()
         self._context: _Context | None = None
+        self._has_shown = asyncio.Event()
+        self._spares: list[asyncio.Task[None]] = []
         self._is_closed = False
         self._chromium.join()
+
+    def expect(self, pages: int) -> None:
+        """So many will follow the first page. Their tabs are opened while it is waited for."""
+        if not self._spares and not self._has_shown.is_set():
+            spares = range(min(pages, TABS - 1))
+            self._spares = [asyncio.create_task(self._open_spare()) for _ in spares]
 
     async def visit(self, answer: Answer, work: Callable[[Tab], Awaitable[T]]) -> T:
         """`work` on the page, from the beginning again if the browser dies under it."""
@@ -63,13 +71,11 @@ class Browsing:
         """A tab that has begun to load this HTML answer, which is not fetched again."""
         async with self._turns, self._chromium.turns:
             context, tab = await self._showing(answer, fragment)
-            try:
+            self._has_shown.set()
+            async with _discarding_on_failure(tab):
                 yield tab
                 tab.gateway.shut()
                 await context.cookies.from_browser()
-            except BaseException:
-                await _discard(tab)
-                raise
             if tab.tools.is_usable and tab.pages_shown < _PAGES_PER_TAB:
                 context.idle.append(tab)
             else:
@@ -80,7 +86,10 @@ class Browsing:
             return
         self._is_closed = True
         self._cache.close()
+        for spare in self._spares:
+            spare.cancel()
         try:
+            await asyncio.gather(*self._spares, return_exceptions=True)
             async with self._lock:
                 if self._context:
                     await self._chromium.driver.attempt(self._context.playwright.close())
@@ -96,8 +105,22 @@ class Browsing:
                 tab = context.idle.pop()
                 return await _show(context, tab, answer, "", min(seconds, _HANDOVER_SECONDS))
         context = await self._live_context()
+        return await _show(context, await self._new_tab(context), answer, fragment, seconds)
+
+    async def _open_spare(self) -> None:
+        await self._has_shown.wait()
+        # A page that finds no tab opens its own, and reports what is wrong.
+        with suppress(RenderFailed):
+            async with self._turns, self._chromium.turns:
+                if context := self._context:
+                    context.idle.append(await self._new_tab(context))
+
+    async def _new_tab(self, context: _Context) -> Tab:
         tab = Tab(self._chromium.driver, self._session, self._allow, self._cache)
-        return await _show(context, await tab.open(context.playwright), answer, fragment, seconds)
+        await tab.open(context.playwright)
+        async with _discarding_on_failure(tab):
+            await tab.prepare()
+        return tab
 
     async def _live_context(self) -> _Context:
         async with self._lock:
@@ -126,15 +149,19 @@ class Browsing:
 async def _show(
     context: _Context, tab: Tab, answer: Answer, fragment: str, seconds: float
 ) -> tuple[_Context, Tab]:
-    try:
-        if not tab.pages_shown:
-            await tab.prepare()
+    async with _discarding_on_failure(tab):
         await context.cookies.to_browser(tab.tools)
         await tab.show(answer, fragment, seconds)
+    return context, tab
+
+
+@asynccontextmanager
+async def _discarding_on_failure(tab: Tab) -> AsyncIterator[None]:
+    try:
+        yield
     except BaseException:
         await _discard(tab)
         raise
-    return context, tab
 
 
 async def _discard(tab: Tab) -> None:

@@ -28,6 +28,14 @@ _ARGUMENTS = [
     # Emulating a graphics card is slower than drawing without one.
     "--disable-gpu",
     "--font-render-hinting=none",
+    # The last two replace Playwright's switches of the same name, and so begin with its values.
+    # A tab keeps its main frame, and with it its compositor, from one page to the next.
+    "--enable-features=CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies,"
+    "RenderDocument:level/subframe",
+    # What is below the window is painted too. captureBeyondViewport would switch that on for each
+    # screenshot, which resets the default fonts and lays the page out again after it was measured.
+    "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,"
+    "availablePointerTypes=4,mainFrameClipsContent=false",
 ]
 _MOST_BUSY_TABS = 24
 _IDLE_SECONDS = 120.0

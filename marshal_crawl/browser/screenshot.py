@@ -31,7 +31,6 @@ async def take_screenshot(tab: Tab, options: Options, height: int) -> bytes:
         "Page.captureScreenshot",
         format="png",
         optimizeForSpeed=True,
-        captureBeyondViewport=height > tab.WINDOW_HEIGHT,
         clip={"x": 0, "y": 0, "width": width, "height": height, "scale": 1},
     )
     png = b64decode(shot["data"])

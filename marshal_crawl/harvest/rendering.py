@@ -31,6 +31,9 @@ class Rendering:
         is_page = item.html is not None and not answer.is_redirect
         if not is_page or not (columns or options.javascript) or self._is_closed:
             return
+        if self._job.follows_links and options.given_depth != 1:
+            known = len(page.links) + 1
+            self._browsing.expect(min(known, options.max_pages or known) - 1)
         # Many pages may wait for a tab, and only their bodies can do that on disk.
         item.html = None
         task = asyncio.create_task(capture(self._browsing, answer, options, columns))

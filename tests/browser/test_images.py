@@ -72,6 +72,32 @@ def test_width_delay_hide_and_traverse(serve, product):
     assert (hero.height, hero.getpixel((9, 799)), hero.getpixel((9, 800))) == (1700, GREEN, BLUE)
 
 
+def test_tall_and_short_pages_have_the_same_fonts_and_a_mouse(serve, product):
+    text = '<div style="height: 800px"><code>a_b</code><p style="font-family: cursive">Text</div>'
+    mouse = "@media (hover: hover) and (pointer: fine) {html {background: blue}}"
+    site = serve(
+        {
+            "/": page(text + "<a href=/short></a>" + block(2000), style=mouse),
+            "/short": page(text, style=mouse),
+        }
+    )
+    tall, short = map(image_of, product.harvest(site.url(), "--columns", COLUMNS).rows)
+    assert (tall.height, short.height, tall.getpixel((9, 2700))) == (2800, 800, BLUE)
+    assert tall.crop((0, 0, 1280, 800)).tobytes() == short.tobytes()
+
+
+def test_a_page_that_draws_nothing_does_not_show_its_tabs_last_page(serve, product):
+    site = serve(
+        {
+            "/": page("<a href=/stalled></a>" + block(2000, "red")),
+            "/stalled": page("<link rel=stylesheet href=/slow.css>"),
+            "/slow.css": Reply(delay=100),
+        }
+    )
+    rows = product.harvest(site.url(";timeout=5"), "--columns", COLUMNS, status=3).by_path()
+    assert RED not in colours(image_of(rows["/stalled"]))
+
+
 def test_a_very_tall_jpg_is_whole_and_one_past_the_limit_is_refused(serve, product):
     site = serve(
         {
