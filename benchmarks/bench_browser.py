@@ -1,9 +1,16 @@
-"""Captures of real pages against stock scrapy-playwright, and memory over a long run."""
+"""Captures of real pages against stock scrapy-playwright, and memory over a long run.
+
+Some parts only: python -m benchmarks.bench_browser [images] [pdfs] [memory]
+"""
 
 import json
 import subprocess
+import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
+
+from PIL import Image
 
 from benchmarks.support.debian import debian_site
 from benchmarks.support.nginx import nginx
@@ -19,26 +26,39 @@ from benchmarks.support.timing import (
 )
 from marshal_crawl.browser.finding import find_chromium
 
-PAGES = 80
+SITES = (("postgresql-doc-15", 80), ("python3.11-doc", 30))
 LONG_RUN_PAGES = 2000
-IMAGES_PER_PAGE = 10
+IMAGES_PER_PAGE = 4
+MOST_GROWTH = 1.15
 STOCK = ROOT / "benchmarks/baselines/stock_playwright.py"
 
 
-def main() -> None:
-    speed()
-    memory()
+def main(*parts: str) -> None:
+    known = {"images": images, "pdfs": pdfs, "memory": memory}
+    if unknown := set(parts) - set(known):
+        raise SystemExit(f"No part {', '.join(unknown)}. There are: {', '.join(known)}.")
+    for part in parts or known:
+        known[part]()
 
 
-def speed(pages: int = PAGES, columns: tuple[str, ...] = ("Image", "Pdfa")) -> None:
+def images() -> None:
+    _compare("Image", SITES, target=2)
+
+
+def pdfs() -> None:
+    _compare("Pdfa", SITES[:1])
+
+
+def _compare(column: str, sites: Sequence[tuple[str, int]], target: float | None = None) -> None:
     rows = []
-    with nginx(debian_site("postgresql-doc-15")) as server:
-        for column in columns:
+    for package, pages in sites:
+        with nginx(debian_site(package)) as server:
             ours, stock = _race(f"{server.url};max_pages={pages}", column, pages)
-            ratio = at_least(stock / ours, 1.8) if column == "Image" else stock / ours
-            rows.append([column, ours, stock, ratio])
-    print(f"{pages} pages of the PostgreSQL manual, both in {find_chromium().name}\n")
-    print_table(["Column", "marshal-crawl, s", "scrapy-playwright, s", "Times as fast"], rows)
+        ratio = at_least(stock / ours, target) if target else stock / ours
+        rows.append([package, pages, ours, stock, ratio])
+    print(f"{column}, both in {find_chromium().name}\n")
+    header = ["Site", "Pages", "marshal-crawl, s", "scrapy-playwright, s", "Times as fast"]
+    print_table(header, rows)
 
 
 def _race(connection: str, column: str, pages: int) -> tuple[float, float]:
@@ -65,25 +85,29 @@ def memory(pages: int = LONG_RUN_PAGES) -> None:
             command = [*MARSHAL_CRAWL, "harvest", connection, "--columns", "Url,Image"]
             with subprocess.Popen(command, cwd=folder, env=environment()) as process:
                 while process.poll() is None:
-                    samples.append(tree_memory_mb(process.pid))
-                    time.sleep(0.5)
+                    samples.append(tree_memory_mb(process.pid, proportional=True))
+                    time.sleep(1)
     if process.returncode:
         raise SystemExit("The long run failed.")
     peaks = [max(samples[len(samples) * n // 4 : len(samples) * (n + 1) // 4]) for n in range(4)]
-    print(f"Peak MB of all processes in each quarter of {pages:,} screenshots\n")
-    row = [*map(round, peaks), at_most(peaks[3] / peaks[1], 1.15)]
+    print(f"Peak PSS in MB of all processes in each quarter of {pages:,} screenshots\n")
+    growth = peaks[3] / peaks[1]
+    row = [*map(round, peaks), at_most(growth, MOST_GROWTH)]
     print_table(["First", "Second", "Third", "Fourth", "Fourth to second"], [row])
+    if growth > MOST_GROWTH:
+        raise SystemExit("The memory is not level.")
 
 
 def _write_gallery(folder: Path, pages: int) -> None:
     folder.mkdir()
     folder.parent.chmod(0o755)
-    picture = (
-        "<svg xmlns='http://www.w3.org/2000/svg' width='60' height='60'><circle r='50'/></svg>"
-    )
-    (folder / "picture.svg").write_text(picture + " " * 20_000)
+    Image.effect_noise((140, 140), 100).save(folder / "picture.png")
     for page in range(1, pages):
-        images = (f"<img src=picture.svg?{page}-{n}>" for n in range(IMAGES_PER_PAGE))
+        images = (f"<img src=picture.png?{page}-{n}>" for n in range(IMAGES_PER_PAGE))
         (folder / f"{page}.html").write_text("".join(images))
     links = (f"<a href={page}.html></a>" for page in range(1, pages))
     (folder / "index.html").write_text("".join(links))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

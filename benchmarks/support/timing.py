@@ -43,14 +43,16 @@ def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
     return {**inherited, "PYTHONPATH": str(ROOT), "MARSHAL_HOSTS": "*=", **(more or {})}
 
 
-def tree_memory_mb(pid: int) -> float:
-    """Resident memory, summed: pages that two processes share count twice."""
+def tree_memory_mb(pid: int, proportional: bool = False) -> float:
+    """Resident memory, summed. Shared pages count in each process, or once if `proportional`."""
     resident = 0
     with suppress(psutil.NoSuchProcess):
         parent = psutil.Process(pid)
         for process in [parent, *parent.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
-                resident += process.memory_info().rss
+                resident += (
+                    process.memory_full_info().pss if proportional else process.memory_info().rss
+                )
     return resident / 1e6
 
 
