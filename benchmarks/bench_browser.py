@@ -27,6 +27,8 @@ from benchmarks.support.timing import (
 from marshal_crawl.browser.finding import find_chromium
 
 SITES = (("postgresql-doc-15", 80), ("python3.11-doc", 30))
+# The Python manual's table of contents is past the limit of 200 megapixels.
+TOO_TALL = "/contents.html"
 LONG_RUN_PAGES = 2000
 IMAGES_PER_PAGE = 4
 MOST_GROWTH = 1.15
@@ -53,7 +55,8 @@ def _compare(column: str, sites: Sequence[tuple[str, int]], target: float | None
     rows = []
     for package, pages in sites:
         with nginx(debian_site(package)) as server:
-            ours, stock = _race(f"{server.url};max_pages={pages}", column, pages)
+            connection = f"{server.url};max_pages={pages};skip_link_with_matching_url={TOO_TALL}"
+            ours, stock = _race(connection, column, pages)
         ratio = at_least(stock / ours, target) if target else stock / ours
         rows.append([package, pages, ours, stock, ratio])
     print(f"{column}, both in {find_chromium().name}\n")

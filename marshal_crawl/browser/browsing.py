@@ -20,7 +20,7 @@ from marshal_crawl.model.answer import Answer
 
 T = TypeVar("T")
 # Tabs spend much of their time waiting, so there are more of them than cores.
-TABS = min(3 * (os.cpu_count() or 1), 12)
+TABS = min(4 * (os.cpu_count() or 1), 12)
 # A tab's memory grows with each page that it has shown.
 _PAGES_PER_TAB = 50
 _HANDOVER_SECONDS = 5.0
