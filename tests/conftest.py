@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 
@@ -6,6 +8,9 @@ from tests.support.postgres import PostgresServer
 from tests.support.site import Site
 from tests.support.store_choice import stores_for
 from tests.support.stores import PostgresStore
+
+# A suite started in the background inherits an ignored Ctrl-C, and would pass that on.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -72,7 +72,7 @@ def readings(site):
         *(("export", "--theme", theme, "-o", "-") for theme in ("list", "item")),
         ("changes", "--site", site.url(), "--since", "2000-01-01"),
         ("changes", "--theme", "list", "--since", "2000-01-01"),
-        ("search", "lantern", "--theme", "item", "--json"),
+        ("search", '"lantern 4"', "--theme", "item", "--json"),
     ]
 
 
