@@ -10,7 +10,7 @@ from frostwork.encoding import codec_name
 from marshal_crawl.model.urls import WEB_SCHEMES, folder_of, origin_text, resolve
 
 _LONGEST_CACHED = 512
-_MOST_CACHED = 32768
+_MOST_CACHED = 65536
 
 
 class Base:
@@ -78,4 +78,4 @@ def _rooted_links(root: str, codec: str | None) -> dict[str, str]:
     return {}
 
 
-_cached_resolve = lru_cache(maxsize=_MOST_CACHED)(resolve)
+_cached_resolve = lru_cache(maxsize=_MOST_CACHED // 2)(resolve)
