@@ -45,6 +45,10 @@ class IncompleteWarning(UserWarning):
     """A run gave its rows, but a page gave no answer or a limit was hit."""
 
 
+def unexpected(error: BaseException) -> RunFailed:
+    return RunFailed(f"The run failed on an unexpected {type(error).__name__}: {error}")
+
+
 @contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
     """Around the import of an optional part."""

@@ -21,11 +21,6 @@ from marshal_crawl.store.page_changes import (
 from marshal_crawl.store.versions import versions
 
 
-def changes_of_run(db: Database, run_id: int) -> Iterator[PageChange]:
-    """With those that router queries found since the site's harvest before it."""
-    return read_changes(db, ChangeFilter(run_id=run_id))
-
-
 def changes_of_site(db: Database, wanted: ChangeFilter, after: int | None) -> Iterator[PageChange]:
     """Given no run, time or cursor, those of the latest run that was not a router query."""
     if wanted.run_id is not None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
-from marshal_crawl.errors import MarshalError, RunFailed, StoreError, needing_extra
+from marshal_crawl.errors import MarshalError, StoreError, needing_extra, unexpected
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.closing import Closing
 from marshal_crawl.harvest.fetcher import Fetcher
@@ -128,7 +128,7 @@ class Harvest:
         """End the run on an error in any of its tasks. The page stays in the frontier."""
         if self.is_running:
             known = error if isinstance(error, MarshalError) else None
-            self.outcome.fail(known or RunFailed(f"The run failed on an unexpected {error!r}."))
+            self.outcome.fail(known or unexpected(error))
             self._changed.set()
 
     def close(self) -> None:

@@ -16,7 +16,7 @@ from marshal_crawl.download.network import Network
 from marshal_crawl.engine.defaults import options_from
 from marshal_crawl.engine.feeds import feeds_of
 from marshal_crawl.engine.spider import RowSpider
-from marshal_crawl.errors import MarshalError
+from marshal_crawl.errors import MarshalError, unexpected
 from marshal_crawl.harvest.harvest import Harvest, Sink
 from marshal_crawl.harvest.reading import PageItem, read_page
 from marshal_crawl.model.answer import Answer
@@ -85,6 +85,10 @@ class SiteSpider(RowSpider, CrawlSpider):
             await self.harvest.run(self._dispatch, self._sink or (feeds.export if feeds else None))
         except MarshalError as error:
             self.harvest.fail(error)
+        except Exception as error:
+            # Scrapy would close the spider as if it had merely stopped, and keep a cut output.
+            self.outcome.fail(unexpected(error))
+            raise
         finally:
             self.cancel_downloads()
 

@@ -11,7 +11,7 @@ from scrapy.settings import BaseSettings
 from marshal_crawl.engine.defaults import options_from
 from marshal_crawl.engine.feeds import feeds_of
 from marshal_crawl.engine.spider import RowSpider
-from marshal_crawl.errors import MarshalError, RunFailed
+from marshal_crawl.errors import MarshalError, unexpected
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.outcome import State
 
@@ -69,7 +69,7 @@ class ThemeSpider(RowSpider):
             raise
         except Exception as error:
             self.logger.exception("The crawl failed.")
-            self.outcome.fail(RunFailed(f"The run failed on an unexpected {error!r}."))
+            self.outcome.fail(unexpected(error))
 
     async def _on_engine_stopped(self) -> None:
         self._crawl.db.close()

@@ -113,3 +113,12 @@ def test_an_output_that_fails_at_the_end_fails_the_run_and_costs_no_second_fetch
 def test_bad_input(product, arguments, message):
     assert message in product.scrapy(*arguments, status=2).stderr
     assert list(product.folder.iterdir()) == []
+
+
+def test_a_feed_that_breaks_midway_fails_the_run_and_keeps_the_earlier_file(serve, product):
+    site = serve({"/": html("Plain", "/a"), "/a": html("日本語")})
+    (product.folder / "o.csv").write_text("earlier")
+    arguments = ("-a", f"url={site.url()}", "-O", "o.csv", "-s", "FEED_EXPORT_ENCODING=ascii")
+    process = product.start("crawl", "page", *arguments, module="scrapy")
+    assert "unexpected UnicodeEncodeError" in process.communicate(timeout=100)[1]
+    assert (process.returncode, (product.folder / "o.csv").read_text()) == (1, "earlier")
