@@ -5,7 +5,14 @@ from itertools import pairwise
 
 import pytest
 
-from tests.cluster.crew import Gate, assert_stored_once, crew_of, finish, tangle
+from tests.cluster.crew import (
+    Gate,
+    assert_stored_once,
+    crew_of,
+    finish,
+    hold_in_mid_harvest,
+    tangle,
+)
 from tests.support.commands import Product, wait_until
 from tests.support.site import html
 
@@ -51,7 +58,9 @@ def test_a_worker_joins_a_harvest_unless_it_has_a_literal_secret(
     connection = site.url() + ";workers=2;header=X-Key: "
 
     process = product.start("harvest", connection + "${KEY}", env=PATIENT | {"KEY": "hunter2"})
-    assert crew_of(product, gate, 2)[1]["pid"] == worker.pid
+    _, helper = crew_of(product, gate, 2)
+    assert helper["pid"] == worker.pid
+    hold_in_mid_harvest(product, gate, helper)
     assert b"${KEY}" in product.store.read_bytes()
     assert b"hunter2" not in product.store.read_bytes()
     gate.open()

@@ -35,6 +35,7 @@ def test_the_rows_equal_those_of_one_worker(serve, product):
     shown = product.run("status").stdout
     assert all(f" {worker['pid']} " in shown for worker in crew)
     assert not any("hunter2" in " ".join(psutil.Process(w["pid"]).cmdline()) for w in crew[1:])
+    hold_in_mid_harvest(product, gate, crew[1])
     gate.open()
     shared, _ = finish(process)
 
