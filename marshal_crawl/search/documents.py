@@ -5,6 +5,7 @@ on, and its layout says which name each slot has. Indexing each value twice, for
 under its name, would take much longer; only fields beyond the last slot are.
 """
 
+from binascii import b2a_base64
 from functools import lru_cache
 from typing import Any
 
@@ -33,25 +34,30 @@ _builder.add_bytes_field("stored", stored=True)
 SCHEMA = _builder.build()
 
 
-def document(identity: int, shelf: str, url: str, fields: str) -> Document:
-    """`shelf` is a theme, or one of the two for pages. `fields` is a JSON object."""
-    made, values = Document(), orjson.loads(fields)
-    add = made.add_text
-    made.add_integer("id", identity)
-    made.add_bytes("stored", f"{shelf}\0{url}\0{fields}".encode())
-    add("shelf", shelf)
-    add("layout", _layout(*values))
-    add("url", folded(url))
+def document(identity: int, shelf: str, url: str, fields: str) -> str:
+    """As JSON, which tantivy takes faster than a `Document`.
+
+    `shelf` is a theme, or one of the two for pages. `fields` is a JSON object.
+    """
+    values = orjson.loads(fields)
+    made: dict[str, object] = {
+        "id": identity,
+        "shelf": shelf,
+        "layout": _layout(*values),
+        "url": folded(url),
+        "stored": b2a_base64(f"{shelf}\0{url}\0{fields}".encode(), newline=False).decode(),
+    }
     for slot, value in zip(SLOTS, values.values(), strict=False):
-        add(slot, value if type(value) is str and value.isascii() else _text(value))
+        made[slot] = value if type(value) is str and value.isascii() else _text(value)
     if len(values) > len(SLOTS):
+        overflow: list[str] = []
         named: dict[str, list[str]] = {}
         for name in list(values)[len(SLOTS) :]:
-            add(OVERFLOW, text := _text(values[name]))
+            overflow.append(text := _text(values[name]))
             # The space keeps tantivy from taking the text for a date.
             named.setdefault(field_key(name), []).append(" " + text)
-        made.add_json("named", orjson.dumps(named).decode())
-    return made
+        made |= {OVERFLOW: overflow, "named": named}
+    return orjson.dumps(made).decode()
 
 
 @lru_cache(maxsize=1024)

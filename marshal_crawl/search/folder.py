@@ -22,7 +22,7 @@ from marshal_crawl.store.index_queue import RecordLog
 from marshal_crawl.store.sqlite import Sqlite
 
 # Another number starts a new index, as any change to the schema or to folding must.
-_FORMAT = "tantivy-2"
+_FORMAT = "tantivy-3"
 _MARKS_ID = 0
 # How far each log has been read. None is the pages' log.
 Marks = dict[RecordLog | None, Mark]

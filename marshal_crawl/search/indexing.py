@@ -97,15 +97,19 @@ def _feed_records(
     theme = log.theme
     while entries := record_entries(db, log, after):
         made = []
-        for _, _, key, gone, url, fields, is_first in entries:
-            identity = key_of(f"{theme}/{key}")
+        for _, _, key, gone, url, fields, is_first, own_id in entries:
+            # tantivy indexes ascending numbers much faster than hashes.
+            identity = own_id or key_of(f"{theme}/{key}")
             if has_twin or not is_first:
                 remove(writer, identity)
+                # It may have been uploaded before this store had it.
+                if own_id and (has_twin or log.is_uploaded):
+                    remove(writer, key_of(f"{theme}/{key}"))
             if not gone:
                 made.append(document(identity, theme, url, fields))
         # In a burst, since waking tantivy's thread for each one is costly.
         for each in made:
-            writer.add_document(each)
+            writer.add_json(each)
         after = entries[-1][0]
         yield Mark(after, entries[-1][1])
 
@@ -123,7 +127,7 @@ def _feed_pages(db: Database, writer: IndexWriter, after: int) -> Iterator[Mark]
             remove(writer, key)
             if visit and (fields := _page_fields(db, visit)):
                 shelf = PRIVATE_PAGES if change.account else PAGES
-                writer.add_document(document(key, shelf, change.url, fields))
+                writer.add_json(document(key, shelf, change.url, fields))
         yield Mark(change.cursor, change.found_at)
         # A running harvest must not keep the themes waiting.
         if change.cursor >= end:

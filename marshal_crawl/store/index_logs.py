@@ -8,8 +8,9 @@ from marshal_crawl.store.database import Database
 from marshal_crawl.store.index_queue import RecordLog
 
 _AT_ONCE = 1000
-# Its sequence, its time, the record's key, gone, url and fields, and whether it is the key's first.
-RecordEntry = tuple[int, int, str, int, str, str, int]
+# Its sequence, its time, the record's key, gone, url and fields; whether it is the key's first;
+# and the id of this store's own record of that key.
+RecordEntry = tuple[int, int, str, int, str, str, int, int | None]
 
 
 class Mark(NamedTuple):
@@ -22,11 +23,13 @@ class Mark(NamedTuple):
 def record_entries(db: Database, log: RecordLog, after: int) -> Sequence[RecordEntry]:
     """The next few. An entry that a later one overrides is left out."""
     if log.is_uploaded:
-        sql = """SELECT sequence, stored_at, key, gone, url, fields, is_first FROM uploaded_record
-            WHERE theme = ? AND sequence > ? ORDER BY sequence LIMIT ?"""
+        sql = """SELECT u.sequence, u.stored_at, u.key, u.gone, u.url, u.fields, u.is_first, r.id
+            FROM uploaded_record u
+            LEFT JOIN current_record r ON r.theme = u.theme AND r.key = u.key
+            WHERE u.theme = ? AND u.sequence > ? ORDER BY u.sequence LIMIT ?"""
     else:
         sql = """SELECT c.sequence, c.changed_at, r.key, r.gone, r.url, r.fields,
-                CASE WHEN r.version = 1 THEN 1 ELSE 0 END
+                CASE WHEN r.version = 1 THEN 1 ELSE 0 END, r.id
             FROM record_change c
             JOIN current_record r ON r.id = c.record_id AND r.version = c.version
             WHERE c.theme = ? AND c.sequence > ? ORDER BY c.sequence LIMIT ?"""

@@ -4,6 +4,8 @@ import shutil
 from io import BytesIO
 from zipfile import ZipFile
 
+import pytest
+
 from marshal_crawl.demo.server import demo_site
 from tests.schedule.board import step, thread, write, write_crontab
 from tests.support.commands import ROOT, Product, wait_until
@@ -130,6 +132,24 @@ def test_a_store_that_uploads_to_itself_has_each_record_once(product, serve):
     assert wait_until(lambda: server.search("thing")["total"]) == 40
     shelf.round(server.url)
     assert server.search("thing")["total"] == 40
+    server.close()
+
+
+@pytest.mark.parametrize("step_name", ["indexHarvest", "renewClue"])
+def test_a_server_that_crawls_what_it_was_sent_has_each_record_once(
+    product, elsewhere, serve, step_name
+):
+    shelf, server = Shelf(product, serve), WebServer(elsewhere)
+    shelf.round(server.url)
+    assert server.search("thing")["total"] == 40
+    shutil.copytree(product.folder / "themes", elsewhere.folder / "themes")
+    steps = step("crawl", theme="thing"), step(step_name, theme="thing")
+    write_crontab(elsewhere, thread("t", *steps, period=60))
+    elsewhere.run("schedule", "--once")
+    assert server.search("thing")["total"] == 40
+    shelf.colours[7] = "teal"
+    shelf.round(server.url)
+    assert colours(server.search("thing", limit=99)["hits"]) == [*shelf.colours.items()]
     server.close()
 
 
