@@ -84,7 +84,7 @@ class Worker:
         @app.task(name=ROUND)
         async def run_round(order: dict[str, Any]) -> None:
             await self._do(
-                lambda db: take_over(Workplace(self._runner, db, db.location, Path()), order)
+                lambda db: take_over(Workplace(self._runner, db, self._db, Path()), order)
             )
 
         return app

@@ -1,6 +1,5 @@
 """What a step is given to work with."""
 
-import asyncio
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from marshal_crawl.model.crontab.threads import Thread
 from marshal_crawl.model.theme import Theme
 from marshal_crawl.schedule.watchdog import Watchdog
 from marshal_crawl.store.database import Database
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.opening import in_thread
 
 if TYPE_CHECKING:
     from marshal_crawl.runner import Runner
@@ -26,8 +25,8 @@ class Workplace:
 
     runner: "Runner"
     db: Database
-    # Where `db` is. It may hold a password.
-    store: str = field(repr=False)
+    # For what outlives a round, whose own connection may close with it.
+    lasting_db: Database
     # The crontab's folder.
     folder: Path
 
@@ -51,9 +50,4 @@ class Round(Workplace):
 
     async def in_thread(self, work: Callable[[Database], T]) -> T:
         """Blocking work, with a connection of its own, while the other threads go on."""
-
-        def connected() -> T:
-            with open_store(self.store) as db:
-                return work(db)
-
-        return await asyncio.to_thread(connected)
+        return await in_thread(self.db, work)

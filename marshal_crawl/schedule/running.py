@@ -40,7 +40,9 @@ async def run_round(place: Workplace, crontab: Crontab, plan: Plan) -> Ending:
     start_watching(db, plan)
     try:
         themes = crontab.prepare(plan)
-        round = Round(place.runner, db, place.store, place.folder, round_id, plan.thread, themes)
+        round = Round(
+            place.runner, db, place.lasting_db, place.folder, round_id, plan.thread, themes
+        )
         ending = await _run_steps(round, plan)
     except BadInput as error:
         ending = Ending(State.FAILED, str(error), error.exit_status)

@@ -144,7 +144,7 @@ class Scheduler:
 
     async def _run(self, plan: Plan) -> None:
         """A round's caches and garbage end with it, so that memory stays level for months."""
-        with open_store(self._place.store) as db:
+        with open_store(self._db.location) as db:
             await run_round(replace(self._place, db=db), self._crontab, plan)
         self._trouble = None
         gc.collect()

@@ -33,11 +33,11 @@ class Schedule:
 
     async def run_once(self, runner: "Runner", db: Database) -> int:
         """Returns the exit status."""
-        return await run_once(Workplace(runner, db, self.store, self._folder), self._crontab)
+        return await run_once(Workplace(runner, db, db, self._folder), self._crontab)
 
     async def run(self, runner: "Runner", db: Database) -> None:
         """Until it is cancelled."""
         names = ", ".join(plan.name for plan in self._crontab.started())
         started = names or "none, since no thread has auto true"
         logger.info("Running %s into %s. Threads: %s.", self._crontab.path, db.name, started)
-        await Scheduler(Workplace(runner, db, self.store, self._folder), self._crontab).run()
+        await Scheduler(Workplace(runner, db, db, self._folder), self._crontab).run()

@@ -1,13 +1,17 @@
 """The one way to open a store."""
 
+import asyncio
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from marshal_crawl.errors import BadInput, NotStored, needing_extra
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.sqlite import Sqlite
 
+T = TypeVar("T")
 DEFAULT_NAME = "marshal.db"
 Location = str | os.PathLike[str] | None
 
@@ -34,3 +38,13 @@ def open_store(location: Location = None, *, create: bool = True) -> Database:
     if not create and not path.exists():
         raise NotStored(f"There is no store at {path}. Harvest first, or name one with --store.")
     return Sqlite(path)
+
+
+async def in_thread(db: Database, work: Callable[[Database], T]) -> T:
+    """Blocking work, with a connection of its own to the same store."""
+
+    def connected() -> T:
+        with open_store(db.location) as own:
+            return work(own)
+
+    return await asyncio.to_thread(connected)

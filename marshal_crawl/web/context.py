@@ -1,6 +1,5 @@
 """What a handler has to work with, and what it may ask about its caller."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -10,7 +9,7 @@ from aiohttp.typedefs import Handler
 
 from marshal_crawl.search.service import SearchService
 from marshal_crawl.store.database import Database
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.opening import in_thread
 from marshal_crawl.web.policy import Access, Policy
 
 T = TypeVar("T")
@@ -25,13 +24,7 @@ class Context:
     policy: Policy
 
     async def in_thread(self, work: Callable[[Database], T]) -> T:
-        """Long work, with a connection of its own."""
-
-        def connected() -> T:
-            with open_store(self.db.location) as db:
-                return work(db)
-
-        return await asyncio.to_thread(connected)
+        return await in_thread(self.db, work)
 
 
 @dataclass(frozen=True)

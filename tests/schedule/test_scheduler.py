@@ -4,6 +4,7 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
+import psutil
 import pytest
 
 from marshal_crawl.store.opening import open_store
@@ -209,3 +210,14 @@ def test_a_round_dated_in_the_future_does_not_hold_up_a_restart(product, serve, 
     set_clock(0)
     start_scheduler(product)
     wait_for_rounds(product, 2)
+
+
+def test_rounds_that_index_leave_no_threads_behind(product, serve):
+    Board(serve, product.folder, 1)
+    steps = (*list_to_detail(), step("indexHarvest", theme="item"))
+    write_crontab(product, thread("t", *steps, period=0))
+    scheduler = psutil.Process(start_scheduler(product).pid)
+    wait_for_rounds(product, 3)
+    before = scheduler.num_threads()
+    wait_for_rounds(product, len(rounds(product)) + 25)
+    assert scheduler.num_threads() < before + 15

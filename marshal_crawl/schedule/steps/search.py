@@ -44,7 +44,7 @@ class IndexHarvest(_SearchStep):
             from marshal_crawl.search.service import SearchServices
 
             request_indexing(round.db, RecordLog(self.theme, is_uploaded=False))
-            round.runner.network.companion(SearchServices).of(round.db).start_indexing()
+            round.runner.network.companion(SearchServices).of(round.lasting_db).start_indexing()
             return Report("Queued for the local index.")
         said = await Remote(round.runner.network, self.server).index(self.theme)
         if said.get("known") is False:
