@@ -1,7 +1,9 @@
 """A theme's pages in the browser: waiting for content, scrolling and clicking."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from time import monotonic
 
 from marshal_crawl.browser.allow import Allow
@@ -21,6 +23,8 @@ from marshal_crawl.model.urls import without_query
 from marshal_crawl.themes.shown import PageFailed, Shown, read_text, require_success
 
 _LOOK_SECONDS = 0.1
+# Each site has a browser context and tabs of its own, and a theme may cover thousands.
+_SITES_KEPT_OPEN = 4
 
 
 class Renderer:
@@ -30,18 +34,20 @@ class Renderer:
         self._extractor = extractor
         self._timeout = step.applied_to(theme.options).timeout
         self._allow = Allow(step.allow_javascript is not False, step.allow_image, step.allow_plugin)
+        # The one that was used last comes last.
         self._browsings: dict[Session, Browsing] = {}
+        self._users = Counter[Session]()
 
     async def read(self, session: Session, url: str, answer: Answer) -> Shown:
         encoding = _encoding(answer)
         try:
-            browsing = self._browsing(session)
-            if route := url.partition("#")[2]:
-                async with browsing.open(answer, route) as tab:
-                    return await self._settled(tab, self._reader(tab, url, encoding))
-            return await browsing.visit(
-                answer, lambda tab: self._settled(tab, self._reader(tab, url, encoding))
-            )
+            async with self._browsing(session) as browsing:
+                if route := url.partition("#")[2]:
+                    async with browsing.open(answer, route) as tab:
+                        return await self._settled(tab, self._reader(tab, url, encoding))
+                return await browsing.visit(
+                    answer, lambda tab: self._settled(tab, self._reader(tab, url, encoding))
+                )
         except RenderFailed as error:
             raise PageFailed(str(error)) from None
 
@@ -49,7 +55,10 @@ class Renderer:
         button = self._theme.extraction.next_click
         assert button
         try:
-            async with self._browsing(session).open(answer, url.partition("#")[2]) as tab:
+            async with (
+                self._browsing(session) as browsing,
+                browsing.open(answer, url.partition("#")[2]) as tab,
+            ):
                 read = self._reader(tab, url, _encoding(answer))
                 shown = await self._settled(tab, read)
                 while True:
@@ -68,10 +77,21 @@ class Renderer:
         while self._browsings:
             await self._browsings.popitem()[1].close()
 
-    def _browsing(self, session: Session) -> Browsing:
-        if session not in self._browsings:
-            self._browsings[session] = Browsing(session, self._allow)
-        return self._browsings[session]
+    @asynccontextmanager
+    async def _browsing(self, session: Session) -> AsyncIterator[Browsing]:
+        browsing = self._browsings.pop(session, None) or Browsing(session, self._allow)
+        self._browsings[session] = browsing
+        self._users[session] += 1
+        try:
+            while len(idle := self._idle_sessions()) > _SITES_KEPT_OPEN:
+                del self._users[idle[0]]
+                await self._browsings.pop(idle[0]).close()
+            yield browsing
+        finally:
+            self._users[session] -= 1
+
+    def _idle_sessions(self) -> list[Session]:
+        return [session for session in self._browsings if not self._users[session]]
 
     def _reader(self, tab: Tab, url: str, encoding: str) -> Callable[[str], Shown]:
         def read(html: str) -> Shown:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from marshal_crawl.browser.chromium import Chromium
 from marshal_crawl.store.clues import renew_clues
 from tests.support.site import Reply, in_turn
 from tests.support.themes import ITEM
@@ -121,3 +122,21 @@ def test_pages_named_by_their_fragment(themes, in_browser):
         document.querySelector("h1").textContent = location.hash</script>"""
     in_browser({"/": page}, f'{ITEM}[[clues]]\ntheme = "it"\ncss = "a"', [{}], lambda *_: None)
     assert sorted(themes.values("it", "title")) == ["#/a", "#/b", "home"]
+
+
+def test_a_theme_over_many_sites_keeps_few_of_them_open(themes, serve):
+    themes.write("it", f'options = "max_concurrent_connections=1"\n{ITEM}')
+    open_contexts = []
+
+    async def main(network):
+        browser = (await network.companion(Chromium).running()).browser
+
+        def page(_request):
+            open_contexts.append(len(browser.contexts))
+            return "<h1>x</h1>"
+
+        themes.add("it", *(serve({"/": page}).url() for _ in range(8)))
+        return await themes.prepare("it", network, allow_javascript=True).run()
+
+    assert themes.run(main).pages == 8
+    assert max(open_contexts) == 5
