@@ -35,7 +35,6 @@ SAME = {
     "GB2312, damaged first line": GB2312.replace("?xml", "? XML")
     .replace("g=", "g = ")
     .encode("gb2312"),
-    "converted from GB2312": GB2312,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "one line": CLEAN.replace("\n", " "),
     "blank lines first": "\n\n" + CLEAN,

@@ -1,6 +1,5 @@
 """Reading cookies.txt, as browsers' add-ons, curl and wget write it. No message quotes a value."""
 
-import codecs
 import re
 from http.cookiejar import Cookie
 from pathlib import Path
@@ -36,25 +35,24 @@ def read_cookies(path: str, site: Site) -> list[Cookie]:
 
 def _lines(path: str) -> list[re.Match[str]]:
     try:
-        data = Path(path).expanduser().read_bytes()
+        text = Path(path).expanduser().read_text("utf-8-sig", "surrogateescape")
     except OSError as error:
         # What was given may be the cookies themselves.
         name = "The cookies file" if "=" in path else path
         advice = "Give a cookies.txt file, or use header=Cookie: NAME=VALUE."
         raise BadInput(f"{name} cannot be read: {error.strerror}. {advice}") from None
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise BadInput(f"{path} is UTF-16. Save it as UTF-8.")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if data.lstrip().startswith((b"[", b"{")):
+    if text.lstrip().startswith(("[", "{")):
         raise BadInput(f"{path} is JSON. Export the cookies in the Netscape format (cookies.txt).")
     lines = []
-    for number, raw in enumerate(data.splitlines(), 1):
+    for number, raw in enumerate(text.encode(errors="surrogateescape").splitlines(), 1):
         # Cookies are bytes, and are sent as they are.
         line = raw.strip().decode("latin-1")
         if match := _LINE.fullmatch(line):
             lines.append(match)
         elif line and (not line.startswith("#") or line.startswith("#HttpOnly_")):
-            raise BadInput(f"{path}, line {number}: A cookie is {_FIELDS}, with tabs between.")
+            raise BadInput(
+                f"{path}, line {number}: A cookie is {_FIELDS}, in UTF-8 with tabs between."
+            )
     return lines
 
 

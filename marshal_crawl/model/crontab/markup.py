@@ -24,7 +24,6 @@ _PIECE = re.compile(
     re.DOTALL,
 )
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
-_DECLARED = re.compile(rb"\A[^>]*?encoding\W+([\w-]+)", re.IGNORECASE)
 _UNDECODED = "\ufffd"
 _ESCAPE_ADVICE = "In a value, write < as &lt;."
 
@@ -47,24 +46,15 @@ class Element:
 def parse_markup(data: bytes) -> Element:
     if len(data) > limits().crontab_bytes:
         raise BadInput(f"line 1: {past('crontab_bytes', 'The file is too large')}.")
+    text = encoding.decode(data, encoding.detect_encoding(data))
     # Ctrl-Z ends the text files of some old Windows tools.
-    text = _repair(re.sub(r"\r\n?", "\n", _decode(data)).rstrip("\x1a"))
+    text = _repair(re.sub(r"\r\n?", "\n", text).rstrip("\x1a"))
     if _UNDECODED in text:
         raise BadInput(
             f"line {_line_of(text, text.index(_UNDECODED))}: This is not in the encoding that the "
             'first line names. Save the file as UTF-8, or name its own: encoding="GB2312".'
         )
     return _Builder().build(text)
-
-
-def _decode(data: bytes) -> str:
-    """An editor that converts a file to UTF-8 leaves its first line as it was."""
-    label = "utf-8"
-    if marked := encoding.bom_encoding(data):
-        label = marked[0]
-    elif encoding.autodetect_encoding(data) != "UTF-8" and (declared := _DECLARED.search(data)):
-        label = encoding.resolve_label(declared[1].decode()) or label
-    return encoding.decode(data, label)
 
 
 def _line_of(text: str, position: int) -> int:
