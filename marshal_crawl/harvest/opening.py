@@ -1,6 +1,5 @@
 """Deciding whether a harvest is a new run or carries on an earlier one."""
 
-import asyncio
 import logging
 
 from marshal_crawl.model.job import Job
@@ -11,15 +10,13 @@ from marshal_crawl.store.database import Database, Lock
 from marshal_crawl.store.visits import Visits
 
 logger = logging.getLogger(__name__)
-_LOCK_POLL_SECONDS = 0.2
 
 
 async def wait_for_turn(db: Database, job: Job) -> Lock:
     lock = runs.harvest_lock(db, job.identity)
     if not lock.try_acquire():
         logger.info("The same harvest is running in another command; waiting for it to end.")
-        while not lock.try_acquire():
-            await asyncio.sleep(_LOCK_POLL_SECONDS)
+        await lock.acquire()
     return lock
 
 

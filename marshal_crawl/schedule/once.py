@@ -11,7 +11,6 @@ from marshal_crawl.schedule.running import Ending, run_round
 from marshal_crawl.store.rounds import round_lock
 
 logger = logging.getLogger(__name__)
-_LOCK_POLL_SECONDS = 0.2
 _WORST_FIRST = (2, 1, 3, 0)
 
 
@@ -31,8 +30,7 @@ async def _in_turn(place: Workplace, crontab: LiveCrontab, plan: Plan) -> Ending
     lock = round_lock(place.db, plan.name)
     if not lock.try_acquire():
         logger.info("%s: another process is running a round; waiting for it to end.", plan.name)
-        while not lock.try_acquire():
-            await asyncio.sleep(_LOCK_POLL_SECONDS)
+        await lock.acquire()
     try:
         return await run_round(place, crontab, plan)
     finally:

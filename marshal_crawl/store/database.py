@@ -1,15 +1,17 @@
 """What the rest of the store asks of a database. SQL is written once, with `?` parameters."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from marshal_crawl.errors import StoreError
 
 T = TypeVar("T")
 Parameters = Sequence[Any]
 _PARAMETERS_AT_ONCE = 500
+_LOCK_POLL_SECONDS = 0.1
 RESUME_ADVICE = "What was stored is kept; the same command carries on once this is put right."
 
 
@@ -21,12 +23,25 @@ class Disconnected(StoreError):
     """For good: this connection must write no more."""
 
 
-class Lock(Protocol):
+class Lock(ABC):
     """Held across processes, and released by its owner's death."""
 
+    @abstractmethod
     def try_acquire(self) -> bool: ...
 
+    @abstractmethod
     def release(self) -> None: ...
+
+    async def acquire(self) -> None:
+        while not self.try_acquire():
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+
+    def is_taken(self) -> bool:
+        """By another. To find out, this takes a free lock for a moment."""
+        if not self.try_acquire():
+            return True
+        self.release()
+        return False
 
 
 class Database(ABC):

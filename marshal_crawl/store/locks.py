@@ -6,9 +6,10 @@ from pathlib import Path
 import filelock
 
 from marshal_crawl.errors import StoreError
+from marshal_crawl.store.database import Lock
 
 
-class FileLock:
+class FileLock(Lock):
     def __init__(self, store: Path, name: str) -> None:
         folder = store.with_name(store.name + "-locks")
         self._path = folder / hashlib.sha256(name.encode()).hexdigest()[:32]

@@ -110,9 +110,7 @@ def present_state(db: Database, run: Run) -> State:
     """A run whose process was killed still says that it is running; its lock knows better."""
     if run.outcome.state is not State.RUNNING or run.is_query:
         return run.outcome.state
-    lock = harvest_lock(db, run.identity)
-    if not lock.try_acquire():
+    if harvest_lock(db, run.identity).is_taken():
         return State.RUNNING
-    lock.release()
     state = get_run(db, run.id).outcome.state
     return State.INTERRUPTED if state is State.RUNNING else state

@@ -65,20 +65,13 @@ def scheduler_lock(db: Database) -> Lock:
 
 
 def has_scheduler(db: Database) -> bool:
-    return _is_held(scheduler_lock(db))
+    return scheduler_lock(db).is_taken()
 
 
 def present_round(db: Database, name: str) -> StoredRound | None:
     """The last round. One whose process was killed says that it runs; its lock knows better."""
     last = last_round(db, name)
-    if last is None or last.state is not State.RUNNING or _is_held(round_lock(db, name)):
+    if last is None or last.state is not State.RUNNING or round_lock(db, name).is_taken():
         return last
     again = last_round(db, name)
     return replace(last, state=State.INTERRUPTED) if again == last else again
-
-
-def _is_held(lock: Lock) -> bool:
-    if not lock.try_acquire():
-        return True
-    lock.release()
-    return False

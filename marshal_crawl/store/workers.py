@@ -42,11 +42,7 @@ def seat_lock(db: Database, work: str, seat: int) -> Lock:
 
 
 def is_taken(db: Database, work: str, seat: int) -> bool:
-    lock = seat_lock(db, work, seat)
-    is_free = lock.try_acquire()
-    if is_free:
-        lock.release()
-    return not is_free
+    return seat_lock(db, work, seat).is_taken()
 
 
 def add_worker(db: Database, crew: int | None, work: str, seat: int, title: str) -> int:

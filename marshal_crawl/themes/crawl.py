@@ -26,7 +26,6 @@ from marshal_crawl.themes.tally import Tally, ThemeOutcome
 from marshal_crawl.themes.walking import Walker
 
 logger = logging.getLogger(__name__)
-_LOCK_POLL_SECONDS = 0.1
 
 
 class ThemeCrawl:
@@ -55,8 +54,7 @@ class ThemeCrawl:
             if not lock.try_acquire():
                 logger.info("Theme %s is being crawled; waiting for that to end.", self.theme.name)
                 with self._pace.waiting():
-                    while not lock.try_acquire():
-                        await asyncio.sleep(_LOCK_POLL_SECONDS)
+                    await lock.acquire()
             await self._settler.take_over()
             if (crawl_id := self._begin()) is not None:
                 try:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from marshal_crawl.errors import StoreError
 from marshal_crawl.model.urls import key_of
+from marshal_crawl.store.database import Lock
 
 # Whoever only looks whether a lock is held takes it for a moment.
 _ATTEMPTS, _PAUSE_SECONDS = 20, 0.05
@@ -42,7 +43,7 @@ class Locks:
         return True
 
 
-class AdvisoryLock:
+class AdvisoryLock(Lock):
     def __init__(self, locks: Locks, name: str, guards: bool) -> None:
         self.guards = guards
         self._locks = locks
