@@ -28,9 +28,6 @@ class Skip(StrEnum):
     DROPPED = auto()  # by a user's item pipeline or function
 
 
-SKIPS_AT_A_LIMIT = frozenset({Skip.URL_LENGTH, Skip.QUERY_VARIANTS})
-
-
 class Ticket(NamedTuple):
     """A URL handed out to be fetched. One that is fetched ahead has no rank yet."""
 

@@ -78,7 +78,7 @@ class Settler:
         if reason := holds.standing_of(self._db, self._name).hold_reason:
             outcome = self._outcome
             cause = f" {outcome.message}" if outcome.errors and outcome.message else ""
-            outcome.state, outcome.is_held = State.FAILED, True
+            outcome.state = State.FAILED
             outcome.message = (
                 f"The round is held, and the last good records stay: {reason}.{cause} Repair the "
                 f"theme and run `theme replay {self._name}`, or run `theme accept {self._name}`."

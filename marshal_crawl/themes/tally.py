@@ -25,7 +25,6 @@ class ThemeOutcome(Outcome):
     changed: int = 0
     gone: int = 0
     clues: int = 0
-    is_held: bool = False
 
     def add(self, counts: Counter[str]) -> None:
         for name in _COUNTS:
