@@ -18,6 +18,7 @@ from marshal_crawl.download.network import Network
 from marshal_crawl.engine.spider import RowSpider
 from marshal_crawl.errors import Interrupted, MarshalError
 from marshal_crawl.harvest.harvest import Harvest, Sink
+from marshal_crawl.memory import tune_garbage_collector
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.spiders.tables import PageSpider
 
@@ -111,9 +112,3 @@ def cancel_at_end_of_input() -> None:
             loop.call_soon_threadsafe(task.cancel)
 
     threading.Thread(target=wait, daemon=True).start()
-
-
-def tune_garbage_collector() -> None:
-    """What start-up has made lives for good, and scanning it again is a tenth of a crawl."""
-    gc.freeze()
-    gc.set_threshold(20_000, 10, 10)

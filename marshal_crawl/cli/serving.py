@@ -7,6 +7,7 @@ from contextlib import suppress
 from marshal_crawl.download.addresses import Reach
 from marshal_crawl.errors import Interrupted
 from marshal_crawl.logs import show_messages
+from marshal_crawl.memory import keep_trimming
 from marshal_crawl.model.protocol import token_from_environment
 from marshal_crawl.router.resources import Resources
 from marshal_crawl.router.server import listening
@@ -34,6 +35,7 @@ def run_services(services: Sequence[Service], store: str | None) -> None:
 
         async def main(runner: Runner) -> None:
             tasks = [asyncio.ensure_future(service(runner, db)) for service in services]
+            tasks.append(asyncio.create_task(keep_trimming()))
             try:
                 ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
             finally:
