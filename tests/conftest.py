@@ -67,3 +67,16 @@ def product(tmp_path, store_kind, request):
     product = Product(tmp_path, store)
     yield product
     product.close()
+
+
+@pytest.fixture(scope="session")
+def new_product(request, tmp_path_factory):
+    """Makes a product with a folder and a store of its own, for a fixture that tests share."""
+
+    def make(name):
+        store = None
+        if request.config.getoption("postgresql"):
+            store = PostgresStore(request.getfixturevalue("postgres").new_database())
+        return Product(tmp_path_factory.mktemp(name), store)
+
+    return make

@@ -7,7 +7,6 @@ import pytest
 from tests.documents.members import PASSWORD, Members, numbered
 from tests.documents.test_cookies import export
 from tests.documents.test_rules import NEWS
-from tests.support.commands import Product
 from tests.support.router import Router
 from tests.support.site import Reply, html
 from tests.support.themes import Themes
@@ -18,15 +17,15 @@ fetch("/data").then((answer) => answer.text()).then((text) => { document.body.in
 
 
 @pytest.fixture(scope="module")
-def router(tmp_path_factory):
-    router = Router(Product(tmp_path_factory.mktemp("router")))
+def router(new_product):
+    router = Router(new_product("router"))
     yield router
     router.close()
 
 
 @pytest.fixture
-def themes(tmp_path):
-    themes = Themes(tmp_path)
+def themes(product):
+    themes = Themes(product.folder, product.store)
     yield themes
     themes.db.close()
 

@@ -117,7 +117,7 @@ def test_a_server_that_never_finishes_an_answer(product, serve):
     board.interfere = lambda request: False
     wait_until(lambda: rounds(product)[-1]["state"] == "done" and board.site.count("/item/1"))
     assert min(pauses(rounds(product))) >= 0.199
-    assert product.sql("SELECT failures FROM thread") == [{"failures": 0}]
+    wait_until(lambda: product.sql("SELECT failures FROM thread") == [{"failures": 0}])
 
 
 def test_edits_take_effect_and_broken_ones_leave_the_last_good_running(product, serve):

@@ -13,9 +13,9 @@ def elsewhere(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(new_product):
     """One for a whole file of tests."""
-    product = Product(tmp_path_factory.mktemp("server"))
+    product = new_product("server")
     server = WebServer(product, env=ADMINISTRATOR | {"MARSHAL_LIMIT_UPLOAD_BYTES": "1000000"})
     yield server
     server.close()

@@ -69,12 +69,14 @@ def test_no_port_is_open_and_no_other_process_runs(serve, product):
 
 def test_appending_and_a_failed_run(serve, product):
     site = serve({"/": html("One")})
-    command = ("page", "-a", f"connection={site.url()};timeout=1;retries=0")
+    command = ("page", "-a", f"connection={site.url()};retries=0")
     output = product.folder / "o.jsonl"
     output.write_text('{"Title": "Earlier"}\n')
     product.scrapy(*command, "-o", "o.jsonl")
     site.routes["/"] = Reply(delay=600)
-    failed = product.scrapy(*command, "-O", "o.jsonl", "-O", "new.json", status=1)
+    failed = product.scrapy(
+        *command, "-a", "timeout=1", "-O", "o.jsonl", "-O", "new.json", status=1
+    )
     assert "Timed out after 1 s" in failed.stderr
     titles = [json.loads(line)["Title"] for line in output.read_text().splitlines()]
     assert titles == ["Earlier", "One"]

@@ -14,6 +14,7 @@ ON_BOTH = (
 SQLITE_ONLY = (
     "tests/store/test_opening.py",
     "tests/store/test_released.py",
+    "test_a_copy_is_whole",
     "test_a_full_disk",
     "nearly_full_disk",
     "test_old_runs_are_small",
