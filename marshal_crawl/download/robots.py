@@ -50,6 +50,5 @@ def read_robots(answer: Answer) -> Robots:
 
 
 def _unreachable(url: str, answer: Answer) -> Answer:
-    cause = answer.error or f"It answered {answer.status} {answer.reason}".rstrip()
-    message = f"robots.txt could not be read, so nothing may be fetched. {cause}"
+    message = f"robots.txt could not be read, so nothing may be fetched. {answer.cause}"
     return failure(url, answer.problem or Problem.NO_ANSWER, message)

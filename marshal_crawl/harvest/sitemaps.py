@@ -66,7 +66,7 @@ async def read_sitemaps(job: Job, session: Session) -> Listing:
 def _content(answer: Answer) -> bytes:
     too_large = _Unreadable(past("sitemap_bytes", "It is too large"))
     if not answer.is_success:
-        raise _Unreadable(answer.error or f"It answered {answer.status} {answer.reason}".rstrip())
+        raise _Unreadable(answer.cause)
     body: Body | None = answer.body
     # Whatever its name and type say: servers pack such a file once, twice or not at all.
     if body is not None and body.read().startswith(_GZIP):

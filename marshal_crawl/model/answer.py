@@ -84,6 +84,11 @@ class Answer:
         return self.status in _REDIRECTS and self.header("location") is not None
 
     @property
+    def cause(self) -> str:
+        """For a message on why this is not the answer that was wanted."""
+        return self.error or f"It answered {self.status} {self.reason or ''}".rstrip()
+
+    @property
     def conditions(self) -> dict[str, str]:
         """The headers that ask whether this answer is still the present one."""
         values = {name: self.header(validator) for name, validator in _CONDITIONS.items()}

@@ -44,8 +44,7 @@ def refuse_unsafe(session: Session, url: str) -> None:
 def require_success(answer: Answer) -> Body:
     if answer.is_success and answer.body is not None:
         return answer.body
-    message = answer.error or f"It answered {answer.status} {answer.reason or ''}".rstrip()
-    raise PageFailed(message, answer)
+    raise PageFailed(answer.cause, answer)
 
 
 def read_answer(extractor: Extractor, url: str, answer: Answer) -> Shown:

@@ -74,8 +74,7 @@ class Login:
     async def _check_start_page(self, identity: Identity) -> None:
         start = await self._submitter.get(self._site.start_url)
         if start.status is None or start.is_host_failure:
-            cause = start.error or f"It answered {start.status}"
-            raise SignInFailed(f"The sign-in cannot be checked on {start.url}. {cause}.")
+            raise SignInFailed(f"The sign-in cannot be checked on {start.url}. {start.cause}.")
         if not self._passes_check(identity, start):
             self.refuse(identity, "login_check matches neither the next page nor the start page")
 

@@ -37,7 +37,7 @@ class Submitter:
         text = html_of(page)
         forms = sign_in_forms(text, page.url) if text else []
         if not forms and not page.is_success:
-            cause = without_query(page.error or f"It answered {page.status}")
+            cause = without_query(page.cause)
             advice = f" {USE_COOKIES}" if page.is_redirect else ""
             raise SignInFailed(f"The sign-in page {self} failed. {cause}.{advice}")
         return page, forms[0] if forms else None
@@ -65,8 +65,7 @@ class Submitter:
         if reply.status in (307, 308):
             self._check_target(reply.header_url("location") or "", page.url)
         if reply.status is None or reply.status >= 500 or reply.status in (404, 405, 408, 429):
-            cause = reply.error or f"It answered {reply.status}"
-            raise SignInFailed(f"Sending the form at {self} failed. {cause}.")
+            raise SignInFailed(f"Sending the form at {self} failed. {reply.cause}.")
         return Submission(reply, landing)
 
     def __str__(self) -> str:
