@@ -6,12 +6,11 @@ inside a running event loop. The rows come from the store, so a slow reader hold
 
 import json
 import subprocess
-import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
+from marshal_crawl.children import start_child
 from marshal_crawl.errors import IncompleteWarning, RunFailed
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.job import Job, read_job
@@ -26,10 +25,6 @@ from marshal_crawl.store.selection import Selection
 
 _POLL_SECONDS = 0.05
 _STOP_SECONDS = 10
-# The child must find this very package, also in a checkout that is not installed.
-_CHILD = (
-    "import sys; sys.path.append(sys.argv[1]); from marshal_crawl.api.child import main; main()"
-)
 
 
 def rows(
@@ -92,13 +87,9 @@ def _follow(db: Database, selection: Selection, child: subprocess.Popen[bytes]) 
 
 @contextmanager
 def _child(request: object) -> Iterator[subprocess.Popen[bytes]]:
-    command = [sys.executable, "-P", "-c", _CHILD, str(Path(__file__).parents[2])]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+    with start_child("marshal_crawl.api.child", request, subprocess.PIPE) as child:
         assert child.stdin
         try:
-            # Not as arguments, which other users can read.
-            child.stdin.write(json.dumps(request).encode() + b"\n")
-            child.stdin.flush()
             yield child
         finally:
             # The end of its input tells the child to stop, also when we are killed.

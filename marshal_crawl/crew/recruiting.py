@@ -1,15 +1,12 @@
 """Filling a crew's seats: from the cluster where there is one, and else with child processes."""
 
-import json
 import logging
 import subprocess
-import sys
-from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from marshal_crawl.children import start_child
 from marshal_crawl.crew.order import Order
 from marshal_crawl.model.limits import limits
 from marshal_crawl.store import workers
@@ -19,9 +16,6 @@ if TYPE_CHECKING:
     from marshal_crawl.crew.jobs import Jobs
 
 logger = logging.getLogger(__name__)
-_CHILD = (
-    "import sys; sys.path.append(sys.argv[1]); from marshal_crawl.cluster.child import main; main()"
-)
 # The least time between two calls, so that a helper which cannot work costs little.
 _CALL_SECONDS = 30
 
@@ -80,17 +74,11 @@ class Recruiter:
     def _start_children(self) -> None:
         if self._jobs:
             self._jobs.withdraw()
-        request = json.dumps({"store": self._db.location, "order": asdict(self._order)})
-        command = [sys.executable, "-P", "-c", _CHILD, str(Path(__file__).parents[2])]
+        request = {"store": self._db.location, "order": asdict(self._order)}
         self._children = [child for child in self._children if child.poll() is None]
         try:
             for _ in range(self._vacancies()):
-                child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+                child = start_child("marshal_crawl.cluster.child", request, subprocess.DEVNULL)
                 self._children.append(child)
-                assert child.stdin
-                # Not as arguments, which other users can read. The pipe's end is the child's end.
-                with suppress(BrokenPipeError):
-                    child.stdin.write(request.encode() + b"\n")
-                    child.stdin.flush()
         except OSError as error:
             logger.warning("Cannot start another worker: %s.", error.strerror)

@@ -1,0 +1,22 @@
+"""Starting a process of this package."""
+
+import json
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+# The child must find this very package, also in a checkout that is not installed.
+_PROGRAM = "import sys; sys.path.append(sys.argv[1]); from {} import main; main()"
+
+
+def start_child(module: str, request: object, stdout: int) -> subprocess.Popen[bytes]:
+    """Its `main` gets the request as a line of JSON, and is to stop at the end of its input."""
+    command = [sys.executable, "-P", "-c", _PROGRAM.format(module), str(Path(__file__).parents[1])]
+    child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout)
+    assert child.stdin
+    # Not as arguments, which other users can read.
+    with suppress(BrokenPipeError):
+        child.stdin.write(json.dumps(request).encode() + b"\n")
+        child.stdin.flush()
+    return child
