@@ -29,7 +29,7 @@ class Outcome:
     pages: int = 0
     errors: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
-    # By the reason to leave out that it is about.
+    # Hints for the summary, each under its subject so that it is given once.
     advice: dict[str, str] = field(default_factory=dict)
 
     @property

@@ -38,8 +38,6 @@ def store_uploaded(db: Database, theme: str, records: Sequence[Uploaded]) -> Cou
     require_space(db)
     counts, rows, now = Counter[str](), [], now_ms()
     with db.transaction():
-        # Takes the row first, so that two uploads do not compare with the same old records.
-        db.execute("UPDATE uploaded_theme SET last_change = last_change WHERE name = ?", (theme,))
         sequence = db.scalar("SELECT last_change FROM uploaded_theme WHERE name = ?", (theme,))
         sql = f"""SELECT {", ".join(Uploaded._fields)} FROM uploaded_record
             WHERE theme = ? AND key IN ({{}})"""
