@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from marshal_crawl.changes.comparing import Reading
+from marshal_crawl.changes.cursors import require_in_log
 from marshal_crawl.changes.diffs import text_diff
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.tables import Row
@@ -15,6 +16,7 @@ from marshal_crawl.store.page_changes import (
     ChangeFilter,
     Kind,
     PageChange,
+    end_of_log,
     newest_run_id,
     read_changes,
 )
@@ -34,6 +36,8 @@ def changes_of_site(db: Database, wanted: ChangeFilter, after: int | None) -> It
         wanted = replace(wanted, run_id=run_id)
     elif newest_run_id(db, wanted, with_queries=True) is None:
         raise NotStored(f"{db.name} has no run of {wanted.site}.")
+    if after:
+        require_in_log(after, end_of_log(db))
     return read_changes(db, wanted, after or 0)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import orjson
 
+from marshal_crawl.changes.cursors import require_in_log
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.records import differing
 from marshal_crawl.model.tables import Row
@@ -12,7 +13,12 @@ from marshal_crawl.model.times import local_iso
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.holds import standing_of
 from marshal_crawl.store.page_changes import Kind
-from marshal_crawl.store.record_changes import RecordChange, has_crawl, read_record_changes
+from marshal_crawl.store.record_changes import (
+    RecordChange,
+    has_crawl,
+    last_cursor,
+    read_record_changes,
+)
 from marshal_crawl.store.records import shaped
 from marshal_crawl.store.themes import stored_theme, watched_fields
 
@@ -29,6 +35,8 @@ def changes_of_theme(
     watched = watched_fields(db, theme)
     if run_id is not None and not has_crawl(db, theme, run_id):
         raise NotStored(f"The theme {theme} has no run {run_id}, or it was pruned.")
+    if after:
+        require_in_log(after, last_cursor(db, theme))
     if after is None and since is None and run_id is None:
         after = standing_of(db, theme).round_after
 

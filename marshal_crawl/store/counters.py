@@ -9,10 +9,14 @@ def take_numbers(db: Database, name: str, count: int = 1) -> range:
         "ON CONFLICT (name) DO UPDATE SET value = counter.value + excluded.value",
         (name, count),
     )
-    last = db.scalar("SELECT value FROM counter WHERE name = ?", (name,))
+    last = last_number(db, name)
     return range(last - count + 1, last + 1)
 
 
 def next_serial(db: Database) -> int:
     """Tells which of two visits is the newer, so that no clock can confuse their order."""
     return take_numbers(db, "visit")[0]
+
+
+def last_number(db: Database, name: str) -> int:
+    return db.scalar("SELECT value FROM counter WHERE name = ?", (name,)) or 0

@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from marshal_crawl.model.times import now_ms
-from marshal_crawl.store.counters import take_numbers
+from marshal_crawl.store.counters import last_number, take_numbers
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.runs import Run
 
@@ -74,6 +74,11 @@ def adopt_from_queries(db: Database, run: Run) -> None:
         AND run_id IN (SELECT id FROM run WHERE site = ? AND variant = ?)""",
         (run.id, run.site, run.variant),
     )
+
+
+def end_of_log(db: Database) -> int:
+    """The highest cursor ever given out, pruned or not."""
+    return last_number(db, _COUNTER)
 
 
 def reported_cursor(db: Database, site: str) -> int:

@@ -128,6 +128,16 @@ def test_the_router_pages_through_changes_and_its_queries_hide_none(serve, produ
     assert "--since must be a time" in refused.stderr
 
 
+def test_a_cursor_past_the_end_of_the_log_is_refused(serve, product):
+    site = serve({"/": html("Home")})
+    product.harvest(site.url())
+    command = ("changes", "--site", site.url(), "--after")
+    assert product.run(*command, 1).rows == []
+    assert "past the end of the log, which is 1" in product.run(*command, 2, status=2).stderr
+    with closing(Router(product)) as router:
+        assert router.ask(op="changes", site=site.url(), after="2").code == "bad_request"
+
+
 def test_gone_under_a_store_rule(serve, product):
     hubs = {"/": html("", "/a", "/x", "/y"), "/a": html("", "/b"), "/b": html("", "/z")}
     site = serve(hubs | {"*": html("wanted")})

@@ -44,6 +44,7 @@ def test_the_router_gives_each_change_once(market):
         cursor = answer.end["cursor"]
     assert len(seen) == 10
     assert seen == market.changes("list")
+    assert router.ask(op="changes", theme="list", after=11).code == "bad_request"
     assert router.ask(op="changes", theme="lost").code == "not_stored"
     router.close()
 
