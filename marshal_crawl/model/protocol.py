@@ -19,6 +19,7 @@ class Code(StrEnum):
     BAD_CONNECTION = auto()
     OFF_SITE = auto()
     UNAUTHORIZED = auto()
+    TOO_MANY_SIGN_INS = auto()
     HTTP_REFUSED = auto()
     TOO_MANY_CONNECTIONS = auto()
     NOT_STORED = auto()

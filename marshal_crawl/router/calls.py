@@ -9,6 +9,7 @@ from marshal_crawl.errors import BadInput, MarshalError, NotStored, StoreError
 from marshal_crawl.model.limits import KB, MB, limits
 from marshal_crawl.model.protocol import Code, RouterError
 from marshal_crawl.router.call import Call, Done
+from marshal_crawl.router.gate import Gate
 from marshal_crawl.router.ops import op_named
 from marshal_crawl.router.request import Request
 from marshal_crawl.router.resources import Resources
@@ -32,11 +33,14 @@ def error_reply(error: MarshalError) -> Done:
 
 
 class Calls:
-    def __init__(self, wire: Wire, resources: Resources, on_end: Callable[[], None]) -> None:
+    def __init__(
+        self, wire: Wire, gate: Gate, resources: Resources, on_end: Callable[[], None]
+    ) -> None:
         self.tasks: dict[Call, asyncio.Task[None]] = {}
         # Keeps a connection's waiting queries out of the common queue, so that others get a turn.
         self.turns = asyncio.Semaphore(limits().router_queries)
         self._wire = wire
+        self._gate = gate
         self._resources = resources
         self._on_end = on_end
         self._bytes = 0
@@ -87,8 +91,7 @@ class Calls:
 
     async def _run(self, call: Call) -> Done:
         request = call.request
-        if self._resources.token:
-            request.check_token(self._resources.token)
+        self._gate.check(request)
         op = op_named(request.text("op") or "query")
         request.allow_only(op.KEYS)
         seconds = request.seconds("heartbeat", _SHORTEST_HEARTBEAT)

@@ -11,6 +11,7 @@ from marshal_crawl.export.cells import json_line
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.protocol import Code, RouterError
 from marshal_crawl.router.calls import Calls, error_reply
+from marshal_crawl.router.gate import Gate
 from marshal_crawl.router.lines import Lines
 from marshal_crawl.router.resources import Resources
 from marshal_crawl.router.wire import Wire
@@ -35,7 +36,8 @@ class Connection(Protocol):
 
     def connectionMade(self) -> None:
         self._wire = Wire(self.transport)
-        self._calls = Calls(self._wire, self._resources, self._carry_on)
+        gate = Gate(self._resources, self.transport.getPeer().host)
+        self._calls = Calls(self._wire, gate, self._resources, self._carry_on)
         self._open_connections.add(self)
         if self._resources.connections < limits().router_connections:
             self._resources.connections += 1

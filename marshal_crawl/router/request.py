@@ -49,11 +49,10 @@ class Request:
             if key not in keys and key not in _COMMON_KEYS and self.has(key):
                 raise unknown("key", key, (*keys, *_COMMON_KEYS))
 
-    def check_token(self, token: str) -> None:
+    def has_token(self, token: str) -> bool:
         given = self._keys.get("token")
         expected = token.encode(errors="surrogateescape")
-        if not isinstance(given, str) or not hmac.compare_digest(given.encode(), expected):
-            raise RouterError(Code.UNAUTHORIZED, "The request needs the router's token.")
+        return isinstance(given, str) and hmac.compare_digest(given.encode(), expected)
 
     def identifier(self, key: str) -> bytes:
         """As JSON, which is how ids are compared and repeated."""

@@ -7,6 +7,7 @@ from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.session import Session
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limits
+from marshal_crawl.model.sign_ins import FailedSignIns
 from marshal_crawl.router.recent import RecentRuns
 from marshal_crawl.runner import Runner
 from marshal_crawl.store.database import Database
@@ -18,6 +19,7 @@ class Resources:
         self.runner = runner
         self.db = db
         self.token = token
+        self.failed_sign_ins = FailedSignIns()
         # The most private addresses that a request may name.
         self.reach = reach
         self.recent = RecentRuns(db, self._new_session)

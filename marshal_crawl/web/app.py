@@ -2,12 +2,12 @@
 
 from aiohttp import web
 
+from marshal_crawl.model.sign_ins import FailedSignIns
 from marshal_crawl.web import api
 from marshal_crawl.web.context import CONTEXT, Context
 from marshal_crawl.web.failures import explain_failures
 from marshal_crawl.web.pages import changes, downloads, harvests, held, home, tables, threads
 from marshal_crawl.web.safety import SIGN_INS, add_headers, guard
-from marshal_crawl.web.sign_ins import FailedSignIns
 
 
 def build_app(context: Context) -> web.Application:

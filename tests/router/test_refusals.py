@@ -119,6 +119,19 @@ def test_the_token(start_router):
     assert router.ask(op="tables", token="sésame").rows
 
 
+def test_guessing_the_token_is_cut_off(start_router):
+    router = start_router(MARSHAL_TOKEN="sesame")
+    working, guessing = router.connect(), router.connect()
+    assert working.ask(op="tables", token="sesame").rows
+    for n in range(12):
+        guessing.send(id=n, op="tables", token=f"guess{n}")
+    codes = [answer.code for _, answer in sorted(guessing.answers(12).items())]
+    assert codes == ["unauthorized"] * 10 + ["too_many_sign_ins"] * 2
+    assert router.ask(op="tables", token="sesame").code == "too_many_sign_ins"
+    assert working.ask(op="tables", token="sesame").rows
+    assert "guess" not in router.log()
+
+
 def test_beyond_loopback_needs_a_token(product):
     assert (
         "MARSHAL_TOKEN" in product.run("serve", "--host", "0.0.0.0", "--port", 0, status=2).stderr

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
+from marshal_crawl.model.sign_ins import FailedSignIns
 from marshal_crawl.web.policy import Access, Policy
-from marshal_crawl.web.sign_ins import FailedSignIns
 from tests.search.files import item, results
 from tests.support.web import ADMINISTRATOR, PASSWORD, WebServer, basic
 

@@ -1,4 +1,4 @@
-"""Slowing down whoever guesses the administrator's password."""
+"""Slowing down whoever guesses the administrator's password or the router's token."""
 
 from collections import Counter, deque
 from collections.abc import Callable
