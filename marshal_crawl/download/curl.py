@@ -20,7 +20,7 @@ _TRUST_ADVICE = "To trust your own authority, name its certificate in SSL_CERT_F
 
 
 class UnusualHeaders(Exception):
-    """libcurl refused a header line that browsers put up with."""
+    """libcurl refused a status or header line that browsers put up with."""
 
 
 class Transport:
@@ -52,7 +52,9 @@ class Transport:
         except pycurl.error as error:
             if receiver.trouble:
                 raise receiver.trouble from None
-            if error.args[0] in (_E_WEIRD_SERVER_REPLY, _E_TOO_LARGE) and receiver.head:
+            is_odd = error.args[0] in (_E_WEIRD_SERVER_REPLY, _E_TOO_LARGE) and receiver.head
+            # The scheme is always http or https, so what is not supported is the status line.
+            if is_odd or error.args[0] == pycurl.E_UNSUPPORTED_PROTOCOL:
                 raise UnusualHeaders from None
             if error.args[0] != pycurl.E_FILESIZE_EXCEEDED:
                 return explain(error, exchange)

@@ -1,10 +1,14 @@
 """One request and its raw answer, whichever transport carries it."""
 
+import re
 from dataclasses import dataclass
 
 from marshal_crawl.model.answer import Answer, Problem, failure
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.limits import KB, limits, past
+
+# As loose as browsers are. IIS can put a substatus after the code, as in 404.1.
+STATUS_LINE = re.compile(r"HTTP/(\S+)[ \t]+(\d{3})(?:\.\d+)?(?!\S)(.*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +45,7 @@ class Exchange:
             return self.headers_too_large()
         _read_head(block.decode("latin-1"), answer)
         if answer.status is None:
-            return failure(self.url, Problem.NO_ANSWER, "The server's answer is not HTTP")
+            return self.not_http()
         if body is None:
             self.refuse_body(answer)
         return answer
@@ -49,6 +53,9 @@ class Exchange:
     def refuse_body(self, answer: Answer) -> None:
         answer.body, answer.problem = None, Problem.LIMIT
         answer.error = f"The body is larger than max_page_size ({self.max_bytes // KB:,} KB)"
+
+    def not_http(self) -> Answer:
+        return failure(self.url, Problem.NO_ANSWER, "The server's answer is not HTTP")
 
     def headers_too_large(self) -> Answer:
         return failure(self.url, Problem.LIMIT, past("header_bytes", "The headers are too large"))
@@ -63,12 +70,10 @@ TIMED_OUT = "Timed out"
 def _read_head(text: str, answer: Answer) -> None:
     # A proxy's answer to CONNECT and 1xx answers come before the real one, and trailers after it.
     blocks = text.replace("\r\n", "\n").split("\n\n")
-    block = next((each for each in reversed(blocks) if each.startswith("HTTP/")), "")
+    block = next((each for each in reversed(blocks) if each[:5].upper() == "HTTP/"), "")
     status_line, *lines = block.rstrip("\n").split("\n")
-    version, _, rest = status_line.strip().partition(" ")
-    code, _, answer.reason = rest.lstrip().partition(" ")
-    if code.isdecimal():
-        answer.protocol, answer.status = version.removeprefix("HTTP/"), int(code)
+    if match := STATUS_LINE.match(status_line.strip()):
+        answer.protocol, answer.status, answer.reason = match[1], int(match[2]), match[3].lstrip()
     for line in lines:
         name, _, value = line.partition(":")
         answer.headers.append((name.rstrip(" \t"), value.strip(" \t")))

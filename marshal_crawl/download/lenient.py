@@ -9,12 +9,13 @@ import re
 import select
 import socket
 import time
+from codecs import BOM_UTF8
 from typing import TYPE_CHECKING, Any, cast
 
 import pycurl
 
 from marshal_crawl.download.curl import aim, explain, new_handle
-from marshal_crawl.download.exchange import Exchange
+from marshal_crawl.download.exchange import STATUS_LINE, Exchange
 from marshal_crawl.model.answer import Answer, Problem, failure
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.limits import KB, limits
@@ -46,6 +47,8 @@ def get_leniently(exchange: Exchange) -> Answer:
             body = _read_body(head, reader, exchange.max_bytes)
         except pycurl.error as error:
             return explain(error, exchange)
+        except http.client.BadStatusLine:
+            return exchange.not_http()
         except TimeoutError:
             return exchange.timed_out()
         except (http.client.HTTPException, OSError, ValueError) as error:
@@ -69,15 +72,26 @@ def _read_head(reader: io.BufferedIOBase) -> list[bytes] | None:
         room -= len(line)
         if room < 0:
             return None
-        if line in (b"\r\n", b"\n"):
-            if not (head and re.match(rb"\S+ 1\d\d", head[0])):
+        if not head:
+            # A script's stray line end or byte-order mark may come first.
+            if line := line.removeprefix(BOM_UTF8).strip():
+                head.append(_tidy_status(line))
+        elif line in (b"\r\n", b"\n"):
+            if not re.match(rb"\S+ 1\d\d", head[0]):
                 return head
             head = []
         elif len(head) > 1 and line[0] in b" \t":
             head[-1] = head[-1].rstrip() + b" " + _STRAY.sub(b" ", line).lstrip()
-        elif not head or b":" in line:
+        elif b":" in line:
             head.append(_STRAY.sub(b" ", line))
     raise http.client.IncompleteRead(b"")
+
+
+def _tidy_status(line: bytes) -> bytes:
+    match = STATUS_LINE.match(_STRAY.sub(b" ", line).decode("latin-1"))
+    if not match:
+        raise http.client.BadStatusLine("")
+    return f"HTTP/{match[1]} {match[2]}{match[3]}\r\n".encode("latin-1")
 
 
 def _read_body(head: list[bytes], reader: "io.BufferedReader[Any]", max_bytes: int) -> Body | None:

@@ -86,6 +86,24 @@ def test_odd_headers_keep_the_page(serve, product):
     assert [row["Name"] for row in names] == ["X-After", "Transfer-Encoding"]
 
 
+def test_untidy_status_lines_keep_the_page(serve, product):
+    lines = [
+        b"\r\nHTTP/1.1 200 OK",
+        b"\n\n HTTP/1.1 200 OK",
+        b"\xef\xbb\xbfHTTP/1.1 200 OK",
+        b"http/1.1 200 OK",
+        b"HTTP/1.1  200  OK",
+        b"HTTP/1.1 200.1 OK",
+    ]
+    rest = b"\r\nContent-Length: 17\r\nConnection: close\r\n\r\n<title>Ok</title>"
+    pages = {f"/{n}": line + rest for n, line in enumerate(lines)}
+    site = serve({"/": html("", *pages, "/mail"), **pages, "/mail": b"220 Ready\r\n"})
+    rows = product.harvest(site.url(";retries=0"), status=3).by_path()
+    names = ("ProtocolVersion", "StatusCode", "StatusDescription", "Title")
+    assert {tuple(map(rows[path].get, names)) for path in pages} == {("1.1", 200, "OK", "Ok")}
+    assert rows["/mail"]["Error"] == "The server's answer is not HTTP"
+
+
 def test_compressed_bodies_are_whole_or_an_error(serve, product):
     packed = {
         "gzip": gzip.compress(TEXT[:99]) + gzip.compress(TEXT[99:]),
