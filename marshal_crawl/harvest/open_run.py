@@ -12,6 +12,7 @@ from math import inf
 from marshal_crawl.changes.tracking import track_changes
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
+from marshal_crawl.extract.link_headers import without_session
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.fetcher import Fetcher
 from marshal_crawl.harvest.fetching import COMMIT_PAGES
@@ -56,7 +57,9 @@ class OpenRun:
             # Not the fetcher, which would take a redirect's target from earlier in the run.
             request = Revalidator(self._db, self.run, self._session).request
             answer = await follow(url, request, self._session.site.includes)
-            self._store(job, read_page(Ticket(key_of(url), url, self._ranks, 1), answer).page)
+            page = read_page(Ticket(key_of(url), url, self._ranks, 1), answer).page
+            page.links = without_session(page.links, answer)
+            self._store(job, page)
         except BaseException:
             del self.fetches[url]
             raise

@@ -6,6 +6,7 @@ import orjson
 
 from marshal_crawl.extract.elements import TooManyElements, asset_url, elements_of
 from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.link_headers import with_refresh
 from marshal_crawl.extract.text import Text, is_html, is_text
 from marshal_crawl.model.answer import Answer, Problem
 from marshal_crawl.model.body import Body
@@ -25,6 +26,12 @@ class PageItem:
 
 
 def read_page(ticket: Ticket, answer: Answer, *, with_links: bool = True) -> PageItem:
+    item = _read_body(ticket, answer, with_links)
+    item.page.links = with_refresh(item.page.links, answer)
+    return item
+
+
+def _read_body(ticket: Ticket, answer: Answer, with_links: bool) -> PageItem:
     page = Page(ticket, answer, error=answer.error)
     page.incomplete = answer.problem in (Problem.NO_ANSWER, Problem.REFUSED, Problem.LIMIT)
     if answer.problem is Problem.ROBOTS:

@@ -7,6 +7,7 @@ from marshal_crawl.browser.capturing import Capture, capture
 from marshal_crawl.browser.finding import find_chromium
 from marshal_crawl.download.session import Session
 from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.link_headers import with_refresh
 from marshal_crawl.extract.text import Text
 from marshal_crawl.extract.visible import visible_text
 from marshal_crawl.harvest.reading import PageItem
@@ -71,4 +72,5 @@ def _take(item: PageItem, result: Capture) -> None:
         page.rendered = Body(visible_text(text.utf8).encode())
         if answer.is_success:
             went_on_to = [result.url] if result.url != answer.url else []
-            page.links = list(dict.fromkeys([*went_on_to, *item.html.links()]))
+            links = list(dict.fromkeys([*went_on_to, *item.html.links()]))
+            page.links = with_refresh(links, answer)

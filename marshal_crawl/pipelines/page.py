@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from marshal_crawl.errors import MarshalError
+from marshal_crawl.extract.link_headers import without_session
 from marshal_crawl.harvest.reading import PageItem
 from marshal_crawl.model.login_urls import is_sent_to_sign_in, path_of
 from marshal_crawl.model.page import Page
@@ -35,6 +36,8 @@ class PagePipeline(HarvestPipeline):
     async def process_item(self, item: PageItem) -> PageItem:
         if item.page.ticket.depth == 1:
             self._point_to_sign_in(item.page)
+        # Only now, since unsafe links are found by their URLs as the page has them.
+        item.page.links = without_session(item.page.links, item.page.answer)
         html = None if item.page.skip else item.html
         wanted = self._dependencies and html and self._dependencies.of_page(html)
         # The source may be large, and the assets slow.

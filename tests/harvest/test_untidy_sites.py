@@ -120,3 +120,34 @@ def test_a_missing_image_is_no_file(serve, product):
         "here.png",
         "manifest.csv",
     }
+
+
+def test_a_refresh_header_is_a_link(serve, product):
+    def refreshing(value, **more):
+        return Reply("<base href=/other/>Wait", headers={"Refresh": value}, **more)
+
+    pages = {
+        "/a/1": refreshing("0;url=next?x=1&copy=2#top"),
+        "/a/2": refreshing("30; URL='/é'".encode().decode("latin-1"), type="text/plain"),
+        "/a/3": refreshing("60"),
+        "/a/4": refreshing("0; url=/from-an-error", status=404),
+    }
+    site = serve({"/": html("", *pages), **pages, "*": ""})
+    assert list(product.harvest(site.url()).by_path())[5:] == ["/a/next?x=1&copy=2", "/%C3%A9"]
+
+
+def test_a_session_id_that_is_also_a_cookie_makes_no_second_row(serve, product):
+    sessions = itertools.count(10**12)
+
+    def servlet(request):
+        session = "" if request.headers["Cookie"] else f"{next(sessions)}.node1"
+        mark = session and f";jsessionid={session}"
+        links = f'<a href="/a{mark}?p=1">A</a><a href="/b;jsessionid=12345678">B</a>'
+        headers = {"Set-Cookie": f"JSESSIONID={session}; Path=/"} if session else {}
+        return Reply(links, headers=headers)
+
+    site = serve({"*": servlet})
+    for _ in range(2):
+        rows = product.harvest(site.url()).by_path()
+        assert list(rows) == ["/", "/a?p=1", "/b;jsessionid=12345678"]
+    assert product.run("changes", "--site", site.url()).rows == []
