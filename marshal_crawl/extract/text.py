@@ -12,6 +12,8 @@ _UNKNOWN_TYPES = ("", "unknown/unknown", "application/unknown", "*/*")
 _TEXT_ENDINGS = ("xml", "json", "javascript", "ecmascript", "yaml", "x-sh")
 _SNIFFED_BYTES = 1445
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]|\A%PDF-")
+# A download script that names no type sends its PDF, Office file or image as text/html.
+_SIGNATURES = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8\xff", b"GIF8")
 _MARKUP = re.compile(
     rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|[a-z][a-z0-9]*[\s>]|\?xml[^>]*>\s*<(!doctype )?html)",
     re.IGNORECASE,
@@ -21,13 +23,15 @@ _WHITE_SPACE = re.compile(r"[ \t\n\r\f]+")
 
 def is_html(answer: Answer, data: bytes) -> bool:
     media_type = answer.media_type
-    return media_type in _HTML_TYPES or (media_type in _UNKNOWN_TYPES and bool(_MARKUP.match(data)))
+    if media_type in _HTML_TYPES:
+        return not data.startswith(_SIGNATURES)
+    return media_type in _UNKNOWN_TYPES and bool(_MARKUP.match(data))
 
 
 def is_text(answer: Answer, data: bytes) -> bool:
     media_type = answer.media_type
     if media_type in _HTML_TYPES:
-        return True
+        return is_html(answer, data)
     claims_text = media_type.startswith("text/") or media_type.endswith(_TEXT_ENDINGS)
     if not claims_text and media_type not in _UNKNOWN_TYPES:
         return False

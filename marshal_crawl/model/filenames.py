@@ -3,8 +3,11 @@
 import mimetypes
 import re
 from email.message import Message
+from email.utils import collapse_rfc2231_value
 from functools import cache
 from urllib.parse import unquote
+
+from frostwork import encoding
 
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.urls import WEB_SCHEMES, without_query
@@ -14,6 +17,9 @@ _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *
 _EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,5}$")
 _STEM_BYTES = 120
 _VAGUE_TYPES = ("", "application/octet-stream", "text/plain", "binary/octet-stream")
+# Servers give these types to whatever that program opens.
+_OFFICE_TYPES = ("application/msword", "application/vnd.ms-excel", "application/vnd.ms-powerpoint")
+_OFFICE_EXTENSIONS = (".csv", ".rtf", ".docx", ".xlsx", ".xlsm", ".pptx")
 _SERVER_SIDE = (".php", ".asp", ".aspx", ".jsp", ".cgi", ".ashx", ".cfm", ".do")
 _MORE_TYPES = {
     "text/javascript": ".js",
@@ -40,7 +46,9 @@ def suggested_name(answer: Answer, title: str | None = None) -> str:
     if title and not attachment:
         return safe_name(title, _extension_for(answer.media_type, "") or ".html")
     stem, extension = split_extension(attachment or _last_segment(answer.url))
-    return safe_name(stem, _extension_for(answer.media_type, extension))
+    if not attachment or extension.lower() in ("", *_SERVER_SIDE):
+        extension = _extension_for(answer.media_type, extension)
+    return safe_name(stem.removesuffix(extension), extension)
 
 
 def safe_name(stem: str, extension: str) -> str:
@@ -58,9 +66,12 @@ def _attachment_name(answer: Answer) -> str | None:
     disposition = answer.header("content-disposition")
     if disposition is None:
         return None
-    message = Message()
-    message["content-disposition"] = disposition.encode("latin-1").decode(errors="replace")
-    return re.split(r"[/\\]", message.get_filename() or "")[-1]
+    raw, message = disposition.encode("latin-1"), Message()
+    message["content-type"] = encoding.decode(raw, encoding.detect_encoding(raw, url=answer.url))
+    # `filename*` comes last, and so displaces the ASCII stand-in beside it.
+    given = {key.lower(): value for key, value in message.get_params([])}.get("filename", "")
+    name = collapse_rfc2231_value(given)
+    return re.split(r"[/\\]", unquote(name) if isinstance(given, str) else name)[-1]
 
 
 def _last_segment(url: str) -> str:
@@ -76,6 +87,8 @@ def _extension_for(media_type: str, present: str) -> str:
     if present.lower() in _SERVER_SIDE:
         present = ""
     if present and media_type in _VAGUE_TYPES:
+        return present
+    if media_type in _OFFICE_TYPES and present.lower() in _OFFICE_EXTENSIONS:
         return present
     if _types().types_map[True].get(present.lower()) == media_type:
         return present

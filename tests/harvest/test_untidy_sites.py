@@ -1,12 +1,15 @@
 """Markup, headers and servers that break the rules in ways that browsers put up with."""
 
 import itertools
+from base64 import b64decode
 
 import pytest
 
 from marshal_crawl.extract.elements import elements_of
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.filenames import suggested_name
 from marshal_crawl.model.tables import AHREF
 from marshal_crawl.model.times import parse_http_date
 from tests.support.site import Reply, html
@@ -151,3 +154,31 @@ def test_a_session_id_that_is_also_a_cookie_makes_no_second_row(serve, product):
         rows = product.harvest(site.url()).by_path()
         assert list(rows) == ["/", "/a?p=1", "/b;jsessionid=12345678"]
     assert product.run("changes", "--site", site.url()).rows == []
+
+
+def test_a_download_that_is_sent_as_html_keeps_its_bytes(serve, product):
+    files = {"/get?1": b"%PDF-1.4\n\xe2\xe3\0", "/get?2": b"PK\3\4\0\xff"}
+    site = serve({"/": html("", *files)} | {path: Reply(body) for path, body in files.items()})
+    rows = product.harvest(site.url()).by_path()
+    assert all(rows[path]["ContentIsBase64"] for path in files)
+    assert {path: b64decode(rows[path]["Content"]) for path in files} == files
+
+
+@pytest.mark.parametrize(
+    ("path", "kind", "given", "name"),
+    [
+        ("get.php", "text/html", 'filename="report.pdf"', "report.pdf"),
+        ("get.php", "application/pdf", "FileName=Annual Report", "Annual Report.pdf"),
+        ("get.php", "application/pdf", 'filename="R%C3%A9sum%C3%A9%201.pdf"', "Résumé 1.pdf"),
+        ("get.php", "application/pdf", 'filename="..%2F100% x.pdf"', "100% x.pdf"),
+        ("get.php", "application/pdf", 'filename="Årsrapport.pdf"', "Årsrapport.pdf"),
+        ("get.php", "application/pdf", 'filename="Ã\x85r.pdf"', "År.pdf"),
+        ("get.php", "application/pdf", "filename*=UTF-8''%C3%85r.pdf; filename=_r.pdf", "År.pdf"),
+        ("prices.csv", "application/vnd.ms-excel", "", "prices.csv"),
+        ("prices.html", "application/vnd.ms-excel", "", "prices.xls"),
+        ("unpacked.tar.gz", "application/x-tar", "", "unpacked.tar"),
+    ],
+)
+def test_a_download_keeps_its_name(path, kind, given, name):
+    headers = [("Content-Type", kind), ("Content-Disposition", f"attachment; {given}")]
+    assert suggested_name(Answer(f"http://example.org/{path}", headers=headers)) == name
