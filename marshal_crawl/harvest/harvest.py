@@ -87,6 +87,7 @@ class Harvest:
                 with needing_extra("browser"):
                     from marshal_crawl.harvest.rendering import Rendering
                 self.rendering = Rendering(self.job, self.session)
+                await self.rendering.check_hide()
             await self._open()
             try:
                 await self._walk(dispatch, sink)

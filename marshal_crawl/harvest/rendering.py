@@ -1,6 +1,7 @@
 """The browser's part in a harvest. Only a job that needs the browser imports this."""
 
 import asyncio
+from dataclasses import replace
 
 from marshal_crawl.browser.browsing import Browsing
 from marshal_crawl.browser.capturing import Capture, capture
@@ -11,6 +12,7 @@ from marshal_crawl.extract.link_headers import with_refresh
 from marshal_crawl.extract.text import Text
 from marshal_crawl.extract.visible import visible_text
 from marshal_crawl.harvest.reading import PageItem
+from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.job import Job
 
@@ -23,6 +25,14 @@ class Rendering:
         self._browsing = Browsing(session)
         self._tasks: set[asyncio.Task[Capture]] = set()
         self._is_closed = False
+
+    async def check_hide(self) -> None:
+        """Only Chromium knows which selectors it takes, so it captures an empty page with this."""
+        job = self._job
+        if job.options.hide and job.captures:
+            empty = Answer(job.first_url, 200, headers=[("Content-Type", "text/html")])
+            empty.body = Body(b"<link rel=icon href=data:,>")
+            await capture(self._browsing, empty, replace(job.options, capture_delay=0), ("Image",))
 
     async def apply(self, item: PageItem) -> None:
         """Add the captures; with `javascript`, also put the rendered page in the source's place."""

@@ -172,3 +172,4 @@ def test_a_broken_selector_is_refused(serve, product):
     site = serve({"/": html()})
     result = product.harvest(site.url(";hide=div["), "--columns", COLUMNS, status=2)
     assert "hide must be a CSS or XPath selector" in result.stderr
+    assert not site.requests
