@@ -23,7 +23,7 @@ class Html:
     def __init__(self, text: Text, url: str) -> None:
         self.utf8 = text.utf8
         self.encoding = text.encoding
-        self._url = url
+        self.url = url
 
     @property
     def title(self) -> str | None:
@@ -38,7 +38,7 @@ class Html:
 
     @cached_property
     def base(self) -> Base:
-        return Base(_usable_base(self._parsed[1].base_url, self._url), self.encoding)
+        return Base(_usable_base(self._parsed[1].base_url, self.url), self.encoding)
 
     @property
     def link_count(self) -> int:
@@ -51,7 +51,7 @@ class Html:
 
     @cached_property
     def _parsed(self) -> tuple[Any, Any]:
-        return _OUTLINE.extract_with_navigation(self.utf8, self._url, "utf-8")
+        return _OUTLINE.extract_with_navigation(self.utf8, self.url, "utf-8")
 
 
 def _usable_base(base_url: str | None, url: str) -> str:

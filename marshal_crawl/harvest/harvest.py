@@ -31,6 +31,7 @@ from marshal_crawl.store.workers import reports_to
 
 if TYPE_CHECKING:
     from marshal_crawl.harvest.documents import DocumentMaker
+    from marshal_crawl.harvest.rendered import RenderedPages
     from marshal_crawl.harvest.rendering import Rendering
 
 # Takes the rows of the job's table, in order. While it waits, no new page is started.
@@ -45,6 +46,8 @@ class Harvest:
     fetcher: Fetcher
     assets: Assets
     rendering: "Rendering | None" = None
+    # Set by an owner that will ask for more tables of these pages.
+    rendered: "RenderedPages | None" = None
 
     def __init__(
         self,

@@ -12,6 +12,7 @@ from math import inf
 from marshal_crawl.changes.tracking import track_changes
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
+from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.link_headers import without_session
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.fetcher import Fetcher
@@ -66,7 +67,7 @@ class OpenRun:
         finally:
             ended.set()
 
-    async def describe(self, job: Job) -> Outcome:
+    async def describe(self, job: Job, rendered: Html | None = None) -> Outcome:
         """Store what the job's tables still lack for its page, which the run must have."""
         visit = self._visits.by_url(job.first_url)
         outcome = Outcome(run_id=self.run.id)
@@ -74,11 +75,14 @@ class OpenRun:
         if visit.skip:
             outcome.skipped[visit.skip] = 1
         elif tables := self.missing_tables(job):
-            shortfall = await self._add_tables(job, visit, tables) or shortfall
+            shortfall = await self._add_tables(job, visit, tables, rendered) or shortfall
         elif self.job is None:
             latest.publish(self._db, job, [visit])
         outcome.state, outcome.message = verdict_on(job, visit, shortfall)
         return outcome
+
+    def has_html(self, job: Job) -> bool:
+        return _parsed(self._db, self._visits.by_url(job.first_url)).html is not None
 
     def missing_tables(self, job: Job) -> list[Table]:
         return [table for table in job.element_tables if not self._has(job, table)]
@@ -107,9 +111,11 @@ class OpenRun:
             return table in self.job.asset_tables
         return table in self.job.element_tables
 
-    async def _add_tables(self, job: Job, visit: Visit, tables: list[Table]) -> str | None:
+    async def _add_tables(
+        self, job: Job, visit: Visit, tables: list[Table], rendered: Html | None
+    ) -> str | None:
         parsed = _parsed(self._db, visit)
-        item = PageItem(Page(parsed.page.ticket, parsed.page.answer), parsed.html)
+        item = PageItem(Page(parsed.page.ticket, parsed.page.answer), rendered or parsed.html)
         for table in tables:
             add_elements(item, table, with_assets=table in job.asset_tables)
         item.html = None

@@ -24,4 +24,7 @@ class BrowserPipeline(HarvestPipeline):
             await self.harvest.rendering.apply(item)
         except MarshalError as error:
             self.harvest.fail(error)
+        kept, run_id = self.harvest.rendered, self.harvest.outcome.run_id
+        if kept and run_id and item.html and item.page.rendered:
+            kept.keep(run_id, item.page.ticket.url, item.html)
         return item

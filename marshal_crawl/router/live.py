@@ -54,6 +54,7 @@ async def _harvest(call: Call, query: Query, paging: Paging) -> Outcome:
     harvest = Harvest(
         job, db, resources.runner.network, is_query=True, remote_reach=resources.reach
     )
+    harvest.rendered = recent.rendered
     open_run: OpenRun | None = None
 
     async def sink(rows: Iterable[Row]) -> None:

@@ -8,6 +8,7 @@ from time import monotonic
 
 from marshal_crawl.download.session import Session
 from marshal_crawl.harvest.open_run import OpenRun
+from marshal_crawl.harvest.rendered import RenderedPages
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limits
 from marshal_crawl.model.options import Options
@@ -27,6 +28,7 @@ _SHAPING = ("max_depth", "max_crawl_depth", "keys", "tables", "columns", "max_pa
 
 class RecentRuns:
     def __init__(self, db: Database, new_session: Callable[[Job], Session]) -> None:
+        self.rendered = RenderedPages()
         self._db = db
         self._new_session = new_session
         self._by_variant: dict[Hashable, dict[int, OpenRun]] = {}
@@ -45,10 +47,12 @@ class RecentRuns:
         if job.follows_links or job.is_selective:
             return None
         run = await self._run_with_page(job) if _may_reuse(job) else None
-        # The stored body is the page as it was before its scripts ran.
-        if job.needs_browser and (run is None or run.missing_tables(job)):
-            return None
+        if run and job.needs_browser and run.missing_tables(job) and run.has_html(job):
+            rendered = self.rendered.get(run.run.id, job.first_url)
+            return await run.describe(job, rendered) if rendered else None
         if run is None:
+            if job.needs_browser:
+                return None
             run = self._run_without_page(job)
             await run.fetch(job)
         return await run.describe(job)

@@ -2,7 +2,7 @@
 
 from base64 import b64decode
 
-from tests.support.site import html
+from tests.support.site import Reply, html
 
 SCRIPTED = html("Home", body="<script>document.write('<a href=/' + 'made>made</a>')</script>")
 
@@ -28,3 +28,24 @@ def test_child_rows_come_from_the_rendered_page(router, serve):
     site.requests.clear()
     assert router.ask(**child, connection=connection).column("Href") == ["/made"]
     assert not site.requests
+
+
+def test_child_queries_render_no_page_again(router, serve):
+    script = "<script>document.write('<img src=/dot><a href=file?' + 'é>file</a>')</script>"
+    routes = {
+        "/": Reply(script.encode("latin-1"), type="text/html; charset=latin1"),
+        "/dot": Reply(b"dot", type="image/png"),
+        "/file?%E9": Reply(b"%PDF-", type="application/pdf"),
+    }
+    site = serve(routes)
+    connection = site.url() + ";javascript=true"
+    home, file = router.ask(table="Page", connection=connection).column("Url")
+    site.requests.clear()
+
+    def child(table, url):
+        return router.ask(table=table, connection=connection, where={"Url": url})
+
+    assert child("Page-AHref", home).column("AbsoluteUrl") == [file]
+    assert child("Page-Image", home).column("Original") == ["ZG90"]
+    assert child("Page-AHref", file).column("Href") == []
+    assert site.paths() == ["/dot"]
