@@ -33,9 +33,20 @@ class PagePipeline(HarvestPipeline):
                 "username and a password, or cookies."
             )
 
+    def _point_to_javascript(self, item: PageItem) -> None:
+        job, page = self.harvest.job, item.page
+        is_dead_end = job.max_depth > 1 and page.answer.is_success and not page.links
+        has_scripts = item.html and b"<script" in item.html.utf8.lower()
+        if is_dead_end and has_scripts and not job.options.javascript:
+            self.harvest.outcome.advice["javascript"] = (
+                "The start page has scripts and no links. If they make its links, "
+                "set javascript=true."
+            )
+
     async def process_item(self, item: PageItem) -> PageItem:
         if item.page.ticket.depth == 1:
             self._point_to_sign_in(item.page)
+            self._point_to_javascript(item)
         # Only now, since unsafe links are found by their URLs as the page has them.
         item.page.links = without_session(item.page.links, item.page.answer)
         html = None if item.page.skip else item.html

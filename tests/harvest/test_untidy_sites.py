@@ -182,3 +182,10 @@ def test_a_download_that_is_sent_as_html_keeps_its_bytes(serve, product):
 def test_a_download_keeps_its_name(path, kind, given, name):
     headers = [("Content-Type", kind), ("Content-Disposition", f"attachment; {given}")]
     assert suggested_name(Answer(f"http://example.org/{path}", headers=headers)) == name
+
+
+def test_a_start_page_that_leads_on_by_script_alone_is_pointed_out(serve, product):
+    script = "<SCRIPT>location = '/home'</SCRIPT>"
+    site = serve({"/": script, "/linked": html("", "/", body=script)})
+    assert "set javascript=true" in product.harvest(site.url()).stderr
+    assert "javascript" not in product.harvest(site.url("/linked")).stderr
