@@ -46,7 +46,9 @@ def suggested_name(answer: Answer, title: str | None = None) -> str:
     if title and not attachment:
         return safe_name(title, _extension_for(answer.media_type, "") or ".html")
     stem, extension = split_extension(attachment or _last_segment(answer.url))
-    if not attachment or extension.lower() in ("", *_SERVER_SIDE):
+    # A download script that names no type sends text/html.
+    is_mislabelled = attachment and answer.media_type == "text/html"
+    if not is_mislabelled or extension.lower() in ("", *_SERVER_SIDE):
         extension = _extension_for(answer.media_type, extension)
     return safe_name(stem.removesuffix(extension), extension)
 
@@ -68,9 +70,12 @@ def _attachment_name(answer: Answer) -> str | None:
         return None
     raw, message = disposition.encode("latin-1"), Message()
     message["content-type"] = encoding.decode(raw, encoding.detect_encoding(raw, url=answer.url))
-    # `filename*` comes last, and so displaces the ASCII stand-in beside it.
-    given = {key.lower(): value for key, value in message.get_params([])}.get("filename", "")
-    name = collapse_rfc2231_value(given)
+    try:
+        # `filename*` comes last, and so displaces the ASCII stand-in beside it.
+        given = {key.lower(): value for key, value in message.get_params([])}.get("filename", "")
+        name = collapse_rfc2231_value(given)
+    except (TypeError, ValueError):  # parts that do not fit together, or an unusable charset
+        return None
     return re.split(r"[/\\]", unquote(name) if isinstance(given, str) else name)[-1]
 
 
