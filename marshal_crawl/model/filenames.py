@@ -2,6 +2,8 @@
 
 import mimetypes
 import re
+from email.errors import MessageError
+from email.header import decode_header, make_header
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 from functools import cache
@@ -74,7 +76,10 @@ def _attachment_name(answer: Answer) -> str | None:
         # `filename*` comes last, and so displaces the ASCII stand-in beside it.
         given = {key.lower(): value for key, value in message.get_params([])}.get("filename", "")
         name = collapse_rfc2231_value(given)
-    except (TypeError, ValueError):  # parts that do not fit together, or an unusable charset
+        # .NET encodes a name beyond ASCII as mail does.
+        if name.startswith("=?"):
+            name = str(make_header(decode_header(name)))
+    except (MessageError, LookupError, TypeError, ValueError):
         return None
     return re.split(r"[/\\]", unquote(name) if isinstance(given, str) else name)[-1]
 

@@ -177,6 +177,8 @@ def test_a_download_that_is_sent_as_html_keeps_its_bytes(serve, product):
         ("get.php", "application/pdf", 'filename="report.html"', "report.pdf"),
         ("get.php", "application/pdf", "filename*=a; filename*0=b", "get.pdf"),
         ("get.php", "application/pdf", "filename*=idna''a", "get.pdf"),
+        ("get.php", "application/pdf", 'filename="=?utf-8?B?w4VyLnBkZg==?="', "År.pdf"),
+        ("get.php", "application/pdf", 'filename="=?none?B?w4Vy?="', "get.pdf"),
         ("prices.csv", "application/vnd.ms-excel", "", "prices.csv"),
         ("prices.html", "application/vnd.ms-excel", "", "prices.xls"),
         ("unpacked.tar.gz", "application/x-tar", "", "unpacked.tar"),
