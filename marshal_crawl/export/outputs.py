@@ -95,7 +95,7 @@ def check_target(target: str) -> str:
 
 def format_for(path: Path) -> MakeFormat:
     if is_archive(path.name):
-        raise BadInput(f"Only `export Page` writes an archive such as {path.name}. Harvest first.")
+        raise BadInput(f"Only `export Page` writes an archive such as {path.name}.")
     match path.suffix.lower():
         case ".jsonl" | ".jl" | ".ndjson":
             return formats.JsonLines

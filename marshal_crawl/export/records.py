@@ -3,14 +3,15 @@
 import os
 from pathlib import Path
 
-from marshal_crawl.errors import BadInput
+from marshal_crawl.errors import BadInput, NotStored
 from marshal_crawl.export.outputs import is_folder, open_output
 from marshal_crawl.export.result_xml import file_path, result_name, result_xml
 from marshal_crawl.export.stored import write_all
 from marshal_crawl.export.whole_file import writing
 from marshal_crawl.model.names import split_list
 from marshal_crawl.store.database import Database
-from marshal_crawl.store.records import file_bytes, read_records
+from marshal_crawl.store.holds import has_fitted
+from marshal_crawl.store.records import file_bytes, records_in_order
 from marshal_crawl.store.result_pages import ResultPage, read_result_pages
 from marshal_crawl.store.themes import stored_theme
 
@@ -18,13 +19,23 @@ from marshal_crawl.store.themes import stored_theme
 def export_theme(db: Database, theme: str, target: str, columns: str | None = None) -> int:
     """Returns how many records or result files were written."""
     table = stored_theme(db, theme).table
+    require_fitted(db, theme)
     if is_folder(target):
         if columns:
             raise BadInput("Result files hold every field. Leave out the columns.")
         return _write_result_files(db, theme, Path(target).expanduser())
     chosen = table.select(split_list(columns or "") or None)
-    rows = ({each.name: row[each.name] for each in chosen} for _, row in read_records(db, theme))
+    rows = ({each.name: row[each.name] for each in chosen} for row in records_in_order(db, theme))
     return write_all(open_output(target, chosen), rows)
+
+
+def require_fitted(db: Database, theme: str) -> None:
+    """Until then, having no records says nothing of the site."""
+    if not has_fitted(db, theme):
+        raise NotStored(
+            f"No page has fitted the theme {theme} yet, so nothing is written. "
+            "`marshal-crawl status` shows whether it has clues, and what became of them."
+        )
 
 
 def _write_result_files(db: Database, theme: str, folder: Path) -> int:

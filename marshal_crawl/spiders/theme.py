@@ -53,7 +53,8 @@ class ThemeSpider(RowSpider):
             await asyncio.wait([self._work])
 
     async def _run(self) -> None:
-        from marshal_crawl.store.records import read_records
+        from marshal_crawl.export.records import require_fitted
+        from marshal_crawl.store.records import records_in_order
 
         crawl, feeds = self._crawl, feeds_of(self.crawler)
         try:
@@ -61,7 +62,8 @@ class ThemeSpider(RowSpider):
                 await feeds.open_files()
             await crawl.run()
             if feeds and self.outcome.has_output:
-                await feeds.export(row for _, row in read_records(crawl.db, crawl.theme.name))
+                require_fitted(crawl.db, crawl.theme.name)
+                await feeds.export(records_in_order(crawl.db, crawl.theme.name))
         except MarshalError as error:
             self.outcome.fail(error)
         except asyncio.CancelledError:

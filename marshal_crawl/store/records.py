@@ -1,6 +1,6 @@
 """Reading the records in force."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import orjson
@@ -17,18 +17,47 @@ _STORED_AS: dict[Type, tuple[type, ...]] = {Type.NUMBER: (int, float), Type.BYTE
 
 def read_records(db: Database, theme: str, after: int = 0) -> Iterator[tuple[int, Row]]:
     """Each record, after the cursor that goes on behind it. A file is given as its bytes."""
-    columns = stored_theme(db, theme).table.columns[:-1]
-    files = [column.name for column in columns if column.type is Type.BYTES]
+    row_of = _row_maker(db, theme)
     sql = """SELECT id, fields, url FROM current_record
         WHERE theme = ? AND id > ? AND gone = 0 ORDER BY id LIMIT ?"""
     while rows := db.query(sql, (theme, after, _AT_ONCE)):
-        for record_id, fields, url in rows:
-            row = shaped(columns, fields)
-            for name in files:
-                row[name] = _bytes(db, row[name])
-            row[URL_COLUMN] = url
-            yield record_id, row
+        yield from ((record_id, row_of(fields, url)) for record_id, fields, url in rows)
         after = rows[-1][0]
+
+
+def records_in_order(db: Database, theme: str) -> Iterator[Row]:
+    """In an order that does not depend on which clue answered first. One call at a time."""
+    row_of = _row_maker(db, theme)
+    # The order is fixed at one moment, so a crawl that moves a record neither loses nor doubles it.
+    db.execute("CREATE TEMP TABLE IF NOT EXISTS ordered (place BIGINT PRIMARY KEY, id BIGINT)")
+    db.execute("DELETE FROM ordered")
+    count = db.execute(
+        """INSERT INTO ordered SELECT row_number() OVER (ORDER BY length(c.url), c.url, r.id), r.id
+        FROM current_record r
+        LEFT JOIN theme_page p ON p.key = r.page_key LEFT JOIN clue c ON c.id = p.clue_id
+        WHERE r.theme = ? AND r.gone = 0""",
+        (theme,),
+    )
+    places = "SELECT id FROM ordered WHERE place > ? AND place <= ? ORDER BY place"
+    records = "SELECT id, fields, url FROM current_record WHERE id IN ({})"
+    for start in range(0, count, _AT_ONCE):
+        ids = [record_id for (record_id,) in db.query(places, (start, start + _AT_ONCE))]
+        found = {row[0]: row[1:] for row in db.query_among(records, (), ids)}
+        yield from (row_of(*found[each]) for each in ids if each in found)
+
+
+def _row_maker(db: Database, theme: str) -> Callable[[str, str], Row]:
+    columns = stored_theme(db, theme).table.columns[:-1]
+    files = [column.name for column in columns if column.type is Type.BYTES]
+
+    def row_of(fields: str, url: str) -> Row:
+        row = shaped(columns, fields)
+        for name in files:
+            row[name] = _bytes(db, row[name])
+        row[URL_COLUMN] = url
+        return row
+
+    return row_of
 
 
 def shaped(columns: tuple[Column, ...], fields: str) -> Row:

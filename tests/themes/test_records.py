@@ -10,7 +10,7 @@ from lxml import etree
 
 from marshal_crawl.errors import NotStored
 from marshal_crawl.export.records import export_theme
-from marshal_crawl.store.records import read_records
+from marshal_crawl.store.records import read_records, records_in_order
 from tests.support.site import Reply, in_turn
 
 FIELDS = '[fields]\nid = "b"\nprice = { css = "i", type = "number" }\n'
@@ -154,3 +154,44 @@ def test_a_cursor_goes_on_behind_the_last_record(themes, board):
 def test_a_page_nested_too_deeply_is_refused_and_a_sloppy_one_is_not(shop):
     assert "inside each other" in shop("<div>" * 500_000 + "<b>a", FIELDS).message
     assert shop("<div><span><p>x</div>" * 25_000 + "<b>a", FIELDS).new == 1
+
+
+def test_an_export_is_in_one_order_whichever_clue_answers_first(themes, serve, product):
+    site = serve({"*": lambda request: "".join(f"<p><b>{request.path}{n}</b>" for n in "zab")})
+    themes.write("it", f'each = "p"\n{FIELDS}')
+    for path in ("/10", "/9", "/11", "/8"):
+        themes.add("it", site.url(path))
+        themes.crawl("it")
+    rows = product.run("export", "--theme", "it", "-o", "-").rows
+    assert [row["id"] for row in rows] == [f"/{clue}{n}" for clue in range(8, 12) for n in "zab"]
+    product.scrapy("theme", "-a", "theme=it", "-O", "feed.json")
+    assert json.loads((product.folder / "feed.json").read_text()) == rows
+
+
+def test_an_export_has_each_record_once_while_a_crawl_moves_them(themes, shop):
+    def page(numbers):
+        return "".join(f"<p><b>{n}</b>" for n in numbers)
+
+    shop(page(range(1200)), f'each = "p"\n{FIELDS}')
+    rows = records_in_order(themes.db, "shop")
+    first = next(rows)
+    shop(page(range(1200, -1, -1)), f'each = "p"\n{FIELDS}')
+    assert [int(row["id"]) for row in (first, *rows)] == list(range(1200))
+    assert len(list(records_in_order(themes.db, "shop"))) == 1201
+
+
+def test_a_theme_that_no_page_has_fitted_replaces_no_output(themes, board, product):
+    output = product.folder / "out.csv"
+    output.write_text("earlier")
+    board.site.routes["/list"] = "Down for maintenance"
+    themes.crawl("list")
+    for target in (output, "results/"):
+        failed = product.run("export", "--theme", "list", "-o", target, status=1)
+        assert "No page has fitted the theme list" in failed.stderr
+    assert (
+        "has fitted" in product.scrapy("theme", "-a", "theme=item", "-O", output, status=1).stderr
+    )
+    assert output.read_text() == "earlier" and not (product.folder / "results").exists()
+    board.site.routes["/list"] = '<p class="none">'
+    themes.again("list")
+    assert export_theme(themes.db, "list", str(output)) == 0
