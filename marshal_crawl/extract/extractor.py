@@ -1,5 +1,6 @@
 """The one extractor: a page in, its records, clues and next page out."""
 
+import re
 from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborNode
@@ -14,6 +15,8 @@ from marshal_crawl.model.theme import Extraction, Field, FieldType
 from marshal_crawl.model.urls import WEB_SCHEMES
 
 _NOTHING: tuple[object, ...] = (None, [])
+# A link that does something, unlike the `javascript:void(0)` of a last page.
+_SCRIPT_CALL = re.compile(r"javascript:(?!\s*void\W*0).*\(")
 
 
 @dataclass(slots=True)
@@ -87,7 +90,9 @@ class Extractor:
             if not urls:
                 found.unmatched[rule.field.name] = rule.field.selector.text
         if extraction.next_page:
-            urls = _links(reader, Field("next", extraction.next_page, FieldType.URL, many=True))
+            urls = _links(
+                reader, Field("next_page", extraction.next_page, FieldType.URL, many=True)
+            )
             found.next_page = urls[0] if urls else None
         if extraction.next_click:
             found.can_click = bool(compile_selector(extraction.next_click)(tree, tree.root))
@@ -106,4 +111,8 @@ class Extractor:
 
 def _links(reader: FieldReader, field: Field) -> list[str]:
     urls = reader.read(field, compile_selector(field.selector), reader.tree.root)
-    return [page_address(url) for url in urls if url.startswith(WEB_SCHEMES)]
+    links = [page_address(url) for url in urls if url.startswith(WEB_SCHEMES)]
+    if len(links) < len(urls) and (call := next(filter(_SCRIPT_CALL.match, urls), None)):
+        advice = "use next_click" if field.name == "next_page" else "choose a link with a URL"
+        reader.unreadable[field.name] = f"{call[:80]!r} runs a script; {advice}"
+    return links

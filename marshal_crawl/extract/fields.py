@@ -86,4 +86,4 @@ def _text(field: Field, match: Match) -> str:
         attributes = match.attributes
         if match.tag == "a" or "href" in attributes or "src" in attributes:
             return (attributes.get("href") or attributes.get("src") or "").strip()
-    return folded_text(match)
+    return folded_text(match, part_digits=field.type is FieldType.NUMBER)

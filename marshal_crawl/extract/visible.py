@@ -22,6 +22,7 @@ _MARKS: dict[str | None, tuple[bytes, bytes] | None] = {
     **dict.fromkeys(_UNSEEN.split()),
 }
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
+_TAG_BETWEEN_DIGITS = re.compile(r"(?<=\d)\s*+\0[\s\0]*+(?=\d)")
 _KEEP_OR_FOLD = re.compile(rb"\0([()])")
 _TO_SPACE = bytes.maketrans(b"\t\n\r\f", b"    ")
 # Two plain spaces first, which `re` finds much faster than a class.
@@ -40,8 +41,11 @@ def visible_text_of(element: LexborNode) -> str:
     return _take_text(element.clone())
 
 
-def folded_text(element: LexborNode) -> str:
-    """On one line, and with the parts that are hidden, since a field may lie in a closed tab."""
+def folded_text(element: LexborNode, *, part_digits: bool = False) -> str:
+    """On one line, and with the parts that are hidden, since a field may lie in a closed tab.
+
+    `part_digits` keeps the digits of `19<sup>99</sup>` from reading as one number.
+    """
     parts: list[str] = []
     # Where to go on after each open element, and what ends that element.
     open_elements: list[tuple[LexborNode | None, str]] = []
@@ -60,6 +64,8 @@ def folded_text(element: LexborNode) -> str:
             parts.append(edge)
             open_elements.append((current.next, edge))
             current = current.first_child
+    if part_digits and len(parts) > 1:
+        parts = _TAG_BETWEEN_DIGITS.sub(" | ", "\0".join(parts)).split("\0")
     return " ".join("".join(parts).split())
 
 

@@ -8,7 +8,11 @@ from email.utils import parsedate_to_datetime
 from marshal_crawl.model.typed import Ambiguous, Unreadable
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)")
+# In `2025-04-03 10:00-12:00`, the last part is the end of a span, not an offset.
+_ISO = re.compile(
+    r"(\d{4}-\d\d-\d\d(?! \d\d:\d\d ?-\d\d:)[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)"
+    r"(?: ?([+-]\d\d:?\d\d)|Z| (?:UTC|GMT)(?! ?[+-]\d))"
+)
 _MAIL = re.compile(r"\d\d? \w{3} \d{4} \d\d:\d\d(?::\d\d)? (?:GMT|UTC?|[+-]\d{4})")
 _NUMERIC = re.compile(r"(?<![\d.])(\d{1,4}) ?[-./年] ?(\d\d?) ?[-./月] ?(\d{1,4})(?!\d)")
 _MONTH = (
@@ -20,7 +24,17 @@ _NAMED = (
     re.compile(rf"\b{_DAY}[ -](?:of )?{_MONTH},?[ -]{_YEAR}", re.IGNORECASE),
     re.compile(rf"\b{_MONTH} {_DAY},? {_YEAR}", re.IGNORECASE),
 )
-_CLOCK = re.compile(r"(?:[ ,T日]|at)*(\d\d?):(\d\d)(?::(\d\d))?(?: ?([ap])\.?m\b)?", re.IGNORECASE)
+_UNTIL = r" ?(?:[-\u2013\u2014&]|to|and|until) ?"
+# What stands before the only whole date of `3-5 April 2025` or `March 30 to April 2, 2025`.
+_FIRST_DAY = re.compile(rf"(?<![\w:.,]){_DAY}(?: {_MONTH})?{_UNTIL}$", re.IGNORECASE)
+_HALF = r" ?[ap]\.?m\b"
+_CLOCK = re.compile(
+    rf"(?:[ ,T日]|at)*(\d\d?)(?:(?:[:時时]|\.(?=\d\d{_HALF}))(\d\d)(?:[:分](\d\d))?|(?={_HALF}))"
+    # `5:00 - 7:00 pm` does not say whether it starts in the morning.
+    rf"(?: ?([ap])\.?m\b|(?!:\d|{_UNTIL}[\d:.]+{_HALF}))",
+    re.IGNORECASE,
+)
+_SEVERAL = "holds several dates; pick one with regex"
 _NO_DATE = 'is no date that is known without a format, such as format = "%d.%m.%Y"'
 
 
@@ -40,15 +54,17 @@ def _by_pattern(text: str, pattern: str) -> str:
 
 def _by_shape(text: str) -> str:
     if zoned := _ISO.search(text):
-        return datetime.fromisoformat(zoned[0]).isoformat()
+        return datetime.fromisoformat(zoned[1] + (zoned[2] or "Z")).isoformat()
     if zoned := _MAIL.search(text):
         return parsedate_to_datetime(zoned[0]).isoformat()
     found = [match for shape in (_NUMERIC, *_NAMED) for match in shape.finditer(text)]
     if len(found) != 1:
-        raise Unreadable("holds several dates; pick one with regex" if found else _NO_DATE)
+        raise Unreadable(_SEVERAL if found else _NO_DATE)
     [match] = found
     if match.re is _NUMERIC:
         day = _only_reading(match[1], match[2], match[3])
+    elif _FIRST_DAY.search(text, 0, match.start()):
+        raise Unreadable(_SEVERAL)
     else:
         month = _MONTHS.index(match["month"][:3].lower()) + 1
         day = date(int(match["year"]), month, int(match["day"]))
@@ -78,4 +94,4 @@ def _time(clock: re.Match[str]) -> time:
     hour = int(clock[1])
     if clock[4]:
         hour = hour % 12 + (12 if clock[4].lower() == "p" else 0)
-    return time(hour, int(clock[2]), int(clock[3] or 0))
+    return time(hour, int(clock[2] or 0), int(clock[3] or 0))

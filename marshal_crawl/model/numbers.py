@@ -10,10 +10,16 @@ _NUMBER = re.compile(
     r"(?P<digits>(?:(?<![\w.])[.])?\d+(?:[.,]\d+|[ '\u2019]\d{3}(?!\d))*)"
     r"(?P<exponent>[eE][-+]?\d{1,3}(?!\d))?"
 )
-_SCALED = re.compile(r"\s*(?:(?:[kKM]|bn|Mio|Mrd|(?i:thousand|[mb]illion)\w*)\b|[万亿億千])")
+_SCALED = re.compile(
+    r"\s*(?:(?:[kKM]|bn|Tsd|Mio|Mrd|тыс|млн|млрд|(?i:thousand|(?:m|b|tr)illi[oa]|lakh|crore)\w*)\b"
+    r"|[万萬亿億千兆])"
+)
+# Without a currency, these are metres or bytes.
+_SCALED_MONEY = re.compile(r"[$€£¥] ?\d[\d.,]* ?(?:mn?|MM|[bB])\b")
+_FRACTION = re.compile("[¼-¾⅐-⅞]")
 _IN_UNIT = re.compile(r"(?<=m)[23]\b")
 _SPACERS = re.compile(r"[ '\u2019]")
-_GROUPED = re.compile(r"\d*|\d{1,3}(?:[., '\u2019]\d{2,3})*[., '\u2019]\d{3}")
+_GROUPED = re.compile(r"\d*|(?!0)\d{1,3}(?:[., '\u2019]\d{2,3})*[., '\u2019]\d{3}")
 _LONGEST = 60
 # Beyond this, JSON readers and Parquet's numbers lose digits.
 _LARGEST_WHOLE = 2**53
@@ -28,8 +34,10 @@ def read_number(text: str, decimal: str | None) -> int | float:
     if len(found) != 1:
         raise Unreadable("holds several numbers; pick one with regex" if found else "is no number")
     [match] = found
-    if _SCALED.match(text, match.end()):
+    if _SCALED.match(text, match.end()) or _SCALED_MONEY.search(text):
         raise Unreadable("is a number with a multiplier; take it as text")
+    if _FRACTION.search(text):
+        raise Unreadable("has a fraction; take it as text")
     digits = match["digits"]
     if len(digits) > _LONGEST:
         raise Unreadable("has too many digits for a number; take it as text")

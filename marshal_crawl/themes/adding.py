@@ -11,6 +11,7 @@ from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.urls import parse_typed
 
 _FILE_ENDINGS = (".txt", ".csv", ".tsv", ".lst")
+_URL_START = re.compile(r"https?://|[^/\s]*[.:]|localhost", re.IGNORECASE)
 _HEADINGS = ("url", "urls", "link", "links")
 
 
@@ -43,7 +44,7 @@ def _names_a_file(argument: str) -> bool:
     if "://" in argument or len(argument) > 255:
         return False
     looks_like_one = argument.lower().endswith(_FILE_ENDINGS) and "/" not in argument
-    return argument == "-" or looks_like_one or Path(argument).is_file()
+    return looks_like_one or not _URL_START.match(argument) or Path(argument).is_file()
 
 
 def _file_urls(name: str) -> Iterator[str]:
@@ -63,6 +64,6 @@ def _file_urls(name: str) -> Iterator[str]:
         is_table = name.lower().endswith(".csv") and '"' not in line and re.search("[,;]", entry)
         if is_table or re.search(r'[\t"]|[\s,;]https?://| #', entry):
             raise BadInput(f"{place}: Give one URL a line, and nothing beside it.")
-        if not re.match(r"https?://|[^/\s]*[.:]|localhost", entry, re.IGNORECASE):
+        if not _URL_START.match(entry):
             raise BadInput(f"{place}: This is no URL. Start a comment with #.")
         yield clue_url(entry, place)

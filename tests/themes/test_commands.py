@@ -78,6 +78,11 @@ def test_a_bad_line_is_named(tmp_path, line):
     assert "s3cret" not in str(error.value)
 
 
+def test_a_missing_file_is_not_taken_for_a_host():
+    with pytest.raises(BadInput, match="Cannot read lists/urls"):
+        gather_urls(["lists/urls"])
+
+
 def test_a_feed_has_attachments_as_base64(themes, serve, product):
     site = serve({"/": '<a href="/f"></a>', "/f": Reply(b"\xff\x00", type="application/zip")})
     themes.write("it", '[fields]\nfiles = { css = "a", type = "file", many = true }')

@@ -75,6 +75,23 @@ def test_what_is_left_out_is_counted(themes, shop):
     assert themes.values("shop", "price") == [None]
 
 
+def test_digits_in_different_elements_are_not_one_number(themes, shop):
+    prices = ["19<sup>99</sup>", "<del>200</del> <ins>150</ins>", "$19.<sup>99</sup>", "5 m<sup>2"]
+    page = "".join(f"<div><b>{n}</b><i>{price}</i></div>" for n, price in enumerate(prices))
+    assert shop(page, f'each = "div"\n{FIELDS}').skipped == {"unreadable price": 1}
+    assert themes.values("shop", "price") == [None, None, 19.99, 5]
+    joined = """[fields]\np = { xpath = 'concat(//i/text(), ".", //sup)', type = "number" }"""
+    shop(page, joined)
+    assert themes.values("shop", "p")[-1] == 19.99
+
+
+@pytest.mark.parametrize(("script", "count"), [("goPage(2)", 1), ("void(0)", 0), (";", 0)])
+def test_a_link_that_runs_a_script_is_counted(shop, script, count):
+    theme = f'next_page = "a"\n{FIELDS}[[clues]]\ntheme = "shop"\ncss = "a"'
+    skipped = shop(f'<b>a</b><a href="javascript:{script}">', theme).skipped
+    assert (skipped["unreadable next_page"], skipped.total()) == (count, 2 * count)
+
+
 def test_attachments(themes, shop, tmp_path):
     pdf = Reply(b"%PDF-\x00\xff", type="application/pdf")
     shop.site.routes["/a.pdf"] = in_turn(Reply(status=500), pdf)
