@@ -66,3 +66,16 @@ def test_a_stopped_scheduler_ends_its_post_and_does_not_repeat_it(serve, product
     product.run("schedule", "--thread=t", "--once", status=1)
     assert len(site.requests) == 1
     assert not Path("out").exists()
+
+
+def test_name_comment_and_method(site, product):
+    common = {"destination": site.url(), "file": "body", "output": "out"}
+    described = "<name>Orders</name><comment>Due by noon</comment></step>"
+    post = step("post", **common, method="post").replace("</step>", described)
+    write_crontab(product, thread("t", post))
+    shown = product.run("check").stdout
+    assert "name = Orders" in shown and "comment = Due by noon" in shown
+    product.run("schedule", "--once")
+    assert [(each.method, each.body) for each in site.requests] == [("POST", b"question")]
+    write_crontab(product, thread("t", step("post", **common, method="PUT")))
+    assert "method must be POST, not 'PUT'" in product.run("check", status=2).stdout

@@ -25,6 +25,12 @@ def _file(text: str) -> str:
     return values.line(text)
 
 
+def _method(text: str) -> str:
+    if text.upper() != "POST":
+        raise ValueError("POST")
+    return text
+
+
 class Post(Step):
     repeatable = False
 
@@ -33,6 +39,10 @@ class Post(Step):
             read = partial(read_setting, name)
             return parameters.get(name, read, default, secret=name == "password")
 
+        # These change nothing, but `check` prints them.
+        parameters.get("name", values.line)
+        parameters.get("comment", str)
+        parameters.get("method", _method)
         self._order = Order(
             destination=parameters.required("destination", values.line, "url"),
             file=parameters.required("file", _file),
