@@ -1,3 +1,4 @@
+import ssl
 import stat
 import sys
 import threading
@@ -7,6 +8,7 @@ from pathlib import Path
 from time import time
 
 import pytest
+import trustme
 
 import marshal_crawl
 from tests.support.site import Reply
@@ -48,6 +50,18 @@ def sent(site, post):
 def test_when_a_domain_cookie_is_sent(give, sent, host, attributes, expected):
     give(f"a=1; Domain=.example.com; {attributes}", host="login.example.com")
     assert sent(host, "/aaa/") == expected
+
+
+def test_a_secure_cookie_goes_over_https(serve, product):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("test.example.com").configure_cert(context)
+    authority.cert_pem.write_to_path("ca.pem")
+    cookie = {"Set-Cookie": "a=1; Domain=.example.com; Secure"}
+    site = serve({"/": Reply(headers=cookie)}, tls=context)
+    url = f"https://test.example.com:{site.port}/"
+    for _ in range(2):
+        product.run("post", url, "--file", "body", "-o", "out", env={"SSL_CERT_FILE": "ca.pem"})
+    assert [request.headers["Cookie"] for request in site.requests] == [None, "a=1"]
 
 
 def test_the_subdomain_switch(give, sent):
