@@ -58,8 +58,10 @@ def _joins(table: Table, sql: Dialect) -> str:
         return LATEST_PAGE_JOINS
     if table is HEADER:
         return f"JOIN response h ON h.id = v.response_id {sql.elements.format('h.headers')}"
-    elements = sql.elements.format(sql.text.format("b.data"))
-    joins = f"JOIN body b ON b.digest = v.{table.view} {elements}"
+    # Given a join, a planner may read every body as JSON before it looks at the digests.
+    joins = sql.elements.format(
+        sql.text.format(f"(SELECT data FROM body WHERE digest = v.{table.view})")
+    )
     if not table.has_assets:
         return joins
     key = sql.element.format(len(table.element_fields))

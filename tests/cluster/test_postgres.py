@@ -6,7 +6,9 @@ from marshal_crawl.errors import BadInput, NotStored, StoreError
 from marshal_crawl.model.tables import TABLES
 from marshal_crawl.store.counters import take_numbers
 from marshal_crawl.store.opening import open_store
+from tests.support.commands import Product
 from tests.support.site import Reply, html
+from tests.support.stores import PostgresStore
 
 SECRET = "hunter2"
 
@@ -92,6 +94,17 @@ def test_many_rows_act_as_if_sent_one_by_one(postgres_store):
         db.execute_many(upsert, [("a?\0", 1), ("b", True), ("a?\0", 2)])
         rows = db.query("SELECT name, value FROM counter WHERE name <> '?' ORDER BY name")
         assert rows == [("a?\ufffd", 12), ("b", 1)]
+
+
+def test_a_view_reads_no_page_as_json_whatever_the_plan(serve, tmp_path, postgres_store):
+    site = serve({"/": html("", "/a"), "*": lambda r: html(r.path, body="<img src=/i>")})
+    Product(tmp_path, postgres_store).harvest(site.url(), "--tables", "all")
+    # Statistics by which it is cheapest to start from the bodies.
+    postgres_store.rows("ANALYZE")
+    postgres_store.rows("DELETE FROM pg_statistic")
+    postgres_store.rows("UPDATE pg_class SET reltuples = 1, relpages = 1000 WHERE relname = 'body'")
+    reader = PostgresStore(postgres_store + "?options=-cenable_hashjoin%3Doff")
+    assert reader.rows("SELECT DISTINCT StatusCode FROM page_image") == [{"StatusCode": 200}]
 
 
 def test_a_copy_is_whole_and_can_be_carried_on(serve, product, postgres_store):

@@ -63,7 +63,8 @@ def test_no_port_is_open_and_no_other_process_runs(serve, product):
     process = product.start("crawl", "page", "-a", f"url={site.url()}", module="scrapy")
     wait_until(site.paths)
     crawler = psutil.Process(process.pid)
-    assert [each.status for each in crawler.net_connections()] == [psutil.CONN_ESTABLISHED]
+    statuses = [each.status for each in crawler.net_connections()]
+    assert statuses == [psutil.CONN_ESTABLISHED] * (2 if product.on_postgres else 1)
     assert crawler.children() == []
 
 
