@@ -12,6 +12,7 @@ from marshal_crawl.errors import NotStored
 from marshal_crawl.export.records import export_theme
 from marshal_crawl.store.records import read_records, records_in_order
 from tests.support.site import Reply, in_turn
+from tests.support.web import WebServer
 
 FIELDS = '[fields]\nid = "b"\nprice = { css = "i", type = "number" }\n'
 
@@ -183,6 +184,7 @@ def test_an_export_is_in_one_order_whichever_clue_answers_first(themes, serve, p
     assert [row["id"] for row in rows] == [f"/{clue}{n}" for clue in range(8, 12) for n in "zab"]
     product.scrapy("theme", "-a", "theme=it", "-O", "feed.json")
     assert json.loads((product.folder / "feed.json").read_text()) == rows
+    assert WebServer(product).get("/download?theme=it&format=json").json() == rows
 
 
 def test_an_export_has_each_record_once_while_a_crawl_moves_them(themes, shop):
@@ -209,6 +211,7 @@ def test_a_theme_that_no_page_has_fitted_replaces_no_output(themes, board, produ
         "has fitted" in product.scrapy("theme", "-a", "theme=item", "-O", output, status=1).stderr
     )
     assert output.read_text() == "earlier" and not (product.folder / "results").exists()
+    assert WebServer(product).get("/download?theme=list").status == 404
     board.site.routes["/list"] = '<p class="none">'
     themes.again("list")
     assert export_theme(themes.db, "list", str(output)) == 0

@@ -14,12 +14,14 @@ from aiohttp import web
 
 from marshal_crawl.errors import BadInput, MarshalError, NotStored
 from marshal_crawl.export.outputs import format_for
+from marshal_crawl.export.records import require_fitted
 from marshal_crawl.model.filenames import safe_name
 from marshal_crawl.model.limits import KB
 from marshal_crawl.model.names import unknown
 from marshal_crawl.model.tables import PAGE
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.records import records_in_order
 from marshal_crawl.store.selection import require_stored
 from marshal_crawl.web.context import context
 from marshal_crawl.web.pages.asking import Asked
@@ -84,6 +86,8 @@ def _pieces(location: str, asked: Asked) -> Generator[bytes, None, None]:
     with open_store(location) as db:
         listing = listing_for(db, asked)
         _require_site(db, listing)
+        if listing.theme:
+            require_fitted(db, listing.theme)
         wanted, extension = Filter.of(listing, asked), asked.text("format") or "csv"
         if extension not in (formats := formats_for(listing, wanted)):
             raise BadInput(f"These rows can be had as {', '.join(formats)}.")
@@ -122,8 +126,11 @@ def _write(
         yield from write_warc(db, listing.archive, buffer, name)
         return
     output = format_for(Path(name))(buffer, columns)
-    for _, rows in listing.read(wanted.needs(columns), -1):
-        for row in filter(wanted.passes, rows):
-            output.write([{each.name: row.get(each.name) for each in columns}])
-            yield
+    if listing.theme:
+        rows = records_in_order(db, listing.theme)
+    else:
+        rows = (row for _, some in listing.read(wanted.needs(columns), -1) for row in some)
+    for row in filter(wanted.passes, rows):
+        output.write([{each.name: row.get(each.name) for each in columns}])
+        yield
     output.finish()

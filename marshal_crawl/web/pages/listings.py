@@ -53,6 +53,8 @@ class Listing:
     run: Run | None = None
     # Set for the seven tables.
     selection: Selection | None = None
+    # Set for a theme that was crawled here.
+    theme: str | None = None
 
     @property
     def archive(self) -> Selection | None:
@@ -69,7 +71,7 @@ def listing_for(db: Database, asked: Asked) -> Listing:
     if asked.text("theme"):
         theme = asked.theme(db)
         table = stored_theme(db, theme).table
-        return Listing(table, lambda _, after: _singly(read_records(db, theme, after)))
+        return Listing(table, lambda _, after: _singly(read_records(db, theme, after)), theme=theme)
     if asked.text("uploaded"):
         sent = asked.theme(db, is_uploaded=True)
         table = uploaded_table(db, sent)
