@@ -5,7 +5,7 @@ rows, are the same on every run, whatever was slow and wherever the process was 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from marshal_crawl.changes.tracking import track_changes
@@ -16,7 +16,7 @@ from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import Skip
-from marshal_crawl.model.traps import lengthens_again, repeats_ancestor
+from marshal_crawl.model.traps import forks_again, lengthens_again, repeats_ancestor
 from marshal_crawl.model.urls import key_of, without_query
 from marshal_crawl.store import latest, runs
 from marshal_crawl.store.database import Database
@@ -71,6 +71,8 @@ class Labeller:
         if not settled:
             return False
         lists = self._visits.links_among(settled) if self._job.follows_links else {}
+        if self.seen.has_forgotten:
+            self._recall(lists.values())
         rows: list[Visit] = []
         for visit in settled:
             if self._outcome.pages == self._job.options.max_pages:
@@ -81,6 +83,13 @@ class Labeller:
         self._save(rows)
         reached_new_labels = self.labelled >= discovered_before
         return not self.is_finished and (reached_new_labels or len(settled) == _VISITS_AT_ONCE)
+
+    def _recall(self, lists: Iterable[bytes]) -> None:
+        """One pass through the store's index for many pages costs far less than one for each."""
+        links = set(b"\n".join(lists).decode().split("\n")) - self.seen
+        by_key = {key_of(link): link for link in links}
+        known = self._visits.known(sorted(by_key), labelled_only=True)
+        self.seen.update(by_key[key] for key in known)
 
     def _save(self, rows: list[Visit]) -> None:
         """All else is done before, so that other writers wait for this alone."""
@@ -159,7 +168,7 @@ class Labeller:
             return False
         if not lengthens_again(visit.url, links, parent):
             return False
-        if self._visits.by_url(parent).title != visit.title:
+        if not forks_again(visit.url, links) and self._visits.by_url(parent).title != visit.title:
             return False
         self._nested_copies += 1
         if self._nested_copies == limits().nested_copies + 1:
@@ -178,7 +187,7 @@ class Labeller:
             if url not in seen:
                 found[key_of(url)] = (url, skip)
             seen.update((link, url))
-        if seen.has_forgotten:
+        if found and seen.has_forgotten:
             for key in self._visits.known(list(found), labelled_only=True):
                 del found[key]
         if found:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from time import monotonic
 
 from marshal_crawl.crew.member import POLL_SECONDS
-from marshal_crawl.harvest.fetching import Fetching
+from marshal_crawl.harvest.fetching import COMMIT_PAGES, Fetching
 from marshal_crawl.harvest.labeller import Labeller
 from marshal_crawl.harvest.scout import Scout
 from marshal_crawl.harvest.verdict import verdict_on
@@ -14,8 +14,8 @@ from marshal_crawl.model.page import Asset, Page, Skip, Ticket
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.runs import Run
 
-# Other workers wait for the links in their pages, however slow our own pages are.
-_LABEL_SECONDS = 0.15
+# The longest that stored pages wait for their labels, be they ours or another worker's.
+_LABEL_SECONDS = 0.2
 
 
 class Walk(Fetching):
@@ -26,22 +26,28 @@ class Walk(Fetching):
         self._scout = Scout(job, self._visits, self.labeller)
         self._unlabelled_ranks: set[int] = set()
         self._labelled_at = 0.0
+        self._owes_labels = False
         self.is_labelling = True
         self.labeller.begin()
 
     @property
+    def seconds_to_wait(self) -> float | None:
+        return POLL_SECONDS if self._owes_labels else super().seconds_to_wait
+
+    @property
     def is_commit_due(self) -> bool:
-        if self.member:
-            pause = POLL_SECONDS / 2 if self._frontier.is_idle else _LABEL_SECONDS
-            if self.is_labelling or monotonic() > self._labelled_at + pause:
-                return True
+        if (self.member or self._owes_labels) and self._are_labels_due:
+            return True
         return self.is_labelling if self.seconds_to_commit is None else super().is_commit_due
 
     def commit(self, report: Callable[[], object]) -> tuple[list[Page], list[Asset]]:
         """Stores the results, and then the links that they add."""
         pages, assets = super().commit(report)
-        self.is_labelling = self.labeller.advance()
-        self._labelled_at, self._claim_at = monotonic(), 0
+        # At full speed, labelling several batches at once rewrites far fewer blocks of the indexes.
+        self._owes_labels = len(pages) >= COMMIT_PAGES and not self._are_labels_due
+        if not self._owes_labels:
+            self.is_labelling = self.labeller.advance()
+            self._labelled_at, self._claim_at = monotonic(), 0
         for page in pages:
             self._scout.note(page)
         return pages, assets
@@ -56,10 +62,16 @@ class Walk(Fetching):
             return State.FAILED, f"No page gave a document. {message}"
         return state, message
 
+    @property
+    def _are_labels_due(self) -> bool:
+        pause = POLL_SECONDS / 2 if self._frontier.is_idle else _LABEL_SECONDS
+        return self.is_labelling or monotonic() > self._labelled_at + pause
+
     def _refill(self) -> bool:
         if super()._refill() if self.member else self._frontier.claim(self.labeller.discovered):
             return True
-        if self.is_labelling or not self._frontier.is_idle or not self._scout.has_leads:
+        is_held_up = not (self.is_labelling or self._owes_labels) and self._frontier.is_idle
+        if not is_held_up or not self._scout.has_leads:
             return False
         tickets = self._scout.find(self._job.options.connections_per_host, self.member)
         self._frontier.add(tickets)

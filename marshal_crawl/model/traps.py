@@ -20,3 +20,11 @@ def lengthens_again(url: str, links: Collection[str], parent_url: str) -> bool:
     """Whether the relative link that led down to this page is on it too, and leads further down."""
     step = url.removeprefix(folder_of(parent_url))
     return step != url and "/" in without_query(step) and folder_of(url) + step in links
+
+
+def forks_again(url: str, links: Collection[str]) -> bool:
+    """Whether two of the folders that led here open below this page too, so that paths multiply."""
+    folder = folder_of(url)
+    passed = set(folder.split("/")[3:-1])
+    below = {link[len(folder) :].partition("/")[:2] for link in links if link.startswith(folder)}
+    return sum((name, "/") in below for name in passed) > 1

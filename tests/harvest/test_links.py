@@ -95,6 +95,30 @@ def test_a_trap_ends_and_is_named(serve, product):
     ]
 
 
+def test_a_trap_that_puts_its_path_in_the_title_ends(serve, product):
+    site = serve({"/": html("Home", "/lost/", "/real"), "/real": html("Real")})
+    site.routes["*"] = lambda request: html(f"No {request.path}", "a/", "b/page", "c/")
+    limit = {"MARSHAL_LIMIT_NESTED_COPIES": "20"}
+    result = product.harvest(site.url(), "--columns", "Url", env=limit, status=3)
+    assert "/real" in result.by_path()
+    assert len(result.rows) < 100
+    assert "ever longer paths" in result.stderr
+
+
+def test_more_urls_than_are_kept_in_memory_are_each_met_once(serve, product):
+    unwanted = [f"/no{n}" for n in range(125_000)]
+    routes = {
+        "/": html("", *unwanted, "/a"),
+        "/a": html("", "/", *unwanted[::1000], "/no-new", "/b?cut=1"),
+        "/b": html("", "/", "/a", "/a?cut=2", "/no-new", "/c"),
+        "/c": html("", *unwanted[::20], "/b"),
+    }
+    site = serve(routes)
+    result = product.harvest(site.url() + ";skip_link_with_matching_url=/no;keys=")
+    assert list(result.by_path()) == site.paths() == list(routes)
+    assert "125,001" in result.stderr
+
+
 def test_one_shell_at_every_path_is_no_trap(serve, product):
     site = serve({"*": html("App", "/en/", "/en/a/b")})
     assert list(product.harvest(site.url()).by_path()) == ["/", "/en/", "/en/a/b"]
