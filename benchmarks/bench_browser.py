@@ -57,7 +57,8 @@ def _compare(column: str, sites: Sequence[tuple[str, int]], target: float | None
         with nginx(debian_site(package)) as server:
             connection = f"{server.url};max_pages={pages};skip_link_with_matching_url={TOO_TALL}"
             ours, stock = _race(connection, column, pages)
-        ratio = at_least(stock / ours, target) if target else stock / ours
+        work = f"{column} of {package}, times as fast as scrapy-playwright"
+        ratio = at_least(work, stock / ours, target) if target else stock / ours
         rows.append([package, pages, ours, stock, ratio])
     print(f"{column}, both in {find_chromium().name}\n")
     header = ["Site", "Pages", "marshal-crawl, s", "scrapy-playwright, s", "Times as fast"]
@@ -95,7 +96,8 @@ def memory(pages: int = LONG_RUN_PAGES) -> None:
     peaks = [max(samples[len(samples) * n // 4 : len(samples) * (n + 1) // 4]) for n in range(4)]
     print(f"Peak PSS in MB of all processes in each quarter of {pages:,} screenshots\n")
     growth = peaks[3] / peaks[1]
-    row = [*map(round, peaks), at_most(growth, MOST_GROWTH)]
+    work = f"Memory in the last quarter of {pages:,} screenshots against the second"
+    row = [*map(round, peaks), at_most(work, growth, MOST_GROWTH)]
     print_table(["First", "Second", "Third", "Fourth", "Fourth to second"], [row])
     if growth > MOST_GROWTH:
         raise SystemExit("The memory is not level.")

@@ -33,7 +33,8 @@ def race(package: str, skip: str, store: str, runs: int) -> list[object]:
             stock.append(baseline_crawl(server.url, "documents_spider", skip, store))
     require_alike(ours[0], stock[0])
     our_time, stock_time = (min(crawl.seconds for crawl in each) for each in (ours, stock))
-    verdict = at_least(stock_time / our_time, TARGET)
+    work = f"`documents`, {len(ours[0].rows):,} of {package}, times as fast as CrawlSpider"
+    verdict = at_least(work, stock_time / our_time, TARGET)
     return [package, f"`{store}`", len(ours[0].rows), our_time, stock_time, verdict]
 
 

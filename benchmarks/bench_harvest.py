@@ -68,10 +68,8 @@ def print_ratios(races: dict[str, Race]) -> None:
         name: [crawls[name].seconds / crawls[OURS].seconds for crawls in races.values()]
         for name in TARGETS
     }
-    print_table(
-        ["Times as fast as", *races, "Geometric mean"],
-        (
-            [name, *ratios[name], at_least(geometric_mean(ratios[name]), target)]
-            for name, target in TARGETS.items()
-        ),
-    )
+    rows = []
+    for name, each in ratios.items():
+        work = f"The Page table, times as fast as {name}"
+        rows.append([name, *each, at_least(work, geometric_mean(each), TARGETS[name])])
+    print_table(["Times as fast as", *races, "Geometric mean"], rows)

@@ -64,7 +64,8 @@ def main() -> None:
         for size_mb in SIZES_MB:
             results = _contest(server, folder, size_mb)
             curl, ours = (median(run.seconds for run in runs) for runs in results.values())
-            ratio = at_most(ours / curl, 2) if size_mb == SIZES_MB[-1] else ours / curl
+            work = f"Posting and receiving {size_mb:,} MB, times curl's time"
+            ratio = at_most(work, ours / curl, 2) if size_mb == SIZES_MB[-1] else ours / curl
             rows.append((size_mb, curl, ours, ratio, max(run.peak_mb for run in results["post"])))
         server.shutdown()
     print_table(["MB each way", "curl, s", "post, s", "Ratio", "Peak MB of post"], rows)

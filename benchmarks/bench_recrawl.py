@@ -66,12 +66,7 @@ def main() -> None:
     def growth(before: Round, after: Round) -> float:
         return 100 * (after.store_bytes / before.store_bytes - 1)
 
-    print_table(
-        ["Measure", "Result"],
-        [
-            ("Unchanged: body bytes", at_most(same.body_bytes, 0)),
-            ("Unchanged: growth, %", at_most(growth(first, same), 3)),
-            ("Unchanged: time against the first", at_most(same.seconds / first.seconds, 1)),
-            ("Token: growth, %", at_most(growth(same, token), 10)),
-        ],
-    )
+    at_most("An unchanged recrawl, body bytes", same.body_bytes, 0)
+    at_most("An unchanged recrawl, growth of the store in %", growth(first, same), 3)
+    at_most("An unchanged recrawl, times the first harvest's time", same.seconds / first.seconds, 1)
+    at_most("A recrawl with new tokens, growth of the store in %", growth(same, token), 10)

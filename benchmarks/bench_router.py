@@ -55,8 +55,16 @@ def live_pages() -> None:
         [f"Page, {LARGE.pages:,} pages", "Seconds", "Ratio"],
         [
             ["`scrapy crawl page`", crawl, ""],
-            ["A live query", alone, at_most(alone / crawl, 1.15)],
-            ["The same with the router's start", with_start, at_most(with_start / crawl, 1.15)],
+            [
+                "A live query",
+                alone,
+                at_most("A live query against `scrapy crawl`", alone / crawl, 1.15),
+            ],
+            [
+                "The same with the router's start",
+                with_start,
+                at_most("The same with the router's start", with_start / crawl, 1.15),
+            ],
         ],
     )
 
@@ -88,7 +96,10 @@ def marshals_pattern() -> None:
                     assert rows == sum(count.fetchone()[0] for count in counts)
     harvest, harvest_requests = map(median, zip(*harvests, strict=True))
     pattern, requests = map(median, zip(*patterns, strict=True))
-    verdicts = at_most(pattern / harvest, 3), at_most(requests / harvest_requests, 1)
+    verdicts = (
+        at_most("Marshal's pattern, times the time of `tables=all`", pattern / harvest, 3),
+        at_most("Marshal's pattern, times its requests", requests / harvest_requests, 1),
+    )
     print_table(
         [f"All tables, {SMALL.pages:,} pages", "Seconds", "Ratio", "Requests", "Ratio"],
         [
@@ -129,5 +140,6 @@ def stored_rows() -> None:
                     ours.append(timed(partial(peer.count, **query, source="store")))
                 assert {rows for _, rows in ours} == {rows for _, rows in bare}
                 rates = [median(rows / seconds for seconds, rows in each) for each in (bare, ours)]
-                results.append([name, *map(round, rates), at_least(rates[1] / rates[0], 0.5)])
+                work = f"Stored rows ({name}), times the rate of a bare loop"
+                results.append([name, *map(round, rates), at_least(work, rates[1] / rates[0], 0.5)])
     print_table(["Stored rows a second", "sqlite3 and orjson", "Router", "Ratio"], results)

@@ -25,7 +25,7 @@ def main(pages: int = 5_000) -> None:
 
 
 def compare(work: str, measured: float, against: float, target: float) -> Row:
-    return [work, measured, against, at_most(measured / against, target)]
+    return [work, measured, against, at_most(work, measured / against, target)]
 
 
 def start_up() -> Row:
@@ -47,7 +47,9 @@ def slow_answers(site: GeneratedSite) -> Row:
 
 
 def tenfold(site: GeneratedSite) -> list[Row]:
-    small, large = map(harvest_files, (site, replace(site, pages=10 * site.pages)))
+    # The short run's noise would count tenfold, so it is the median of runs on both sides.
+    before, large = harvest_files(site), harvest_files(replace(site, pages=10 * site.pages))
+    small = sorted([before, harvest_files(site), harvest_files(site)], key=lambda c: c.seconds)[1]
     work = f"{10 * site.pages:,} pages of {site.page_bytes // 1000} KB against {site.pages:,}"
     return [
         compare(f"{work}, seconds", large.seconds, small.seconds, 12),

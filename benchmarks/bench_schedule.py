@@ -94,4 +94,4 @@ def main() -> None:
         finally:
             server.shutdown()
     print_table(("Rounds", "Memory (MB)", "Open files", "Threads", "Seconds"), rows)
-    print(f"Memory after 500 rounds / after 100: {at_most(rows[-1][1] / rows[1][1], 1.1)}")
+    at_most("Memory after 500 rounds against 100", rows[-1][1] / rows[1][1], 1.1)

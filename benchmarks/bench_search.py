@@ -145,7 +145,8 @@ def _compare_queries(db: Database, path: Path, records: list[Record]) -> None:
     rows = []
     for kind, triples in times.items():
         bare, counted, mine = (median(column) * 1000 for column in zip(*triples, strict=True))
-        ratio = at_least(bare / mine, 2) if kind == "All" else bare / mine
+        work = "The median top-ten query, times as fast as FTS5"
+        ratio = at_least(work, bare / mine, 2) if kind == "All" else bare / mine
         rows.append((kind, bare, counted, mine, ratio, counted / mine))
     heads = ["FTS5, ms", "With total, ms", "Ours, ms", "FTS5 / ours", "With total"]
     print_table(["Median top-ten query", *heads], rows)
@@ -196,9 +197,10 @@ def main() -> None:
             (_seconds(_index_fts5, db, path), _seconds(_index_ours, db)) for _ in range(ROUNDS)
         ]
         theirs, ours = map(median, zip(*times, strict=True))
-        row = ("Indexing", theirs, ours, at_most(ours / theirs, 1))
+        row = ("Indexing", theirs, ours, at_most("Indexing, times FTS5's time", ours / theirs, 1))
         print_table(["", "FTS5, s", "Ours, s", "Ours / FTS5"], [row])
         _compare_queries(db, path, records)
         small, large = _upload_and_index(tenth, RECORDS // 10), _upload_and_index(db, RECORDS)
-        row = ("Upload and index", small, large, at_most(large / small, 12))
+        work = f"Uploading and indexing {RECORDS:,} records against {RECORDS // 10:,}"
+        row = ("Upload and index", small, large, at_most(work, large / small, 12))
         print_table(["", f"{RECORDS // 10:,}, s", f"{RECORDS:,}, s", "Ratio"], [row])

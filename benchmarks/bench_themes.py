@@ -60,7 +60,8 @@ def race(url: str, items: int) -> None:
         if len(expected) != items or sorted(rows, key=lambda row: row["Url"]) != expected:
             raise SystemExit(f"The themes with {name} and the stock spider differ.")
         seconds, peak = sum(run.seconds for run in runs), max(run.peak_mb for run in runs)
-        ratio = at_least(stock.seconds / seconds, 1.5)
+        work = f"List to detail, {name}, times as fast as a stock spider"
+        ratio = at_least(work, stock.seconds / seconds, 1.5)
         results.append([f"Themes, {name}", seconds, round(peak), ratio])
     print(f"{items:,} items, whole processes, {CONNECTIONS} connections, one run each.\n")
     print_table(["Crawler", "Seconds", "Peak MB", "Times as fast"], results)
@@ -101,7 +102,8 @@ async def compare_rounds(
                     raise SystemExit("A round read other pages than the new ones.")
                 taken.append(1000 * (time.perf_counter() - started))
         without, with_them = median(times[small]), median(times[large])
-        results.append([new, without, with_them, at_most(with_them / without, 1.2)])
+        work = f"A round of {new:,} new items with a million finished clues against none"
+        results.append([new, without, with_them, at_most(work, with_them / without, 1.2)])
     await network.close()
     print(f"The median of {ROUNDS} rounds in a running process, in milliseconds.\n")
     print_table(["New items", "Round", f"With {finished:,} more finished clues", "Ratio"], results)

@@ -51,15 +51,10 @@ def main(pages: int = 20_000, runs: int = 3) -> None:
             },
         )
         costs(url, pages, postgres)
-    print_table(
-        ["Comparison", "Ratio"],
-        [
-            ["Two workers, times as fast as one", at_least(one / two, 1.5)],
-            ["PostgreSQL, times SQLite's time", at_most(one_there / one, 1.5)],
-            ["Two workers, times as fast as wget2 and lxml", at_least(script / ours, 1.25)],
-            ["The same, with lxml in 2 processes", pooled / ours],
-        ],
-    )
+    at_least("Three tables on two workers, times as fast as wget2 and lxml", script / ours, 1.25)
+    at_least("Two workers, times as fast as one", one / two, 1.5)
+    at_most("PostgreSQL, times SQLite's time", one_there / one, 1.5)
+    print(f"Two workers are {pooled / ours:.2f} times as fast as wget2 and lxml in 2 processes.\n")
     shared_limit()
 
 
