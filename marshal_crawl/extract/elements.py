@@ -1,7 +1,7 @@
 """The rows of the child tables that come from a page's elements."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import frostwork
@@ -15,6 +15,8 @@ from marshal_crawl.model.tables import AHREF, IMAGE, LINK, META, SCRIPT, Table
 
 # The values of `Table.element_fields`, in that order.
 Element = list[Any]
+# For each element and each of its fields, the values found.
+Matches = list[list[list[str]]]
 
 _ANCHOR_EDGE = re.compile(r"</?a[\s/>]", re.IGNORECASE)
 _FETCHED_RELATIONS = re.compile(
@@ -23,12 +25,49 @@ _FETCHED_RELATIONS = re.compile(
 _NESTED_ANCHORS = frostwork.Page().field_all("hrefs", "a[href] a[href] a[href] a[href]::attr(href)")
 
 
+def _group(selector: str, *fields: str) -> tuple[str, list[tuple[str, str]]]:
+    return selector, [(field, field) for field in fields]
+
+
+_META_ATTRIBUTES = ("name", "content", "charset", "http-equiv", "property", "scheme")
+# A tag's name as a field gives the element's source.
+_GROUPS = {
+    AHREF: _group("a[href]", "./@href", "./@title", READABLE_TEXT, "a"),
+    IMAGE: _group("img", "./@src", "./@alt", "./@title", "img"),
+    LINK: _group("link", "./@href", "./@rel"),
+    META: _group("meta", *(f"./@{name}" for name in _META_ATTRIBUTES), "meta"),
+    SCRIPT: _group("script[src]", "./@src"),
+}
+
+
 class TooManyElements(Exception):
     pass
 
 
-def elements_of(table: Table, html: Html) -> list[Element]:
-    return _READERS[table](html)
+def find_elements(html: Html, tables: Sequence[Table]) -> dict[Table, Matches]:
+    """In one pass for all tables. Anchors that lie too deep inside each other are left out."""
+    safe = [table for table in tables if table is not AHREF or not _has_deep_anchors(html)]
+    groups = [_GROUPS[table] for table in safe]
+    found = frostwork.extract_grouped(html.utf8, [], groups, "utf-8")[1] if groups else []
+    return dict(zip(safe, found, strict=True))
+
+
+def elements_of(table: Table, html: Html, found: Matches | None) -> list[Element]:
+    if found is None:
+        raise TooManyElements(past("child_bytes", "too many anchors inside each other"))
+    if len(found) > limits().child_rows:
+        raise TooManyElements(past("child_rows", f"{len(found):,} elements"))
+    if table is AHREF:
+        return _anchors(html, found)
+    elements: list[Element] = [[values[0] if values else None for values in each] for each in found]
+    if table in (IMAGE, META) and elements and b"\r" in html.utf8:
+        source = Source(html.utf8)
+        for element in elements:
+            element[-1] = source.exact(element[-1])
+    if table is not META:
+        for element in elements:
+            element.insert(1, None if element[0] is None else html.base.absolute(element[0]))
+    return elements
 
 
 def asset_url(table: Table, element: Element) -> str | None:
@@ -42,37 +81,7 @@ def asset_url(table: Table, element: Element) -> str | None:
     return url if url.startswith("data:") else url.partition("#")[0]
 
 
-def _find(html: Html, selector: str, *fields: str) -> list[list[list[str]]]:
-    """For each match and each field, the values found."""
-    group = (selector, [(field, field) for field in fields])
-    found: list[list[list[str]]] = frostwork.extract_grouped(html.utf8, [], [group], "utf-8")[1][0]
-    if len(found) > limits().child_rows:
-        raise TooManyElements(past("child_rows", f"{len(found):,} elements"))
-    return found
-
-
-def _attributes(html: Html, selector: str, *names: str, raw: bool = False) -> list[Element]:
-    fields = [f"./@{name}" for name in names] + ([selector] if raw else [])
-    elements: list[Element] = [
-        [values[0] if values else None for values in found]
-        for found in _find(html, selector, *fields)
-    ]
-    if raw and elements and b"\r" in html.utf8:
-        source = Source(html.utf8)
-        for element in elements:
-            element[-1] = source.exact(element[-1])
-    return elements
-
-
-def _with_absolute(html: Html, elements: list[Element]) -> list[Element]:
-    for element in elements:
-        element.insert(1, None if element[0] is None else html.base.absolute(element[0]))
-    return elements
-
-
-def _anchors(html: Html) -> list[Element]:
-    _refuse_deep_nesting(html)
-    found = _find(html, "a[href]", "./@href", "./@title", READABLE_TEXT, "a")
+def _anchors(html: Html, found: Matches) -> list[Element]:
     absolute = html.base.absolute
     anchors: list[Element] = [
         [href[0], absolute(href[0]), title[0] if title else None, fold_space("".join(text)), raw[0]]
@@ -88,13 +97,12 @@ def _anchors(html: Html) -> list[Element]:
     return anchors
 
 
-def _refuse_deep_nesting(html: Html) -> None:
+def _has_deep_anchors(html: Html) -> bool:
     """Each anchor's Raw holds those inside it, so deep nesting would fill the memory."""
     most = 4 * limits().child_bytes // max(len(html.utf8), 1)
-    if html.link_count > most:
-        nested = len(_NESTED_ANCHORS.extract(html.utf8, "utf-8").get_all("hrefs"))
-        if nested > most:
-            raise TooManyElements(past("child_bytes", f"{nested:,} anchors inside each other"))
+    if html.link_count <= most:
+        return False
+    return len(_NESTED_ANCHORS.extract(html.utf8, "utf-8").get_all("hrefs")) > most
 
 
 def _is_whole(raw: str) -> bool:
@@ -109,16 +117,3 @@ def _restore_anchors(anchors: list[Element], source: Source) -> None:
         anchor[4] = source.exact(anchor[4], to_anchor_end=is_cut)
         if is_cut:
             anchor[3] = inner_text(anchor[4])
-
-
-_READERS: dict[Table, Callable[[Html], list[Element]]] = {
-    AHREF: _anchors,
-    IMAGE: lambda html: _with_absolute(
-        html, _attributes(html, "img", "src", "alt", "title", raw=True)
-    ),
-    LINK: lambda html: _with_absolute(html, _attributes(html, "link", "href", "rel")),
-    META: lambda html: _attributes(
-        html, "meta", "name", "content", "charset", "http-equiv", "property", "scheme", raw=True
-    ),
-    SCRIPT: lambda html: _with_absolute(html, _attributes(html, "script[src]", "src")),
-}

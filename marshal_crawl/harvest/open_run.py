@@ -117,7 +117,7 @@ class OpenRun:
         parsed = _parsed(self._db, visit)
         item = PageItem(Page(parsed.page.ticket, parsed.page.answer), rendered or parsed.html)
         for table in tables:
-            add_elements(item, table, with_assets=table in job.asset_tables)
+            add_elements(item, table, tables, with_assets=table in job.asset_tables)
         item.html = None
         if item.asset_urls:
             with self._using_assets():

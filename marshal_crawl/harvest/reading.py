@@ -1,10 +1,17 @@
 """From an answer to a page, and from a page to the rows of its element tables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import orjson
 
-from marshal_crawl.extract.elements import TooManyElements, asset_url, elements_of
+from marshal_crawl.extract.elements import (
+    Matches,
+    TooManyElements,
+    asset_url,
+    elements_of,
+    find_elements,
+)
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.link_headers import with_refresh
 from marshal_crawl.extract.text import Text, is_html, is_text
@@ -23,6 +30,8 @@ class PageItem:
     page: Page
     html: Html | None = field(default=None, repr=False)
     asset_urls: list[str] = field(default_factory=list, repr=False)
+    # Of the tables whose pipelines are still to come.
+    matches: dict[Table, Matches] | None = field(default=None, repr=False)
 
 
 def read_page(ticket: Ticket, answer: Answer, *, with_links: bool = True) -> PageItem:
@@ -52,11 +61,16 @@ def _read_body(ticket: Ticket, answer: Answer, with_links: bool) -> PageItem:
     return PageItem(page, html)
 
 
-def add_elements(item: PageItem, table: Table, *, with_assets: bool) -> None:
+def add_elements(
+    item: PageItem, table: Table, among: Sequence[Table], *, with_assets: bool
+) -> None:
+    """`among` is all the tables that will be asked for."""
     if item.html is None:
         return
+    if item.matches is None:
+        item.matches = find_elements(item.html, among)
     try:
-        elements = elements_of(table, item.html)
+        elements = elements_of(table, item.html, item.matches.pop(table, None))
     except TooManyElements as error:
         item.page.fall_short(f"No {table.name} rows: {error}")
         return

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+from functools import cached_property
 from typing import Any
 
 from marshal_crawl.model.names import fold, unknown
@@ -47,7 +48,7 @@ class Table:
     def view(self) -> str:
         return self.name.lower().replace("-", "_")
 
-    @property
+    @cached_property
     def has_assets(self) -> bool:
         return any(column.source is Source.ASSET for column in self.columns)
 

@@ -22,7 +22,8 @@ class ElementPipeline(HarvestPipeline):
 
     def process_item(self, item: PageItem) -> PageItem:
         if item.page.skip is None:
-            add_elements(item, self.table, with_assets=self.table in self.harvest.job.asset_tables)
+            job, table = self.harvest.job, self.table
+            add_elements(item, table, job.element_tables, with_assets=table in job.asset_tables)
         return item
 
 

@@ -5,7 +5,7 @@ from base64 import b64decode
 
 import pytest
 
-from marshal_crawl.extract.elements import elements_of
+from marshal_crawl.extract.elements import elements_of, find_elements
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text
 from marshal_crawl.model.answer import Answer
@@ -17,7 +17,8 @@ from tests.support.site import Reply, html
 
 def anchors(page):
     url = "http://example.org/"
-    found = elements_of(AHREF, Html(Text(page.encode(), "utf-8", url), url))
+    parsed = Html(Text(page.encode(), "utf-8", url), url)
+    found = elements_of(AHREF, parsed, find_elements(parsed, [AHREF])[AHREF])
     return [(content, raw) for *_, content, raw in found]
 
 
@@ -76,6 +77,14 @@ def test_a_page_is_read_under_an_untidy_content_type(serve, product):
 )
 def test_dates_in_headers(text, expected):
     assert parse_http_date(text) == expected
+
+
+def test_anchors_deep_inside_each_other_cost_no_other_table(serve, product):
+    page = "<meta name=kept>" + "<a href=#><div>" * 3000
+    limit = {"MARSHAL_LIMIT_CHILD_BYTES": "1000000"}
+    [row] = product.harvest(serve({"/": page}).url(), "--tables", "all", env=limit, status=3).rows
+    assert "anchors inside each other" in row["Error"]
+    assert [meta["Name"] for meta in product.export("Page-Meta")] == ["kept"]
 
 
 def test_a_trap_whose_pages_all_differ_ends(serve, product):
