@@ -60,7 +60,7 @@ def test_every_item_ends_up_stored_once(product, serve, seed):
     board.interfere = lambda request: False
     write_crontab(product, thread("t", *list_to_detail(resumeMaxCount=1), period=0.2))
     start_scheduler(product)
-    count = "SELECT count(*) AS n FROM record WHERE theme = 'item'"
+    count = "SELECT count(*) AS n FROM record WHERE Theme = 'item'"
     wait_until(lambda: product.sql(count)[0]["n"] >= board.items, 120)
     assert stored_titles(product) == board.titles()
     assert "goes on" in log_of(product)
