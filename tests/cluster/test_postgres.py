@@ -107,6 +107,15 @@ def test_a_view_reads_no_page_as_json_whatever_the_plan(serve, tmp_path, postgre
     assert reader.rows("SELECT DISTINCT StatusCode FROM page_image") == [{"StatusCode": 200}]
 
 
+def test_stores_in_two_schemas_have_an_index_each(serve, tmp_path, postgres_store):
+    for name in ("one", "two"):
+        postgres_store.rows(f"CREATE SCHEMA {name}")
+        product = Product(tmp_path, f"{postgres_store}?options=-csearch_path%3D{name}")
+        product.harvest(serve({"/": html(name, body="word")}).url())
+        assert [hit["fields"]["Title"] for hit in product.run("search", "word").rows] == [name]
+    assert len(list((tmp_path / "indexes").iterdir())) == 2
+
+
 def test_a_copy_is_whole_and_can_be_carried_on(serve, product, postgres_store):
     odd = "<a href=/odd title='\0\\u0000'>\\000\0</a>"
     site = serve(

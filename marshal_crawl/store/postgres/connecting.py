@@ -51,7 +51,9 @@ class Address:
             )
         self.arguments: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "utf8"}
         port = f":{given['port']}" if "port" in given else ""
-        self.name = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
+        # They may choose a schema, and so another store in the same database.
+        options = f"?options={given['options']}" if "options" in given else ""
+        self.name = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}{options}"
 
     def connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(
