@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from marshal_crawl.browser.browsing import Browsing
 from marshal_crawl.browser.failures import BrowserLost, RenderFailed
+from marshal_crawl.browser.printing import print_page
 from marshal_crawl.browser.screenshot import take_screenshot
 from marshal_crawl.browser.settling import settle
 from marshal_crawl.browser.tab import Tab
@@ -47,15 +48,14 @@ async def _read(tab: Tab, options: Options, columns: tuple[str, ...]) -> Capture
     result = Capture(tab.url, shortfalls=[shortfall] if shortfall else [])
     if options.javascript:
         result.html = await tab.html()
-    height = await _arrange(tab, options) if columns else 0
+    left, height = await _arrange(tab, options) if columns else (0, 0)
     if "Image" in columns:
         with _noting(result, "No Image"):
-            result.screenshot = await take_screenshot(tab, options, height)
+            result.screenshot = await take_screenshot(tab, options, left, height)
     if "Pdfa" in columns:
-        from marshal_crawl.browser.pdfa import print_page
-
         with _noting(result, "No Pdfa"):
-            result.pdf = await print_page(tab, options.paper)
+            result.pdf, shortfall = await print_page(tab, options.paper)
+            result.shortfalls += filter(None, [shortfall])
     if missing := tab.gateway.missing:
         note = f"Shown without {missing.url[:200]}: {missing.error}"
         if missing.problem is Problem.ROBOTS:
@@ -65,12 +65,12 @@ async def _read(tab: Tab, options: Options, columns: tuple[str, ...]) -> Capture
     return result
 
 
-async def _arrange(tab: Tab, options: Options) -> int:
-    """Returns the page's height."""
-    height = await tab.call("arrange", options.hide, options.image_size_mode == "traverse")
-    if height is None:
+async def _arrange(tab: Tab, options: Options) -> tuple[float, int]:
+    """Returns the window's left edge in the page, and the page's height."""
+    area = await tab.call("arrange", options.hide, options.image_size_mode == "traverse")
+    if area is None:
         raise BadInput(f"The option hide must be a CSS or XPath selector, not {options.hide!r}.")
-    return int(height)
+    return area[0], int(area[1])
 
 
 @contextmanager

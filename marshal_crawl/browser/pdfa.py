@@ -1,7 +1,6 @@
-"""The page as PDF/A-2b."""
+"""Making Chromium's PDF a PDF/A-2b."""
 
 import re
-from base64 import b64decode
 from io import BytesIO
 from typing import NamedTuple
 
@@ -10,10 +9,7 @@ import pikepdf.pdfa
 
 from marshal_crawl.browser.failures import RenderFailed
 from marshal_crawl.browser.glyphs import drop_missing_glyphs
-from marshal_crawl.browser.tab import Tab
-from marshal_crawl.model.captures import PAPERS
 
-_INCH = 25.4
 _FLAVOUR = "2b"
 # pikepdf does not judge these, and veraPDF passes them as Chromium draws them. Anything else
 # that pikepdf cannot vouch for is refused.
@@ -30,18 +26,6 @@ _NO_FONT = (
 class Archived(NamedTuple):
     data: bytes
     shortfall: str | None
-
-
-async def print_page(tab: Tab, paper: str) -> bytes:
-    width, height = PAPERS[paper]
-    printed = await tab.tools.send(
-        "Page.printToPDF",
-        paperWidth=width / _INCH,
-        paperHeight=height / _INCH,
-        printBackground=True,
-        generateTaggedPDF=False,
-    )
-    return b64decode(printed["data"])
 
 
 def make_archival(printed: bytes, url: str) -> Archived:

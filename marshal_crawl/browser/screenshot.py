@@ -22,7 +22,7 @@ _FORMATS: dict[str, tuple[str, int | None, dict[str, int] | dict[str, str]]] = {
 }
 
 
-async def take_screenshot(tab: Tab, options: Options, height: int) -> bytes:
+async def take_screenshot(tab: Tab, options: Options, left: float, height: int) -> bytes:
     width = options.site_width
     if width * height > limits().screenshot_pixels:
         raise RenderFailed(past("screenshot_pixels", f"The page is {width:,} by {height:,} pixels"))
@@ -31,7 +31,7 @@ async def take_screenshot(tab: Tab, options: Options, height: int) -> bytes:
         "Page.captureScreenshot",
         format="png",
         optimizeForSpeed=True,
-        clip={"x": 0, "y": 0, "width": width, "height": height, "scale": 1},
+        clip={"x": left, "y": 0, "width": width, "height": height, "scale": 1},
     )
     png = b64decode(shot["data"])
     if not png:

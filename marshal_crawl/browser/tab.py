@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from importlib.resources import files
 from time import monotonic
@@ -41,7 +41,7 @@ class Tab:
         self.gateway = Gateway(self.tools, session, allow, cache)
         self.url = ""
         self.pages_shown = 0
-        self._width = session.options.site_width
+        self.width = session.options.site_width
         self._most_characters = session.options.max_page_size * KB
         self._world: int | None = None
         self._dialogs = 0
@@ -67,14 +67,7 @@ class Tab:
         send = self.tools.send
         await send("Page.enable")
         await send("Fetch.enable")
-        # On this channel, not Playwright's: a screenshot ends by restoring this channel's size.
-        await send(
-            "Emulation.setDeviceMetricsOverride",
-            width=self._width,
-            height=self.WINDOW_HEIGHT,
-            deviceScaleFactor=1,
-            mobile=False,
-        )
+        await self._set_width(self.width)
         self.gateway.main_frame = (await send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
 
     async def show(self, answer: Answer, fragment: str, seconds: float) -> None:
@@ -157,6 +150,28 @@ class Tab:
                 return await self._evaluate(source, seconds)
             self._world = None
         return await self._evaluate(source, seconds)
+
+    @asynccontextmanager
+    async def as_on_paper(self, width: int) -> AsyncIterator[None]:
+        """In print styles, and as wide as a sheet."""
+        await self.tools.send("Emulation.setEmulatedMedia", media="print")
+        await self._set_width(width)
+        try:
+            yield
+        finally:
+            if self.tools.is_usable:
+                await self.tools.send("Emulation.setEmulatedMedia", media="")
+                await self._set_width(self.width)
+
+    async def _set_width(self, width: int) -> None:
+        # On this channel, not Playwright's: a screenshot ends by restoring this channel's size.
+        await self.tools.send(
+            "Emulation.setDeviceMetricsOverride",
+            width=width,
+            height=self.WINDOW_HEIGHT,
+            deviceScaleFactor=1,
+            mobile=False,
+        )
 
     async def _evaluate(self, source: str, seconds: float | None) -> Any:
         send, world = self.tools.send, self._world

@@ -173,3 +173,10 @@ def test_a_broken_selector_is_refused(serve, product):
     result = product.harvest(site.url(";hide=div["), "--columns", COLUMNS, status=2)
     assert "hide must be a CSS or XPath selector" in result.stderr
     assert not site.requests
+
+
+def test_a_right_to_left_page_is_shown_from_its_start(serve, product):
+    parked = '<a style="position: absolute; left: -9999px">Skip</a>'
+    site = serve({"/": page(f"<html dir=rtl>{parked}{block(2000, 'green')}")})
+    [row] = product.harvest(site.url(), "--columns", COLUMNS).rows
+    assert colours(image_of(row)) == {GREEN}

@@ -55,6 +55,40 @@ def test_a_pdf_has_the_title_the_text_and_the_backgrounds(rows):
     assert b"Before" in poppler(rows["/no-font"], "pdftotext", "-", "-")
 
 
+def test_nothing_is_cut_off_the_paper(serve, product):
+    def table(columns):
+        return f"<table><tr><td>START{'<td>something' * columns}<td>END</table>"
+
+    endless = '<p style="width: 50000px">START END'
+    scrolling = '<div style="overflow: auto; height: 100vh">'
+    pages = {
+        "/layout": page('<div style="width: 1240px">START<p align=right>END</div>'),
+        "/table": page(table(40)),
+        "/right-to-left": page(table(40), style="html {direction: rtl}"),
+        "/parked": page(
+            "<html dir=rtl>START END<a>x", style="a {position: absolute; left: -9999px}"
+        ),
+        "/vertical": page(f"START{'<p>a' * 99} END", style="* {writing-mode: vertical-rl}"),
+        "/rebuilt": page("START END<script>onresize = () => document.body.remove()</script>"),
+        "/boxed": page(f'<div style="overflow-x: auto">{table(30)}</div>'),
+        "/code": page(f'<pre style="overflow: auto">START {"word " * 3000}END</pre>'),
+        "/app": page(f"{scrolling}START{block(3000)}END", style="body {overflow: hidden}"),
+        "/slides": page(endless, style="body {overflow-x: hidden}"),
+        "/endless": page(endless),
+    }
+    measuring = page("<script>document.title = innerWidth + ' ' + matchMedia('print').matches")
+    site = serve(pages | {"/": html("", *pages, "/later"), "*": measuring + "</script>"})
+    site.routes["/later"] = html("", *(f"/then{n}" for n in range(8)))
+    columns = ("--columns", "Url,Title,Pdfa,Error")
+    rows = product.harvest(site.url(";javascript=true"), *columns, status=3).by_path()
+    for path in pages:
+        text = poppler(rows[path], "pdftotext", "-", "-")
+        assert (b"START" in text, b"END" in text) == (True, True), path
+    assert [path for path, row in rows.items() if row["Error"]] == ["/endless"]
+    assert "50,000 pixels wide" in rows["/endless"]["Error"]
+    assert {rows[f"/then{n}"]["Title"] for n in range(8)} == {"1280 false"}
+
+
 def test_verapdf_passes_them_all(verapdf, rows, product):
     product.run("export", "Page", "--columns", "Pdfa", "-o", "pdfs/")
     files = list(product.folder.glob("pdfs/*.pdf"))

@@ -1,5 +1,9 @@
 // Runs in every document before its own scripts.
 (() => {
+  // The page must not rebuild itself when it is measured for paper.
+  const paper = matchMedia("print");
+  addEventListener("resize", (event) => paper.matches && event.stopImmediatePropagation(), true);
+
   // These would open connections of their own.
   delete window.RTCPeerConnection;
   delete window.webkitRTCPeerConnection;

@@ -34,6 +34,28 @@ var helpers = (() => {
     }
   };
 
+  const overflows = (element) => element.scrollWidth > element.clientWidth + 1;
+
+  function unfoldTables() {
+    for (const table of document.querySelectorAll("table")) {
+      for (let box = table; box; box = box.parentElement) {
+        const scrolls = /auto|scroll/.test(getComputedStyle(box).overflowX);
+        if (scrolls && overflows(box)) force(box, { overflow: "visible" });
+      }
+    }
+  }
+
+  // Pages put what only screen readers should get far off to one side.
+  const PARKING_DISTANCE = 5000;
+
+  function hideParked() {
+    const parked = [...document.querySelectorAll("body *")].filter((element) => {
+      const { position, left } = getComputedStyle(element);
+      return position === "absolute" && Math.abs(parseFloat(left)) > PARKING_DISTANCE;
+    });
+    for (const element of parked) force(element, { display: "none" });
+  }
+
   return {
     state: () => document.readyState,
 
@@ -125,12 +147,40 @@ var helpers = (() => {
       }
     },
 
-    // Returns the page's height, or null for a broken selector.
+    // Paper has no scroll bars. Returns how wide the page then is.
+    arrangeForPaper(screenWidth) {
+      const { documentElement: html, body } = document;
+      // Vertical text goes on to further sheets sideways.
+      if (!body || getComputedStyle(body).writingMode !== "horizontal-tb") return innerWidth;
+      if (mainScroller() !== root()) this.unfoldScrollers();
+      // One long line must not shrink the whole page.
+      for (const code of [...document.querySelectorAll("pre, pre > code")].filter(overflows)) {
+        force(code, { "white-space": "pre-wrap", "overflow-wrap": "anywhere" });
+      }
+      unfoldTables();
+      if (root().scrollWidth > PARKING_DISTANCE) hideParked();
+      // What a page hides beside its window, such as a carousel's other slides, is not its content.
+      const hides = [html, body].some((each) => /hidden|clip/.test(getComputedStyle(each).overflowX));
+      const width = hides ? Math.min(root().scrollWidth, screenWidth) : root().scrollWidth;
+      if (width > innerWidth && getComputedStyle(body).direction === "rtl") {
+        // Chromium scales a right-to-left sheet off the paper. `contain` keeps the body's direction to it.
+        force(body, { direction: "rtl", overflow: "visible" });
+        force(html, { direction: "ltr", contain: "style" });
+      }
+      return width;
+    },
+
+    // Returns the window's left edge in the page and the page's height, or null for a broken selector.
     arrange(hidden, traverse) {
       if (hidden && !this.hide(hidden)) return null;
       this.layOutEverything();
       if (traverse) this.unfoldScrollers();
-      return Math.max(root()?.scrollHeight ?? 0, innerHeight);
+      // A page that is written from the right scrolls, and so overflows, to the left.
+      const from = scrollX;
+      scrollTo({ left: -Number.MAX_SAFE_INTEGER, behavior: "instant" });
+      const left = Math.abs(scrollX);
+      scrollTo({ left: from, behavior: "instant" });
+      return [left, Math.max(root()?.scrollHeight ?? 0, innerHeight)];
     },
   };
 })();
