@@ -9,6 +9,7 @@ from marshal_crawl.export.result_xml import file_path, result_name, result_xml
 from marshal_crawl.export.stored import write_all
 from marshal_crawl.export.whole_file import writing
 from marshal_crawl.model.names import split_list
+from marshal_crawl.store.clues import first_clue
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.holds import has_fitted
 from marshal_crawl.store.records import file_bytes, records_in_order
@@ -16,10 +17,14 @@ from marshal_crawl.store.result_pages import ResultPage, read_result_pages
 from marshal_crawl.store.themes import stored_theme
 
 
-def export_theme(db: Database, theme: str, target: str, columns: str | None = None) -> int:
+def export_theme(
+    db: Database, theme: str, target: str, columns: str | None = None, *, in_a_round: bool = False
+) -> int:
     """Returns how many records or result files were written."""
     table = stored_theme(db, theme).table
-    require_fitted(db, theme)
+    # A round gets this far with no clues only if its lists are rightly empty.
+    if not in_a_round or first_clue(db, theme):
+        require_fitted(db, theme)
     if is_folder(target):
         if columns:
             raise BadInput("Result files hold every field. Leave out the columns.")

@@ -11,6 +11,7 @@ from lxml import etree
 from marshal_crawl.errors import NotStored
 from marshal_crawl.export.records import export_theme
 from marshal_crawl.store.records import read_records, records_in_order
+from tests.schedule.board import step, thread, write_crontab
 from tests.support.site import Reply, in_turn
 from tests.support.web import WebServer
 
@@ -215,3 +216,7 @@ def test_a_theme_that_no_page_has_fitted_replaces_no_output(themes, board, produ
     board.site.routes["/list"] = '<p class="none">'
     themes.again("list")
     assert export_theme(themes.db, "list", str(output)) == 0
+    steps = step("crawl", theme="item"), step("export", theme="item", to="items.jsonl")
+    write_crontab(product, thread("t", *steps, period=60))
+    product.run("schedule", "--once")
+    assert (product.folder / "items.jsonl").read_text() == ""

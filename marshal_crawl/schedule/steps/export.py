@@ -38,7 +38,7 @@ class Export(Step):
             if self._selection:
                 return export_table(db, self._selection, target)
             assert self.theme
-            return export_theme(db, self.theme, target, self._columns)
+            return export_theme(db, self.theme, target, self._columns, in_a_round=True)
 
         round.watchdog.watch(lambda: None, _WRITING_SECONDS)
         return Report(written(await round.in_thread(write), target))
