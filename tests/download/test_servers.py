@@ -141,13 +141,12 @@ def test_endless_and_exploding_bodies_end_in_bounded_memory(serve, product):
 
     bomb = gzip.compress(bytes(2**24)) * 256
     routes = {
-        "/drip": endless(b"x", 0.1),
         "/flood": endless(bytes(2**20), 0),
         "/declared": Reply("", headers={"Content-Length": 2**40}),
         **{f"/bomb{n}": Reply(bomb, headers={"Content-Encoding": "gzip"}) for n in range(6)},
     }
     site = serve({"/": html("", *routes)} | routes)
-    options = ";timeout=4;retries=0;max_connections_per_host=16"
+    options = ";retries=0;max_connections_per_host=16"
     process = product.start("harvest", site.url() + options)
     peak = 0
     while process.poll() is None:
@@ -156,9 +155,13 @@ def test_endless_and_exploding_bodies_end_in_bounded_memory(serve, product):
     assert process.returncode == 3
     assert peak < 250 * 2**20
     errors = [row["Error"] for row in product.sql("SELECT Error FROM page")]
-    assert errors[1] == "Timed out after 4 s"
-    assert all("larger than max_page_size" in error for error in errors[2:])
-    assert len(errors) == 10
+    assert all("larger than max_page_size" in error for error in errors[1:])
+    assert len(errors) == 9
+
+    # On its own, since on a busy machine a short timeout would end the others too.
+    options = ";timeout=1;retries=0;ignore_robot_exclusion=true"
+    drip = serve({"/": endless(b"x", 0.1)}).url() + options
+    assert "Timed out after 1 s" in product.harvest(drip, status=1).stderr
 
 
 def test_every_status_gives_a_row_and_only_pages_are_followed(serve, product):

@@ -1,17 +1,12 @@
 import pytest
 
-from tests.support.commands import Product
 from tests.support.router import Router
-from tests.support.stores import PostgresStore
 
 
 @pytest.fixture(scope="module")
-def router(request, tmp_path_factory):
+def router(new_product):
     """Shared by a module's tests, each of which has a site of its own."""
-    store = None
-    if request.config.getoption("postgresql"):
-        store = PostgresStore(request.getfixturevalue("postgres").new_database())
-    router = Router(Product(tmp_path_factory.mktemp("router"), store))
+    router = Router(new_product("router"))
     yield router
     router.close()
 
