@@ -23,6 +23,12 @@ _VAGUE_TYPES = ("", "application/octet-stream", "text/plain", "binary/octet-stre
 _OFFICE_TYPES = ("application/msword", "application/vnd.ms-excel", "application/vnd.ms-powerpoint")
 _OFFICE_EXTENSIONS = (".csv", ".rtf", ".docx", ".xlsx", ".xlsm", ".pptx")
 _SERVER_SIDE = (".php", ".asp", ".aspx", ".jsp", ".cgi", ".ashx", ".cfm", ".do")
+_MARKS = {
+    b"%PDF-": "application/pdf",
+    b"\x89PNG": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF8": "image/gif",
+}
 _MORE_TYPES = {
     "text/javascript": ".js",
     "application/javascript": ".js",
@@ -51,8 +57,17 @@ def suggested_name(answer: Answer, title: str | None = None) -> str:
     # A download script that names no type sends text/html.
     is_mislabelled = attachment and answer.media_type == "text/html"
     if not is_mislabelled or extension.lower() in ("", *_SERVER_SIDE):
-        extension = _extension_for(answer.media_type, extension)
+        extension = _extension_for(_type_of(answer, extension), extension)
     return safe_name(stem.removesuffix(extension), extension)
+
+
+def _type_of(answer: Answer, extension: str) -> str:
+    """Where neither the header nor the name tells, the first bytes may."""
+    is_unnamed = extension.lower() in ("", *_SERVER_SIDE)
+    if is_unnamed and answer.media_type in _VAGUE_TYPES and answer.body is not None:
+        start = next(answer.body.chunks(), b"")
+        return next((t for mark, t in _MARKS.items() if start.startswith(mark)), answer.media_type)
+    return answer.media_type
 
 
 def safe_name(stem: str, extension: str) -> str:
