@@ -29,6 +29,11 @@ class Spec:
     # limit allows it up to that limit. None refuses it too, and fails a test until someone decides.
     remote: bool | str | None = None
 
+    @property
+    def expands(self) -> bool:
+        """Whether `${NAME}` in it reads the environment."""
+        return self.secret or self.name == "username"
+
 
 def _option(default: T, name: str, read: Callable[[str], Any], **traits: Any) -> T:
     spec = Spec(name, read, **traits)
@@ -188,6 +193,17 @@ def read_options(*layers: Iterable[Pair], remote: bool = False) -> Options:
     return Options(**chosen, typed=typed)
 
 
+def with_stand_ins(pairs: Iterable[Pair]) -> list[Pair]:
+    """For work that fetches nothing, and so can do without the variables that are not set."""
+
+    def is_lacking(name: str, text: str) -> bool:
+        spec = SPECS[attribute_of(name)] if is_option(name) else None
+        return bool(spec and spec.expands and values.lacks_a_variable(text))
+
+    # It reads as a header, as a proxy and as text.
+    return [(name, "unset:1" if is_lacking(name, text) else text) for name, text in pairs]
+
+
 def _read_layer(pairs: Iterable[Pair], remote: bool) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     previous: Spec | None = None
@@ -212,7 +228,7 @@ def _read_value(spec: Spec, text: str, remote: bool) -> Any:
     # XPath can be made to take any time.
     if remote and spec.name == "login_check" and text.strip().startswith(("/", "./", "../", "(")):
         raise BadInput("A request's login_check must be CSS, not XPath.")
-    if (spec.secret or spec.name == "username") and values.names_a_variable(text):
+    if spec.expands and values.names_a_variable(text):
         if remote:
             raise BadInput(f"A request cannot read the server's environment for {spec.name}.")
         text = values.expand(text)

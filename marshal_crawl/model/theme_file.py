@@ -10,7 +10,7 @@ from marshal_crawl.model.connection import Pair, split_options
 from marshal_crawl.model.field_file import read_bare_selector, read_clue_rules, read_fields
 from marshal_crawl.model.holding import read_hold_rules
 from marshal_crawl.model.names import unknown
-from marshal_crawl.model.options import Options, read_options
+from marshal_crawl.model.options import Options, read_options, with_stand_ins
 from marshal_crawl.model.theme import Extraction, Theme
 from marshal_crawl.model.toml_table import FileProblems, TomlFile, TomlTable
 from marshal_crawl.model.urls import parse_typed
@@ -18,7 +18,9 @@ from marshal_crawl.model.urls import parse_typed
 _SETTINGS = ("start", "each", "empty", "key", "next_page", "next_click", "options")
 
 
-def read_theme(name: str, top: TomlTable, defaults: list[Pair], overrides: list[Pair]) -> Theme:
+def read_theme(
+    name: str, top: TomlTable, defaults: list[Pair], overrides: list[Pair], *, fetches: bool = True
+) -> Theme:
     """Mistakes are noted in `top.file.problems`. The options lie between the two lists given."""
     top.allow(*_SETTINGS, "fields", "clues", "hold")
     extraction = Extraction(
@@ -37,7 +39,8 @@ def read_theme(name: str, top: TomlTable, defaults: list[Pair], overrides: list[
     start, userinfo = _read_start(top)
     try:
         own = split_options(";".join(top.several("options", str)))
-        options = read_options(defaults, userinfo, own, overrides)
+        layers = [defaults, userinfo, own, overrides]
+        options = read_options(*(layers if fetches else map(with_stand_ins, layers)))
     except BadInput as error:
         top.complain("options", error)
         options = Options()

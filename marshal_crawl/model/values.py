@@ -38,6 +38,10 @@ def names_a_variable(text: str) -> bool:
     return _VARIABLE.search(text) is not None
 
 
+def lacks_a_variable(text: str) -> bool:
+    return any(name not in os.environ for name in _VARIABLE.findall(text))
+
+
 def boolean(text: str) -> bool:
     if text.lower() in ("true", "yes", "on", "1"):
         return True

@@ -23,7 +23,12 @@ def theme_names(folder: Path = FOLDER) -> list[str]:
 
 
 def load_theme(
-    folder: Path, name: str, defaults: Iterable[Pair] = (), overrides: Iterable[Pair] = ()
+    folder: Path,
+    name: str,
+    defaults: Iterable[Pair] = (),
+    overrides: Iterable[Pair] = (),
+    *,
+    fetches: bool = True,
 ) -> Theme:
     """`folder` holds the theme files. Raises `FileProblems` for a file with mistakes."""
     known = theme_names(folder)
@@ -31,7 +36,7 @@ def load_theme(
         raise _no_such_theme(folder, name, known)
     file = TomlFile(folder / f"{name}.toml")
     overrides = list(overrides)
-    theme = read_theme(name, file.root, list(defaults), overrides)
+    theme = read_theme(name, file.root, list(defaults), overrides, fetches=fetches)
     if not any(fold(key) == "cookies" for key, _ in overrides):
         theme = replace(theme, options=with_cookies_in(folder.parent, theme.options))
     problems = file.problems + selector_problems(theme.extraction.selectors)

@@ -29,3 +29,14 @@ def test_cookies_are_beside_the_crontab(serve, product):
     product.run("schedule", folder, "--once")
     for name in ("records.csv", "pages.csv"):
         assert "Home" in (folder / name).read_text("utf-8")
+
+
+def test_a_replay_needs_no_password(serve, product):
+    site = serve({"/": html("Home", body="<h1>Hello</h1>")})
+    top = f'start = "{site.url()}"\noptions = "username=ann;password=${{PW}};header=${{KEY}}"\n'
+    write(product.folder / "themes/home.toml", top + '[fields]\ntitle = "title"')
+    product.scrapy("theme", "-a", "theme=home", env={"PW": "x", "KEY": "X-Key: y"})
+    write(product.folder / "themes/home.toml", top + '[fields]\ntitle = "h1"')
+    assert "Hello" in product.run("theme", "replay", "home").stdout
+    product.run("theme", "add", "home", site.url("/more"))
+    assert "PW is not set" in product.run("theme", "try", "home", status=2).stderr

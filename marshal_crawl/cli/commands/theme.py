@@ -57,7 +57,7 @@ def add(
     from marshal_crawl.themes.adding import gather_urls
     from marshal_crawl.themes.loading import load_theme
 
-    load_theme(themes, name)
+    load_theme(themes, name, fetches=False)
     found = gather_urls(urls or [], files or [])
     if not found:
         raise BadInput("No URL was given. Name some, or a file with one a line.")
@@ -82,7 +82,7 @@ def replay(
     from marshal_crawl.themes import replaying
     from marshal_crawl.themes.loading import load_theme
 
-    theme = load_theme(themes, name)
+    theme = load_theme(themes, name, fetches=False)
     with open_store(locate_store(store, themes.parent), create=False) as db:
         show_replay(name, replaying.replay(db, theme, dry_run=dry_run, force=force))
 
