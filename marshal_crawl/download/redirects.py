@@ -34,7 +34,7 @@ async def follow(
             return _not_followed(answer, f"Redirects to {target}, which robots.txt disallows")
         if following.problem is Problem.NOT_FOLLOWED and following.status is None:
             return _not_followed(answer, f"Redirects to {target}. {following.error}")
-        if following.status is not None and following.sign_ins > answer.sign_ins > 0:
+        if following.sign_ins > answer.sign_ins > 0:
             # The redirect may have been only because the session had ended.
             following = await hop(url)
         hops += 1

@@ -51,13 +51,14 @@ def sign_in_forms(text: Text, url: str) -> list[SignInForm]:
         labels = " ".join(given.get(name) or "" for name in ("action", "id", "name", "class"))
         is_new = passwords[0].attributes.get("autocomplete") == "new-password"
         unlikeliness = (bool(_REGISTERING.search(labels)), is_new, user is None)
+        others = [each for each in controls if each is not user and each is not passwords[0]]
         sign_in_form = SignInForm(
             ((html.base.absolute(href) or "") if href else url).partition("#")[0],
             href[:1] not in ("", "?", "#"),
             (given.get("method") or "").lower() == "post",
             _name(user) if user else None,
             _name(passwords[0]),
-            _values([each for each in controls if each is not user and each is not passwords[0]]),
+            _values(others, _button(controls, passwords[0])),
             "UTF-8" if "utf-8" in (given.get("accept-charset") or "").lower() else text.encoding,
         )
         found.append((unlikeliness, sign_in_form))
@@ -87,8 +88,14 @@ def _user_control(before_password: list[LexborNode]) -> LexborNode | None:
     return max(reversed(texts), key=likeliness, default=None)
 
 
-def _values(controls: list[LexborNode]) -> tuple[tuple[str, str], ...]:
-    pressed = next((each for each in controls if _type(each) in ("submit", "image")), None)
+def _button(controls: list[LexborNode], password: LexborNode) -> LexborNode | None:
+    """In ASP.NET one form holds the whole page, and its first button may be the search's."""
+    place = next(index for index, each in enumerate(controls) if each is password)
+    nearest_first = controls[place:] + controls[:place]
+    return next((each for each in nearest_first if _type(each) in ("submit", "image")), None)
+
+
+def _values(controls: list[LexborNode], pressed: LexborNode | None) -> tuple[tuple[str, str], ...]:
     pairs = []
     for control in filter(_name, controls):
         name, kind, given = _name(control), _type(control), control.attributes

@@ -15,6 +15,8 @@ SIGNED_OUT = {
     "form": lambda request: Reply(FORM),
     "401": lambda request: Reply("Who?", 401),
     "by a detour": lambda request: redirect("/detour"),
+    "as WordPress": lambda request: redirect(f"/login?redirect_to={request.path}&reauth=1"),
+    "to another form": lambda request: redirect("/expired"),
     "teaser": lambda request: Reply(html("Teaser")),
 }
 
@@ -34,7 +36,9 @@ class Members:
     def _answer(self, request):
         cookies = SimpleCookie(request.headers["Cookie"] or "")
         path = request.path.partition("?")[0]
-        if path == "/login":
+        if "reauth" in request.path:
+            return Reply(FORM, headers={"Set-Cookie": "sid=; Max-Age=0; Path=/"})
+        if path in ("/login", "/expired"):
             return Reply(FORM, headers={"Set-Cookie": "csrf=t0k"}, type="text/html; charset=utf-8")
         if path == "/session":
             return self._sign_in(dict(parse_qsl(request.body.decode())), cookies)

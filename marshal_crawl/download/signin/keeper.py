@@ -18,6 +18,7 @@ from marshal_crawl.model.answer import Answer, Problem, failure
 from marshal_crawl.model.login_urls import address_of, is_named_like_sign_in
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
+from marshal_crawl.model.urls import without_query
 
 Fetch = Callable[[], Awaitable[Answer]]
 _FINE = (Sign.SIGNED_IN, Sign.NONE)
@@ -42,6 +43,8 @@ class Keeper:
             self.identity.is_signed_in = True
         self._failure: SignInFailed | None = None
         self._needless = 0
+        # Pages that ask to sign in even just after a sign-in, as a second form does.
+        self._walls: set[str] = set()
 
     async def ensure(self) -> None:
         if not self.identity.is_signed_in:
@@ -60,7 +63,8 @@ class Keeper:
         async with self._alone():
             if answer.sign_ins != self.identity.sign_ins:
                 answer, sign = await self._try(fetch)
-            if sign not in _FINE and await self._ask_witness(answer.url) not in _FINE:
+            is_telling = sign not in _FINE and address_of(answer.url) not in self._walls
+            if is_telling and await self._ask_witness(answer.url) not in _FINE:
                 answer, sign = await self._renew(answer, sign, fetch)
         return self._denied(answer) if sign is Sign.SIGNED_OUT else answer
 
@@ -105,6 +109,8 @@ class Keeper:
             self._login.refuse(identity, f"{identity.witness} still asks to sign in")
         else:
             self._needless += 1
+            if sign is Sign.SIGNED_OUT:
+                self._walls.add(address_of(url))
             identity.witness = None if identity.witness == url else identity.witness
         return answer, sign
 
@@ -144,7 +150,10 @@ class Keeper:
         if not target.startswith("http"):
             return False
         if self._login:
-            return address_of(target) in self.identity.addresses
+            # WordPress adds reauth=1, and signs out whoever asks for that.
+            plain = without_query(target) if is_named_like_sign_in(target) else target
+            addresses = {address_of(target), address_of(plain)}
+            return bool(addresses & self.identity.addresses or addresses & self._walls)
         return is_named_like_sign_in(target) and not is_named_like_sign_in(url)
 
     def _denied(self, answer: Answer) -> Answer:
@@ -153,5 +162,5 @@ class Keeper:
         else:
             problem, error = Problem.NO_ANSWER, f"The page asks to sign in. {_EXPORT_AGAIN}"
         if answer.is_success:
-            return failure(answer.url, problem, error)
+            return replace(failure(answer.url, problem, error), sign_ins=answer.sign_ins)
         return replace(answer, body=None, problem=problem, error=error)
