@@ -1,5 +1,7 @@
 """How a run ends once it has no more to fetch."""
 
+from marshal_crawl.model.answer import Header
+from marshal_crawl.model.challenges import unsupported_schemes
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.page import Skip
@@ -30,6 +32,10 @@ def _advice(start: Visit, cause: str) -> str:
     has_no_tls = "TLS connect" in cause or "Could not connect" in cause
     if has_no_tls and start.url.startswith("https:"):
         return " For a site without https, start the URL with http://."
-    if start.status == 401:
-        return " Check the options username and password."
     return ""
+
+
+def advice_on_401(headers: list[Header]) -> str:
+    if unsupported := unsupported_schemes(headers):
+        return f"{unsupported} Give a token with the option header, or a session with cookies."
+    return "Check the options username and password."

@@ -8,6 +8,7 @@ from typing import IO
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.challenges import unsupported_schemes
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.urls import WEB_SCHEMES, without_query
 from marshal_crawl.posting.failures import Code, PostError, coded, failed
@@ -88,6 +89,8 @@ class _Post:
                 return answer
             if not answer.is_redirect:
                 advice = _ADVICE.get(answer.status or 0, "To save such answers, use any-status.")
+                if answer.status == 401:
+                    advice = unsupported_schemes(answer.headers) or advice
                 status = f"{answer.status} {_printable(answer.reason or '')}".strip()
                 raise failed(Code.HTTP_STATUS, f"The server answered {status}. {advice}")
             url = answer.header_url("location") or ""

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Mapping
 
-from marshal_crawl.model.answer import Answer
+import orjson
+
+from marshal_crawl.model.answer import Answer, Header
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.tables import Table
 from marshal_crawl.model.urls import key_of
@@ -40,3 +42,8 @@ def stored_answer(db: Database, visit: Visit) -> Answer:
         headers=[] if kind is None else [("Content-Type", kind)],
         body=None if visit.body is None else Body(read_body(db, visit.body)),
     )
+
+
+def stored_headers(db: Database, visit: Visit) -> list[Header]:
+    text = db.scalar("SELECT headers FROM response WHERE id = ?", (visit.response_id,))
+    return [(name, value) for name, value in orjson.loads(text or "[]")]

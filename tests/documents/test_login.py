@@ -32,6 +32,8 @@ def test_it_signs_in_once_and_keeps_no_secret(serve, product):
     ("signed_out", "options"),
     [
         *((kind, "") for kind in ("redirect", "form", "401", "by a detour")),
+        ("as WordPress", ""),
+        ("to another form", ""),
         ("teaser", "login_check=#me"),
     ],
 )
@@ -234,3 +236,27 @@ def test_a_form_is_filled_as_by_a_browser():
         form.filled("a@b", "鍵")
         == b"company=&trap=&keep=on&lang=ja&ok=%93%FC%82%E9&id=a%40b&pw=%8C%AE"
     )
+
+
+def test_the_button_after_the_password_is_pressed():
+    page = b"""<form method=post><input name=q><input type=submit name=find value=Find>
+        <input name=user><input type=password name=pw><input type=submit name=enter value=Go>"""
+    url = "https://example.org/Login.aspx"
+    [form] = sign_in_forms(Text(page, "utf-8", url), url)
+    assert form.filled("ann", "x") == b"q=&enter=Go&user=ann&pw=x"
+
+
+@pytest.mark.parametrize(
+    ("offers", "advice"),
+    [
+        (["Negotiate", "NTLM"], "asks for Negotiate or NTLM authentication"),
+        (['Digest realm="a, Basic b", qop = auth, stale=false'], "asks for Digest authentication"),
+        (['NTLM, Basic realm="a"'], "Check the"),
+    ],
+)
+def test_a_401_names_the_schemes_that_no_password_helps_with(serve, product, offers, advice):
+    site = serve({"/": Reply("Who?", 401, [("WWW-Authenticate", each) for each in offers])})
+    assert advice in product.harvest(f"{site.url()};username=ann;password=x", status=1).stderr
+    (product.folder / "body").write_text("x")
+    posted = product.run("post", site.url(), "--file", "body", "--output", "out", status=1)
+    assert advice in posted.stderr
