@@ -35,6 +35,20 @@ def missed_pages(db: Database, run: Run, state: State, outcome: Outcome) -> list
     return [page for page in absent if page.key not in unproven and page.serial < began]
 
 
+def branches(pages: Sequence[Absent]) -> dict[str, list[Absent]]:
+    """The pages by their nearest ancestor that is not among them, each after its parent."""
+    children = defaultdict[str, list[Absent]](list)
+    for page in pages:
+        children[page.parent_url or ""].append(page)
+    keys = {page.key for page in pages}
+    by_key = {key_of(url): below for url, below in children.items()}
+    found = {url: below for url, below in children.items() if key_of(url) not in keys}
+    for below in found.values():
+        for page in below:
+            below += by_key.pop(page.key, [])
+    return found
+
+
 def declare_gone(db: Database, run: Run, pages: Sequence[Absent]) -> None:
     with db.transaction():
         now = baselines(db, run.variant, [page.key for page in pages])

@@ -1,17 +1,21 @@
 """Whether two versions of a page differ for a reader, and how."""
 
+import re
 from collections.abc import Collection
 from functools import cached_property
 
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text, is_html
 from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.tokens import without_tokens
 from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import keep_parameters
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.versions import Version
 from marshal_crawl.store.visits import read_links
+
+_PARTICULAR = re.compile(r"[\d/]")
 
 
 class Reading:
@@ -24,16 +28,11 @@ class Reading:
     @cached_property
     def text(self) -> str | None:
         """None for a binary body."""
-        # A first harvest compares nothing, and does not pay for this import.
-        from marshal_crawl.extract.nesting import is_too_deep
-        from marshal_crawl.extract.visible import visible_text
-
         if self.version.rendered is not None:
             return read_body(self._db, self.version.rendered).decode()
-        if self._source is None:
+        if self.source is None:
             return None
-        is_readable = self._is_html and not is_too_deep(self._source)
-        return visible_text(self._source) if is_readable else self._source.decode()
+        return _visible(self.source) if self._is_html else self.source.decode()
 
     @cached_property
     def links(self) -> list[str]:
@@ -43,18 +42,18 @@ class Reading:
         if version.rendered is not None:
             return []
         # A run that follows no links stores none.
-        if self._source is not None and self._is_html and 200 <= version.status < 300:
-            return Html(Text(self._source, "utf-8", version.url), version.url).links()
+        if self.source is not None and self._is_html and 200 <= version.status < 300:
+            return Html(Text(self.source, "utf-8", version.url), version.url).links()
         return []
 
     @cached_property
-    def _source(self) -> bytes | None:
+    def source(self) -> bytes | None:
         return None if self.version.text is None else read_body(self._db, self.version.text)
 
     @cached_property
     def _is_html(self) -> bool:
         answer = Answer("", headers=[("content-type", self.version.content_type or "")])
-        return self._source is not None and is_html(answer, self._source)
+        return self.source is not None and is_html(answer, self.source)
 
 
 def has_changed(db: Database, old: Version, new: Version, keys: Collection[str] | None) -> bool:
@@ -74,4 +73,21 @@ def has_changed(db: Database, old: Version, new: Version, keys: Collection[str] 
 
 
 def _targets(page: Reading, keys: Collection[str] | None) -> set[str]:
-    return set(page.links) if keys is None else {keep_parameters(url, keys) for url in page.links}
+    if keys is None:
+        return set(map(without_tokens, page.links))
+    return {keep_parameters(url, keys) for url in page.links}
+
+
+def wording(source: bytes | None) -> list[str] | None:
+    """A page's words, without the times, references and paths that a notice differs in."""
+    if source is None:
+        return None
+    return [word for word in _visible(source).split() if not _PARTICULAR.search(word)]
+
+
+def _visible(source: bytes) -> str:
+    # A first harvest compares nothing, and does not pay for this import.
+    from marshal_crawl.extract.nesting import is_too_deep
+    from marshal_crawl.extract.visible import visible_text
+
+    return source.decode() if is_too_deep(source) else visible_text(source)

@@ -9,6 +9,7 @@ from marshal_crawl.changes.diffs import text_diff
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.times import local_iso
+from marshal_crawl.model.tokens import without_tokens
 from marshal_crawl.store import runs
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.expiry import require_kept
@@ -60,10 +61,14 @@ def _details(db: Database, change: PageChange) -> Row:
     if change.old_visit not in both or change.new_visit not in both:  # pruned
         return dict.fromkeys(("old", "diff", "links_added", "links_removed"))
     old, new = Reading(db, both[change.old_visit]), Reading(db, both[change.new_visit])
-    old_links, new_links = set(old.links), set(new.links)
     return {
         "old": {"Title": old.version.title, "StatusCode": old.version.status},
         "diff": None if old.text is None or new.text is None else text_diff(old.text, new.text),
-        "links_added": [link for link in new.links if link not in old_links],
-        "links_removed": [link for link in old.links if link not in new_links],
+        "links_added": _only_in(new.links, old.links),
+        "links_removed": _only_in(old.links, new.links),
     }
+
+
+def _only_in(links: list[str], others: list[str]) -> list[str]:
+    known = set(map(without_tokens, others))
+    return [link for link in links if without_tokens(link) not in known]

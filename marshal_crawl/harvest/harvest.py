@@ -15,6 +15,7 @@ from marshal_crawl.harvest.fetcher import Fetcher
 from marshal_crawl.harvest.fetching import Fetching
 from marshal_crawl.harvest.opening import resume_or_create, wait_for_turn
 from marshal_crawl.harvest.sitemaps import read_sitemaps
+from marshal_crawl.harvest.verdict import advice_on_401
 from marshal_crawl.harvest.walk import Walk
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.job import Job
@@ -27,6 +28,7 @@ from marshal_crawl.store.documents import run_selection
 from marshal_crawl.store.refusals import StoredRefusals
 from marshal_crawl.store.rows import START, read_pages
 from marshal_crawl.store.selection import Selection
+from marshal_crawl.store.single import stored_headers
 from marshal_crawl.store.workers import reports_to
 
 if TYPE_CHECKING:
@@ -163,13 +165,17 @@ class Harvest:
     async def _walk(self, dispatch: Callable[[Ticket], None], sink: Sink | None) -> None:
         walk = self.walk
         async with self._crew():
-            walk.labeller.add_sitemaps(await read_sitemaps(self.job, self.session))
+            listing = await read_sitemaps(self.job, self.session)
+            walk.labeller.add_sitemaps(listing)
             while self.is_running and not walk.labeller.is_finished:
                 if await self._step(dispatch):
                     await self._send(sink)
         if self.is_running:
             state, message = walk.verdict(self.assets.shortfall)
-            await self._closing.close(state, self.outcome)
+            if state is State.FAILED and (start := walk.labeller.start) and start.status == 401:
+                message = f"{message} {advice_on_401(stored_headers(self.db, start))}"
+            if shortfall := await self._closing.close(state, self.outcome, listing.pages):
+                state, message = State.INCOMPLETE, shortfall
             self.stop(state, message)
 
     async def _step(self, dispatch: Callable[[Ticket], None]) -> bool:

@@ -5,6 +5,7 @@ from marshal_crawl.errors import NotStored
 from marshal_crawl.model.answer import Answer, Outline
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.limits import KB
+from marshal_crawl.model.times import parse_http_date
 from marshal_crawl.store.baselines import has_history, stored_answer
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.database import Database
@@ -23,7 +24,7 @@ class Revalidator:
         """After a 304, the stored answer with the new times."""
         run, session = self._run, self._session
         stored = self._is_on and stored_answer(self._db, run.variant, run.account or "", url)
-        if not stored or stored.digest is None or not (conditions := stored.answer.conditions):
+        if not stored or stored.digest is None or not (conditions := _conditions(stored.answer)):
             return await session.request(url)
         answer = await session.request(url, conditions)
         if answer.status != 304:
@@ -41,3 +42,13 @@ class Revalidator:
         same.stored_as, same.sign_ins = stored.response_id, answer.sign_ins
         same.outline = Outline(stored.title, links) if links else None
         return same
+
+
+def _conditions(stored: Answer) -> dict[str, str]:
+    """A Last-Modified that was not yet past would vouch for later edits too."""
+    if stored.header("etag") is None:
+        modified = parse_http_date(stored.header("last-modified") or "")
+        sent = parse_http_date(stored.header("date") or "")
+        if modified and sent and modified >= sent:
+            return {}
+    return stored.conditions

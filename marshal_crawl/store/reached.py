@@ -28,6 +28,12 @@ class Fetched(NamedTuple):
     links: bytes | None
 
 
+class Hub(NamedTuple):
+    title: str | None
+    # How many titles the pages have that it led the run to; 0 if all have its own.
+    titles_below: int
+
+
 def note_reached(db: Database, run: Run, visit_ids: Sequence[int]) -> None:
     db.execute_many(
         """INSERT INTO reached (harvest, key, trail_key)
@@ -66,6 +72,22 @@ def unread(db: Database, run: Run, keys: Sequence[int]) -> list[int]:
             OR NOT (r.status BETWEEN 200 AND 299 OR r.status IN (404, 410)))
         AND v.key IN ({})"""
     return [key for (key,) in db.query_among(sql, (run.id, Skip.TRAP.value), keys)]
+
+
+def hubs(db: Database, run: Run, urls: Sequence[str]) -> dict[str, Hub]:
+    """Those of these pages that answered 2xx."""
+    pages = "visit v JOIN response r ON r.id = v.response_id AND r.status BETWEEN 200 AND 299"
+    own = f"""SELECT v.url, v.title FROM {pages}
+        WHERE v.run_id = ? AND coalesce(v.rank, -1) >= 0 AND v.key IN ({{}})"""
+    rows = db.query_among(own, (run.id,), [key_of(url) for url in urls])
+    found = {url: Hub(title, 0) for url, title in rows}
+    below = f"""SELECT t.parent_url, min(v.title), count(DISTINCT v.title)
+        FROM {pages} JOIN trail t ON t.key = v.trail_key
+        WHERE v.run_id = ? AND v.title IS NOT NULL GROUP BY t.parent_url"""
+    for url, title, count in db.query(below, (run.id,)):
+        if url in found and (title, count) != (found[url].title, 1):
+            found[url] = Hub(found[url].title, count)
+    return found
 
 
 def first_serial(db: Database, run: Run) -> int:

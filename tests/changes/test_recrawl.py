@@ -1,10 +1,13 @@
 from contextlib import closing
 from functools import partial
+from secrets import token_hex
+
+import pytest
 
 from tests.changes.sites import changes, validated
 from tests.support.commands import wait_until
 from tests.support.router import Router
-from tests.support.site import Reply, html
+from tests.support.site import Reply, html, in_turn, redirect
 
 
 def test_a_change_below_a_start_page_that_answers_304_is_found(serve, product):
@@ -146,3 +149,93 @@ def test_gone_under_a_store_rule(serve, product):
     site.routes |= {"/": html("", "/a", "/x"), "/x": Reply("", 404), "/a": Reply("", 403)}
     product.harvest(connection)
     assert changes(product, site) == {"/x": "gone", "/y": "gone"}
+
+
+SHOP = {
+    "/": html("Home", "/about", "/shop", body="<p>Welcome"),
+    "/about": html("About", body="<p>Who we are"),
+    "/shop": html("Shop", "/shop/lamp", body="<p>Wares"),
+    "/shop/lamp": html("Lamp", body="<p>Bright"),
+}
+
+
+def notice(*links):
+    return lambda request: html("Shop", *links, body=f"<p>Back soon. Ray 1{token_hex(4)}")
+
+
+@pytest.mark.parametrize(
+    ("down", "status"),
+    [
+        ({path: notice() for path in SHOP}, 3),
+        ({path: notice("/about") for path in SHOP}, 3),
+        ({path: notice("/admin") for path in SHOP} | {"/admin": html("Log in")}, 3),
+        ({path: redirect("/down") for path in SHOP} | {"/down": notice()}, 3),
+        ({path: Reply(status=503) for path in SHOP} | {"/": notice()}, 3),
+        (None, 3),
+        ({"/shop": notice(), "/shop/lamp": notice()}, 0),
+    ],
+    ids=[
+        "everywhere",
+        "with a menu",
+        "with a link",
+        "by redirect",
+        "and 503",
+        "for a moment",
+        "in a section",
+    ],
+)
+def test_pages_behind_a_maintenance_notice_are_not_gone(serve, product, down, status):
+    site = serve(dict(SHOP))
+    connection = site.url() + ";retries=0"
+    product.harvest(connection)
+    site.routes |= down or {"/": in_turn(notice(), SHOP["/"])}
+    assert "seems to have shown a notice" in product.harvest(connection, status=status).stderr
+    assert "gone" not in changes(product, site).values()
+    assert {row["Url"] for row in product.sql("SELECT Url FROM page")} >= set(map(site.url, SHOP))
+
+
+def test_pages_that_now_lead_to_the_start_page_are_gone(serve, product):
+    site = serve(dict(SHOP))
+    product.harvest(site.url())
+    site.routes = {"/": html("Home", "/about"), "/about": SHOP["/about"], "*": redirect("/")}
+    product.harvest(site.url())
+    assert changes(product, site) == {"/": "changed", "/shop": "gone", "/shop/lamp": "gone"}
+
+
+def test_the_pages_of_a_sitemap_that_is_not_found_are_asked_for(serve, product):
+    site = serve({"/": html("Home"), "/a": html("A", "/b"), "/b": html("B"), "/c": html("C")})
+    site.routes["/sitemap.xml"] = Reply(f"{site.url('/a')}\n{site.url('/c')}", type="text/plain")
+    product.harvest(site.url() + ";sitemaps=true")
+    site.routes |= {"/sitemap.xml": Reply(html("Blocked"), 403), "/c": Reply(status=404)}
+    product.harvest(site.url() + ";sitemaps=true")
+    assert changes(product, site) == {"/c": "gone"}
+
+
+def test_a_token_in_a_link_is_no_change_of_its_page(serve, product):
+    def page(video):
+        link = "https://example.org/watch?v={}&_wpnonce={}"
+        return lambda request: f'<a href="{link.format(video, token_hex(5))}">Watch</a>'
+
+    site = serve({"/": html("Home", "/a", "/b"), "/a": page("aaaaaaaa1"), "/b": page("bbbbbbbb1")})
+    product.harvest(site.url())
+    site.routes["/b"] = page("bbbbbbbb2")
+    product.harvest(site.url())
+    assert changes(product, site) == {"/b": "changed"}
+
+
+def test_a_last_modified_that_was_not_yet_past_is_not_trusted(serve, product):
+    def page(year, text):
+        dates = {"Date": 2020, "Last-Modified": year}
+        headers = {name: f"01 Jan {year} 00:00:00 GMT" for name, year in dates.items()}
+        return lambda request: (
+            Reply(status=304, type=None)
+            if request.headers["If-Modified-Since"]
+            else Reply(text, headers=headers)
+        )
+
+    years = {"/past": 2019, "/now": 2020, "/future": 2021}
+    site = serve({"/": html("Home", *years)})
+    for text in ("one", "two"):
+        site.routes |= {path: page(year, text) for path, year in years.items()}
+        product.harvest(site.url())
+    assert changes(product, site) == {"/now": "changed", "/future": "changed"}

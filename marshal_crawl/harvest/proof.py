@@ -1,0 +1,114 @@
+"""Asking the site again where a complete walk is not proof enough that a page is gone."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from itertools import islice
+from typing import TypeVar
+
+from marshal_crawl.changes.absence import branches
+from marshal_crawl.changes.comparing import Reading, wording
+from marshal_crawl.changes.tracking import GONE_STATUSES
+from marshal_crawl.download.redirects import follow
+from marshal_crawl.download.session import Session
+from marshal_crawl.harvest.reading import read_page
+from marshal_crawl.harvest.revalidation import Revalidator
+from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.page import Page, Ticket
+from marshal_crawl.model.unsafe import UNSAFE_MARK
+from marshal_crawl.model.urls import key_of, without_query
+from marshal_crawl.store import reached
+from marshal_crawl.store.database import Database
+from marshal_crawl.store.reached import Absent, Hub
+from marshal_crawl.store.runs import Run
+from marshal_crawl.store.versions import versions
+from marshal_crawl.store.visits import Visits, read_links
+
+T = TypeVar("T")
+# It may link to a sign-in and an imprint.
+_MOST_TITLES_BELOW_A_NOTICE = 3
+
+
+class Proof:
+    """Each method takes pages that the walk has missed."""
+
+    def __init__(self, db: Database, run: Run, session: Session) -> None:
+        self._db = db
+        self._run = run
+        self._session = session
+        self._revalidator = Revalidator(db, run, session)
+
+    async def behind_notices(self, missed: list[Absent]) -> dict[str, list[Absent]]:
+        """By the URL that led to them, and showed a maintenance page or the like instead."""
+        below = branches(missed)
+        hubs = reached.hubs(self._db, self._run, list(below))
+
+        async def is_notice(url: str) -> bool:
+            hub = hubs[url]
+            if hub.titles_below > min(_MOST_TITLES_BELOW_A_NOTICE, len(below[url]) - 1):
+                return False
+            # The same page under another query is like it on any day.
+            itself = (without_query(url), hub.title)
+            others = (p for p in below[url] if (without_query(p.url), p.title) != itself)
+            page = next((each for each in others if each.present), None)
+            return page is not None and await self._hides(url, hub, page)
+
+        return {url: below[url] for url in await self._those(is_notice, hubs)}
+
+    async def unlisted(self, missed: list[Absent], sitemaps: Collection[str]) -> list[Absent]:
+        """Those that are still there, of a sitemap that was not read this time."""
+        below = branches(missed)
+        walked = Visits(self._db, self._run.id).known(list(map(key_of, below)), labelled_only=True)
+        lost = [url for url in below if url not in sitemaps and key_of(url) not in walked]
+        return await self._those(self._is_there, [page for url in lost for page in below[url]])
+
+    async def moved(self, missed: list[Absent], resumed_at: int) -> list[Absent]:
+        """While a run was interrupted, a link may have moved to a page that it had read."""
+
+        async def may_lead_further(page: reached.Fetched) -> bool:
+            now = await self._read(page.url)
+            before = {url.removesuffix(UNSAFE_MARK) for url in read_links(self._db, page.links)}
+            return not now.answer.is_good or not before.issuperset(now.links)
+
+        alive = await self._those(self._is_there, missed)
+        earlier = reached.fetched_until(self._db, self._run, resumed_at)
+        if not alive:
+            return []
+        leading = await self._those(may_lead_further, earlier, one_is_enough=True)
+        return alive if leading else []
+
+    async def _hides(self, url: str, hub: Hub, page: Absent) -> bool:
+        """A notice is known by standing in for the missed page too, or by having passed."""
+        now = await self._read(page.url)
+        if now.answer.status in GONE_STATUSES:
+            return False
+        parent = await self._read(url)
+        if now.answer.is_host_failure or parent.answer.is_host_failure:
+            return True
+        if page.url in parent.links and not self._session.options.javascript:
+            return True
+        # Many sites send what they have removed to the page above it.
+        if hub.titles_below and now.answer.url == url:
+            return False
+        old = versions(self._db, [page.visit_id]).get(page.visit_id)
+        before = old and Reading(self._db, old).source
+        after, above = (each.text.read() if each.text else None for each in (now, parent))
+        return after is not None and wording(above) == wording(after) != wording(before)
+
+    async def _ask(self, url: str) -> Answer:
+        return await follow(url, self._revalidator.request, self._session.site.includes)
+
+    async def _read(self, url: str) -> Page:
+        return read_page(Ticket(0, url, None, 1), await self._ask(url)).page
+
+    async def _is_there(self, page: Absent) -> bool:
+        return bool(page.present) and (await self._ask(page.url)).status not in GONE_STATUSES
+
+    async def _those(
+        self, test: Callable[[T], Awaitable[bool]], items: Iterable[T], one_is_enough: bool = False
+    ) -> list[T]:
+        found: list[T] = []
+        remaining, at_once = iter(items), self._session.options.connections_per_host
+        while not (found and one_is_enough) and (some := list(islice(remaining, at_once))):
+            results = await asyncio.gather(*map(test, some))
+            found += [item for item, passed in zip(some, results, strict=True) if passed]
+        return found
