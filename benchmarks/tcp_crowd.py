@@ -50,7 +50,15 @@ def crowd() -> None:
     print_table(
         [f"{len(answers):,} queries, {CLIENTS} at once", "Result", "Ratio"],
         [
-            ["Complete answers", f"{whole:,} of {expected:,}", at_least(whole / expected, 1)],
-            ["MB after each wave", " ".join(f"{mb:.0f}" for mb in memory), at_most(growth, 1.1)],
+            [
+                "Complete answers",
+                f"{whole:,} of {expected:,}",
+                at_least("Complete answers to a crowd, share", whole / expected, 1),
+            ],
+            [
+                "MB after each wave",
+                " ".join(f"{mb:.0f}" for mb in memory),
+                at_most("The router's memory in the later waves against the earlier", growth, 1.1),
+            ],
         ],
     )
