@@ -12,6 +12,7 @@ from math import inf
 from marshal_crawl.changes.tracking import track_changes
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
+from marshal_crawl.extract.elements import find_elements
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.link_headers import without_session
 from marshal_crawl.harvest.assets import Assets
@@ -21,15 +22,18 @@ from marshal_crawl.harvest.reading import PageItem, add_elements, read_page
 from marshal_crawl.harvest.revalidation import Revalidator
 from marshal_crawl.harvest.verdict import verdict_on
 from marshal_crawl.model.job import Job
+from marshal_crawl.model.limits import MB
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import Asset, Page, Ticket
-from marshal_crawl.model.tables import Table
+from marshal_crawl.model.tables import ELEMENT_TABLES, Table
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store import latest, runs
 from marshal_crawl.store.database import Database
 from marshal_crawl.store.results import store_results
 from marshal_crawl.store.single import store_elements, stored_answer
 from marshal_crawl.store.visits import Label, Visit, Visits
+
+_LARGEST_READ_AHEAD = 1 * MB
 
 
 class OpenRun:
@@ -116,6 +120,8 @@ class OpenRun:
     ) -> str | None:
         parsed = _parsed(self._db, visit)
         item = PageItem(Page(parsed.page.ticket, parsed.page.answer), rendered or parsed.html)
+        if parsed.matches and not rendered:
+            item.matches = parsed.matches.copy()
         for table in tables:
             add_elements(item, table, tables, with_assets=table in job.asset_tables)
         item.html = None
@@ -172,4 +178,7 @@ class OpenRun:
 @lru_cache(maxsize=4)
 def _parsed(db: Database, visit: Visit) -> PageItem:
     ticket = Ticket(visit.key, visit.url, None, visit.depth)
-    return read_page(ticket, stored_answer(db, visit), with_links=False)
+    item = read_page(ticket, stored_answer(db, visit), with_links=False)
+    if item.html and len(item.html.utf8) < _LARGEST_READ_AHEAD:
+        item.matches = find_elements(item.html, ELEMENT_TABLES)
+    return item

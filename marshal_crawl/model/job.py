@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,13 @@ class Job:
         _ = self.columns  # refuses unknown ones
         if max(len(self.url), len(self.first_url)) > limits().url_bytes:
             raise BadInput(past("url_bytes", "The URL is too long"))
+
+    def for_page(self, url: str) -> "Job":
+        """A router is asked for thousands in a row, so they share what they have in common."""
+        job = replace(self, page=url)
+        for name in ("site", "rules", "account", "element_tables", "asset_tables", "captures"):
+            vars(job)[name] = getattr(self, name)
+        return job
 
     @property
     def first_url(self) -> str:

@@ -44,9 +44,13 @@ class Table:
     name: str
     columns: tuple[Column, ...]
 
-    @property
+    @cached_property
     def view(self) -> str:
         return self.name.lower().replace("-", "_")
+
+    @cached_property
+    def spellings(self) -> tuple[str, str]:
+        return fold(self.name), fold(self.name.removeprefix("Page-"))
 
     @cached_property
     def has_assets(self) -> bool:
@@ -59,8 +63,12 @@ class Table:
 
     def column(self, name: str) -> Column:
         """An exact name wins, since a theme's field `url` may stand beside `Url`."""
-        if alike := [column for column in self.columns if fold(column.name) == fold(name)]:
-            return min(alike, key=lambda column: column.name != name)
+        for column in self.columns:
+            if column.name == name:
+                return column
+        for column in self.columns:
+            if fold(column.name) == fold(name):
+                return column
         raise unknown(f"{self.name} column", name, (column.name for column in self.columns))
 
     def select(self, names: Iterable[str] | None) -> tuple[Column, ...]:
@@ -143,7 +151,8 @@ SKIPPED = Table("skipped", (_URL, Column("Reason", nullable=False), Column("Pare
 
 
 def table_named(name: str, among: tuple[Table, ...] = (*TABLES, DOCUMENTS)) -> Table:
+    folded = fold(name)
     for table in among:
-        if fold(name) in (fold(table.name), fold(table.name.removeprefix("Page-"))):
+        if folded in table.spellings:
             return table
     raise unknown("table", name, (table.name for table in among))

@@ -43,7 +43,7 @@ def read_query(request: Request) -> Query:
         job = _read_job(table, connection, asked)
     columns = job.columns
     if table.columns[0] in conditions:
-        job = replace(job, page=_page_of(job, conditions.pop(table.columns[0])))
+        job = job.for_page(_page_of(job, conditions.pop(table.columns[0])))
     if conditions:
         needed = tuple(column.name for column in (*columns, *conditions))
         job = replace(job, options=replace(job.options, columns=needed))

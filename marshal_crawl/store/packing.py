@@ -17,30 +17,26 @@ _BODIES_AT_ONCE = 200
 _BYTES_AT_ONCE = 16 * MB
 _NEIGHBOURS = len(VISIT_BODIES)
 _SMALL_BYTES = 32 * KB
+_OLD_AND_NEW = [
+    *(f"r.{body}, new_r.{body}" for body in RESPONSE_BODIES),
+    "v.links, new_v.links",
+    *(
+        f"""CASE WHEN new_v.{body} IS NOT NULL
+        THEN (SELECT {body} FROM visit WHERE id = l.{shown_by}) END, new_v.{body}"""
+        for body, shown_by in VISIT_BODIES.items()
+        if body != "links"
+    ),
+]
+_DISPLACED_PAGES = f"""SELECT {", ".join(_OLD_AND_NEW)}
+    FROM visit new_v JOIN response new_r ON new_r.id = new_v.response_id
+    JOIN latest l ON l.key = new_v.key AND l.account = ?
+    JOIN visit v ON v.id = l.page_visit JOIN response r ON r.id = l.response_id
+    WHERE new_v.good >= l.good AND new_v.id IN ({{}})"""
 
 
 def note_displaced_pages(db: Database, account: str, visit_ids: Sequence[int]) -> None:
     """Call it before these visits become the latest."""
-    pairs = [
-        (f"{table}.{body}", f"new_{table}.{body}")
-        for table, bodies in (("r", RESPONSE_BODIES), ("v", ("links",)))
-        for body in bodies
-    ]
-    others = [body for body in VISIT_BODIES if body != "links"]
-    pairs += [
-        (
-            f"""CASE WHEN new_v.{body} IS NOT NULL
-            THEN (SELECT {body} FROM visit WHERE id = l.{VISIT_BODIES[body]}) END""",
-            f"new_v.{body}",
-        )
-        for body in others
-    ]
-    sql = f"""SELECT {", ".join(value for pair in pairs for value in pair)}
-        FROM visit new_v JOIN response new_r ON new_r.id = new_v.response_id
-        JOIN latest l ON l.key = new_v.key AND l.account = ?
-        JOIN visit v ON v.id = l.page_visit JOIN response r ON r.id = l.response_id
-        WHERE new_v.good >= l.good AND new_v.id IN ({{}})"""
-    _note(db, db.query_among(sql, (account,), visit_ids))
+    _note(db, db.query_among(_DISPLACED_PAGES, (account,), visit_ids))
 
 
 def note_displaced_assets(db: Database, account: str, run_id: int, keys: Sequence[int]) -> None:
