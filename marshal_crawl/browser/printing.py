@@ -9,6 +9,8 @@ from marshal_crawl.model.captures import PAPERS
 _MM_TO_THE_INCH, _PIXELS_TO_THE_INCH = 25.4, 96
 _MARGINS_MM = 20
 _SMALLEST_SCALE = 0.1
+# Print styles that leave less of the text are there to stop printing, or to print one coupon.
+_LEAST_PRINTED = 0.05
 
 
 class Printed(NamedTuple):
@@ -19,7 +21,10 @@ class Printed(NamedTuple):
 async def print_page(tab: Tab, paper: str) -> Printed:
     width, height = PAPERS[paper]
     room = round((width - _MARGINS_MM) / _MM_TO_THE_INCH * _PIXELS_TO_THE_INCH)
+    on_screen = await tab.call("charactersOnShow")
     async with tab.as_on_paper(room):
+        if await tab.call("charactersOnShow") < on_screen * _LEAST_PRINTED:
+            await tab.tools.send("Emulation.setEmulatedMedia", media="screen")
         needed = await tab.call("arrangeForPaper", tab.width)
         scale = room / needed if needed > room else 1
         printed = await tab.tools.send(

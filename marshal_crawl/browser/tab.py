@@ -21,6 +21,7 @@ from marshal_crawl.download.session import Session
 from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.limits import KB
 
+_HELPERS = ("elements", "unfolding", "stilling", "helpers", "paper")
 _MOST_DIALOGS = 50
 _MOST_REPLACEMENTS = 20
 _LOOK_SECONDS = 0.1
@@ -143,7 +144,7 @@ class Tab:
         return bool(point)
 
     async def call(self, helper: str, *arguments: Any, seconds: float | None = None) -> Any:
-        """Run one of scripts/helpers.js, in whichever document the tab has by then."""
+        """Run one of the `helpers` in scripts/, in whichever document the tab has by then."""
         source = f"helpers.{helper}(...{json.dumps(arguments)})"
         for _ in range(_MOST_REPLACEMENTS):
             with suppress(Navigated):
@@ -178,7 +179,7 @@ class Tab:
         if world is None:
             made = await send("Page.createIsolatedWorld", seconds, frameId=self.gateway.main_frame)
             world = self._world = made["executionContextId"]
-            source = f"{script('helpers')}\n{source}"
+            source = "\n".join([*map(script, _HELPERS), source])
         outcome = await send(
             "Runtime.evaluate",
             seconds,
