@@ -54,6 +54,10 @@ def test_the_end_of_a_page_is_in_both_captures(serve, product):
         "/pinned": page(lazy + consent, style="body {position: fixed; width: 100%}"),
         "/smooth": page(f'<div style="{WINDOW} overflow: hidden">{LONG}</div>{block(3200)}'),
         "/fading": page(fading, style=".end {opacity: 0; transition: opacity 9s}"),
+        "/webgl": page(
+            "<canvas id=map></canvas><script>const gl = map.getContext('webgl');"
+            "gl.clearColor(0, 128 / 255, 0, 1); gl.clear(gl.COLOR_BUFFER_BIT)</script>"
+        ),
         "/animated": page(LONG, style=appear),
         "/timeline": page(LONG, style=appear + ".end {animation-timeline: view()}"),
         "/shadow": page(

@@ -8,6 +8,12 @@
   delete window.RTCPeerConnection;
   delete window.webkitRTCPeerConnection;
 
+  // WebGL wipes a picture once it is on the screen, which would leave a blank on paper.
+  HTMLCanvasElement.prototype.getContext = new Proxy(HTMLCanvasElement.prototype.getContext, {
+    apply: (original, canvas, [kind, options]) =>
+      original.call(canvas, kind, { ...options, preserveDrawingBuffer: true }),
+  });
+
   // Scrolling costs a frame for each screen, so it is spared where no script could notice it.
   let noticesScrolling = false;
   addEventListener("marshal-crawl-notices-scrolling", (question) => {
