@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
 from PIL import Image
 
@@ -29,6 +30,7 @@ from marshal_crawl.browser.finding import find_chromium
 SITES = (("postgresql-doc-15", 80), ("python3.11-doc", 30))
 # The Python manual's table of contents is past the limit of 200 megapixels.
 TOO_TALL = "/contents.html"
+ROUNDS = 3
 LONG_RUN_PAGES = 2000
 IMAGES_PER_PAGE = 4
 MOST_GROWTH = 1.15
@@ -56,7 +58,8 @@ def _compare(column: str, sites: Sequence[tuple[str, int]], target: float | None
     for package, pages in sites:
         with nginx(debian_site(package)) as server:
             connection = f"{server.url};max_pages={pages};skip_link_with_matching_url={TOO_TALL}"
-            ours, stock = _race(connection, column, pages)
+            rounds = [_race(connection, column, pages) for _ in range(ROUNDS)]
+        ours, stock = map(median, zip(*rounds, strict=True))
         work = f"{column} of {package}, times as fast as scrapy-playwright"
         ratio = at_least(work, stock / ours, target) if target else stock / ours
         rows.append([package, pages, ours, stock, ratio])

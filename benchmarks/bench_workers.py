@@ -29,7 +29,7 @@ SLOW_SECONDS, SLOW_PAGES, SLOW_LIMIT = 0.1, 1000, 8
 Run = tuple[float, object]
 
 
-def main(pages: int = 20_000, runs: int = 3) -> None:
+def main(pages: int = 20_000, runs: int = 5) -> None:
     with nginx(GeneratedSite(pages).folder()) as server, closing(PostgresServer(())) as postgres:
         url = server.url
         print(f"{pages:,} pages, {CONNECTIONS} connections, whole processes, median of {runs}.\n")
