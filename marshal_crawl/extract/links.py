@@ -1,5 +1,6 @@
 """Resolving a page's links as a browser does, without doing the same work on every page."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from string import punctuation
@@ -11,6 +12,8 @@ from marshal_crawl.model.urls import WEB_SCHEMES, folder_of, origin_text, resolv
 
 _LONGEST_CACHED = 512
 _MOST_CACHED = 65536
+# Nothing in such a path needs escaping or is a step up, so it stands in the URL as it is.
+_PLAIN_PATH = re.compile(r"(?:/[\w-][\w.-]*+)++/?", re.ASCII)
 
 
 class Base:
@@ -44,7 +47,8 @@ class Base:
             return resolve(self._url, encoded)
         if href[:1] != "/" or href[-1] == "#" or not self._root.startswith(WEB_SCHEMES):
             return _cached_resolve(self._shortest_base(href), encoded)
-        if url := resolve(self._root, encoded):
+        url = self._root + href[1:] if _PLAIN_PATH.fullmatch(href) else resolve(self._root, encoded)
+        if url:
             if len(self._rooted) >= _MOST_CACHED:
                 self._rooted.clear()
             self._rooted[href] = url
