@@ -10,7 +10,7 @@ from pathlib import Path
 from time import monotonic
 
 _COMMITS_BETWEEN = 3
-_SECONDS_BETWEEN = 0.3
+_SECONDS_BETWEEN = 0.1
 
 
 class Checkpointer:

@@ -126,8 +126,8 @@ class Sqlite(Database):
 
     def _prepare(self) -> None:
         if self._version() < migrations.current_version():
-            # Each page rewrites a block in each of six indexes by hash, so blocks are kept small.
-            self.execute("PRAGMA page_size = 4096")
+            # Smaller blocks write less, but stay half empty where a body has been packed.
+            self.execute("PRAGMA page_size = 8192")
             # Lets pruning give space back without a copy of the whole file.
             self.execute("PRAGMA auto_vacuum = INCREMENTAL")
             with self.transaction():
@@ -137,7 +137,7 @@ class Sqlite(Database):
                 self.execute(f"PRAGMA user_version = {migrations.current_version()}")
         self._use_write_ahead_log()
         self.execute("PRAGMA synchronous = NORMAL")
-        self.execute("PRAGMA wal_autocheckpoint = 16000")
+        self.execute("PRAGMA wal_autocheckpoint = 8000")
         self.execute("PRAGMA journal_size_limit = 67108864")
         self.execute("PRAGMA cache_size = -16384")
 
