@@ -1,5 +1,6 @@
 """`marshal-crawl`. Commands import their work late, so that `--help` is quick."""
 
+import errno
 import io
 import os
 import pkgutil
@@ -48,13 +49,23 @@ def main() -> None:
     show_messages()
     # Data is UTF-8, whatever the locale or the code page of a Windows pipe.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     try:
         build_app()(prog_name="marshal-crawl")
     except MarshalError as error:
         if isinstance(error.__cause__, BrokenPipeError):
-            # The reader has all it wants, as with `| head`; Python must not flush again at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            # The reader has all it wants, as with `| head`.
+            _drop_output()
         else:
             print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        _drop_output()
+        sys.exit(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
+
+
+def _drop_output() -> None:
+    """Python must not try to flush it again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

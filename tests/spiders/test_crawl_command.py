@@ -102,6 +102,10 @@ def test_an_output_that_fails_at_the_end_fails_the_run_and_costs_no_second_fetch
     assert "No space left" in product.scrapy(*command, "/dev/full:jsonl", status=1).stderr
     assert len(product.scrapy(*command, "-:jsonl").rows) == 1
     assert site.count("/") == 1
+    with Path("/dev/full").open("w") as full:
+        status = product.start("status", stdout=full, env={"PYTHONUNBUFFERED": ""})
+    assert status.communicate()[1].endswith("Cannot write the output: No space left on device.\n")
+    assert status.returncode == 1
 
 
 @pytest.mark.parametrize(
