@@ -36,8 +36,9 @@ class PagePipeline(HarvestPipeline):
     def _point_to_javascript(self, item: PageItem) -> None:
         job, page = self.harvest.job, item.page
         is_dead_end = job.max_depth > 1 and page.answer.is_success and not page.links
-        has_scripts = item.html and b"<script" in item.html.utf8.lower()
-        if is_dead_end and has_scripts and not job.options.javascript:
+        if not is_dead_end or job.options.javascript:
+            return
+        if item.html and b"<script" in item.html.utf8.lower():
             self.harvest.outcome.advice["javascript"] = (
                 "The start page has scripts and no links. If they make its links, "
                 "set javascript=true."
