@@ -1,0 +1,1 @@
+"""Themes that write themselves: pure functions from pages to selectors."""

@@ -1,0 +1,95 @@
+"""The name and the type of a field, from its label and its values."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+
+from marshal_crawl.model.dates import read_date
+from marshal_crawl.model.numbers import read_number
+from marshal_crawl.model.theme import URL_COLUMN, Field, FieldType
+from marshal_crawl.model.typed import Ambiguous, Unreadable
+
+_CURRENCY = (
+    r"(?:[A-Z]{0,2}[$€£¥￥₹₽₩₪₫₴₺฿₱]|\b(?:USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF"
+    r"|INR|BRL|MXN|RUB|TRY|ZAR|kr|zł|Kč|Ft|lei|Rs|Rp|RM|TL|\u0440\u0443\u0431|грн|лв)(?![^\W\d])\.?|[円元원])"
+)
+MONEY = re.compile(rf"{_CURRENCY} ?\d|\d ?{_CURRENCY}|\d,-")
+_DIGITS = re.compile(r"[-+\u2212]?\d(?:[\d.,'\u2019 ]*\d)?")
+# What may stand around a number without being lost with it: a label, a currency and a unit.
+_AROUND_NUMBER = re.compile(
+    rf"(?:\D{{1,30}}: ?)?\(?(?:{_CURRENCY} ?)?# ?(?:[^\W\d]{{0,15}}\W{{0,2}})"
+)
+# Digits that name something: a postcode, a telephone or article number.
+_CODE = re.compile(r"0\d|\+\d{6}|\d{10}")
+_NUMERIC_DATE = re.compile(r"\d\d?([-./])\d\d?\1(\d{4}|\d\d)(,? \d\d?:\d\d)?(:\d\d)?")
+_LONGEST_DATE = 45
+_BEFORE_DATE = re.compile(r"(?:\D{0,20}:|(?:posted|published|updated|on|\w+day)\b,?| )*", re.I)
+_DATE_WORDS = re.compile(
+    r"(?:\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+    r"|(?<![a-z])(?:st|nd|rd|th|of|at|[ap]\.?m|utc|gmt|t|z)(?![a-z])|[\W\d年月日時时分])*+",
+    re.IGNORECASE,
+)
+_LONGEST_NAME = 40
+
+
+def field_name(label: str, taken: Collection[str] = ()) -> str:
+    """Return a field name for a heading, key or class: `Unit price:` gives `unit_price`."""
+    name = "_".join(re.findall(r"[^\W_]+", label.lower()))[:_LONGEST_NAME].strip("_")
+    name = "".join(each for each in name if f"_{each}".isidentifier())
+    if not name.isidentifier():
+        name = f"column_{name}".strip("_")
+    # Spreadsheets and SQL do not tell `url` from the `Url` that every record has.
+    name = "link" if name == URL_COLUMN.lower() else name
+    numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
+    return next(each for each in (name, *numbered) if each not in taken)
+
+
+def typed(field: Field, texts: Iterable[str | None]) -> Field:
+    """Return the field as a number or a date if all its texts read as one, and in one way."""
+    values = list(dict.fromkeys(filter(None, texts)))
+    if not values or field.type is not FieldType.TEXT:
+        return field
+    if patterns := _agreeing(read_date, values, _date_patterns(values)):
+        return replace(field, type=FieldType.DATE, format=patterns[0])
+    if _are_amounts(values) and (marks := _agreeing(read_number, values, [".", ","])):
+        # Whole numbers do not show which mark the site uses.
+        return replace(field, type=FieldType.NUMBER, decimal=marks[0] if len(marks) == 1 else None)
+    return field
+
+
+def _agreeing(
+    read: Callable[[str, str | None], object], values: list[str], ways: Iterable[str | None]
+) -> list[str | None]:
+    """Return the ways in which all values can be read, or none if those differ in the result."""
+    readings = {}
+    for way in ways:
+        try:
+            readings[way] = tuple(read(value, way) for value in values)
+        except (Ambiguous, Unreadable):
+            continue
+    return list(readings) if len(set(readings.values())) == 1 else []
+
+
+def _date_patterns(values: list[str]) -> list[str | None]:
+    if numeric := _NUMERIC_DATE.fullmatch(values[0]):
+        mark, year, clock, seconds = numeric.groups("")
+        rest = "%Y" if len(year) == 4 else "%y"
+        rest += re.sub(r"\d+:\d+", "%H:%M", clock) + (seconds and ":%S")
+        return [f"%d{mark}%m{mark}{rest}", f"%m{mark}%d{mark}{rest}"]
+    return [None] if all(map(_is_only_a_date, values)) else []
+
+
+def _is_only_a_date(text: str) -> bool:
+    before = _BEFORE_DATE.match(text[:_LONGEST_DATE])
+    rest = text[before.end() if before else 0 :]
+    has_year = re.search(r"\d{4}", rest)
+    return len(rest) <= _LONGEST_DATE and bool(has_year and _DATE_WORDS.fullmatch(rest))
+
+
+def _are_amounts(values: list[str]) -> bool:
+    """Return whether the values are numbers with the same words around them, plurals aside."""
+    frames = {_DIGITS.sub("#", value).removesuffix("s") for value in values}
+    if len(frames) > 1 or not _AROUND_NUMBER.fullmatch(frames.pop()):
+        return False
+    numbers = (match[0] for value in values for match in _DIGITS.finditer(value))
+    return not any(map(_CODE.match, numbers))
