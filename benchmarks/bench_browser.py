@@ -25,7 +25,7 @@ from benchmarks.support.timing import (
     scratch,
     tree_memory_mb,
 )
-from marshal_crawl.browser.finding import find_chromium
+from marshal_crawl.browser.chromium import find_chromium
 
 SITES = (("postgresql-doc-15", 80), ("python3.11-doc", 30))
 # The Python manual's table of contents is past the limit of 200 megapixels.

@@ -22,15 +22,13 @@ from benchmarks.support.timing import MARSHAL_CRAWL, environment, measure, scrat
 from marshal_crawl.download.network import Network
 from marshal_crawl.extract.visible import visible_text
 from marshal_crawl.model.urls import TypedUrl
-from marshal_crawl.search.finding import Question, Search
-from marshal_crawl.search.folder import IndexFolder
-from marshal_crawl.search.indexing import catch_up
-from marshal_crawl.search.remote import Remote
-from marshal_crawl.search.sending import Upload
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.index_logs import record_entries
-from marshal_crawl.store.index_queue import RecordLog, request_indexing
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.search.index import IndexFolder
+from marshal_crawl.search.indexer import catch_up
+from marshal_crawl.search.searcher import Question, Search
+from marshal_crawl.search.upload import Remote, Upload
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.search.index import RecordLog, record_entries, request_indexing
 
 RECORDS, PER_PAGE, ROUNDS, QUERIES = 100_000, 100, 5, 300
 LOG = RecordLog("text", is_uploaded=False)

@@ -12,14 +12,13 @@ from benchmarks.support.nginx import nginx
 from benchmarks.support.report import at_least, at_most, print_table
 from benchmarks.support.timing import SCRAPY, measure, scratch
 from marshal_crawl.download.network import Network
-from marshal_crawl.model.clues import ClueState, Ending
-from marshal_crawl.model.crawl_step import CrawlStep
-from marshal_crawl.store.clues import add_typed_clues, renew_clues
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.due import due_clues, end_clues
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.model.themes.clues import ClueState, Ending
+from marshal_crawl.model.themes.crawl_step import CrawlStep
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.themes.clues import add_typed_clues, due_clues, end_clues, renew_clues
 from marshal_crawl.themes.crawl import ThemeCrawl
-from marshal_crawl.themes.loading import load_theme
+from marshal_crawl.themes.loader import load_theme
 
 NEW_ITEMS = 50
 ROUNDS = 15

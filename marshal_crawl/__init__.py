@@ -8,10 +8,10 @@ from marshal_crawl.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from marshal_crawl.api.client import Client
-    from marshal_crawl.api.posting import post
+    from marshal_crawl.api.file_post import post
     from marshal_crawl.api.rows import rows
-    from marshal_crawl.model.protocol import RouterError
-    from marshal_crawl.posting.failures import PostError
+    from marshal_crawl.file_post.errors import PostError
+    from marshal_crawl.router.protocol import RouterError
 
 __all__ = [
     "BadInput",
@@ -29,9 +29,9 @@ __all__ = [
 # Imported on first use, so that every command does not pay for them.
 _HOMES = {
     "Client": "marshal_crawl.api.client",
-    "RouterError": "marshal_crawl.model.protocol",
-    "PostError": "marshal_crawl.posting.failures",
-    "post": "marshal_crawl.api.posting",
+    "RouterError": "marshal_crawl.router.protocol",
+    "PostError": "marshal_crawl.file_post.errors",
+    "post": "marshal_crawl.api.file_post",
     "rows": "marshal_crawl.api.rows",
 }
 

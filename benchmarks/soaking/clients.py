@@ -16,7 +16,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 from benchmarks.soaking.service import ACCOUNT, PASSWORD, Service
 from benchmarks.soaking.site import NEWS_PAGES, FaultySite, record_of
 from marshal_crawl import Client
-from marshal_crawl.model.protocol import RouterError
+from marshal_crawl.router.protocol import RouterError
 
 # What a faulty site, a kill, pruning or an empty store explains.
 EXPLAINED = {"answered", "no_answer", "run_failed", "not_stored", "HTTP 404"}

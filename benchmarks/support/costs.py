@@ -13,9 +13,9 @@ from typing import Any
 from unittest.mock import patch
 
 from marshal_crawl.cli.main import main
-from marshal_crawl.harvest.labeller import Labeller
-from marshal_crawl.harvest.recent import Recent
-from marshal_crawl.store.postgres.database import Postgres
+from marshal_crawl.harvest.breadth_first import Labeller
+from marshal_crawl.harvest.recent_set import Recent
+from marshal_crawl.store.db.postgres.database import Postgres
 
 seconds = defaultdict[str, float](float)
 running: set[str] = set()
@@ -51,6 +51,6 @@ if __name__ == "__main__":
     with (
         patch.object(Postgres, "transaction", timed_transaction),
         patch.object(Labeller, "advance", timed("labelling")(Labeller.advance)),
-        patch("marshal_crawl.harvest.labeller.Recent", {str: forgetful}),
+        patch("marshal_crawl.harvest.breadth_first.Recent", {str: forgetful}),
     ):
         main()

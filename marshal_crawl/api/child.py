@@ -14,7 +14,7 @@ from marshal_crawl.model.job import read_job
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.tables import Row, table_named
 from marshal_crawl.runner import Runner, cancel_at_end_of_input, run
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.db.connect import open_store
 
 
 def main() -> None:

@@ -11,14 +11,14 @@ import orjson
 
 from marshal_crawl.api.rows import as_pairs
 from marshal_crawl.errors import IncompleteWarning
-from marshal_crawl.model.protocol import (
+from marshal_crawl.model.tables import Row, Type, table_named
+from marshal_crawl.router.protocol import (
     DEFAULT_HOST,
     DEFAULT_PORT,
     Code,
     RouterError,
     token_from_environment,
 )
-from marshal_crawl.model.tables import Row, Type, table_named
 
 Reply = dict[str, Any]
 _READ_BYTES = 1 << 16

@@ -17,11 +17,11 @@ from marshal_crawl.model.job import Job, read_job
 from marshal_crawl.model.options import repeats
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import Row, table_named
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.documents import run_selection
-from marshal_crawl.store.opening import Location, locate_store, open_store
-from marshal_crawl.store.rows import START, read_pages
-from marshal_crawl.store.selection import Selection
+from marshal_crawl.store.db.connect import Location, locate_store, open_store
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.documents import run_selection
+from marshal_crawl.store.pages.rows import START, read_pages
+from marshal_crawl.store.pages.selection import Selection
 
 _POLL_SECONDS = 0.05
 _STOP_SECONDS = 10

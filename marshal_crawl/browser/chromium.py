@@ -1,10 +1,12 @@
-"""The process's one Chromium: started at first need, and again whenever it has died."""
+"""Find Chromium, and run it once for the process: at first need, and again whenever it has died."""
 
 import asyncio
 import logging
 import os
+import shutil
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from playwright.async_api import Browser, CDPSession
 from scrapy.settings import Settings
@@ -12,10 +14,31 @@ from scrapy_playwright.handler import Config
 from scrapy_playwright.provider import PlaywrightBrowserProvider
 
 from marshal_crawl.browser.driver import Driver, first_line
-from marshal_crawl.browser.failures import BrowserLost
-from marshal_crawl.browser.finding import find_chromium
+from marshal_crawl.browser.errors import BrowserLost
 from marshal_crawl.errors import MarshalError
 
+VARIABLE = "MARSHAL_CHROMIUM"
+# The headless shell comes first: it starts sooner and draws faster.
+_NAMES = (
+    "chromium-headless-shell",
+    "chrome-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "chrome",
+    "msedge",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    r"C:\Program Files\Google\Chrome\Application\chrome.exe",
+    r"C:\Program Files (x86)\Microsoft\Edge\Application\msedge.exe",
+)
+_INSTALL = {
+    "win32": "winget install Google.Chrome",
+    "darwin": "brew install --cask google-chrome",
+}.get(
+    sys.platform,
+    "sudo apt-get install chromium-headless-shell chromium-sandbox"
+    " fonts-liberation fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji",
+)
 _ARGUMENTS = [
     # Chromium itself can reach nothing, not even by address. The gateway answers its requests.
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -41,6 +64,18 @@ _MOST_BUSY_TABS = 24
 _IDLE_SECONDS = 120.0
 _LAUNCH_SECONDS = 120.0
 _LAUNCHES = 3
+
+
+def find_chromium() -> Path:
+    if chosen := os.environ.get(VARIABLE):
+        if found := shutil.which(Path(chosen).expanduser()):
+            return Path(found)
+        raise MarshalError(f"{VARIABLE} names {chosen}, which is not a program that can be run.")
+    if found := next(filter(None, map(shutil.which, _NAMES)), None):
+        return Path(found)
+    raise MarshalError(
+        f"This needs Chromium, which is not on PATH. Name it in {VARIABLE}, or run: {_INSTALL}"
+    )
 
 
 @dataclass(eq=False)

@@ -9,7 +9,7 @@ from playwright.async_api import BrowserContext
 
 from marshal_crawl.browser.devtools import DevTools
 from marshal_crawl.browser.driver import Driver
-from marshal_crawl.browser.failures import BrowserLost, RenderFailed
+from marshal_crawl.browser.errors import BrowserLost, RenderFailed
 
 # The domain as Chromium spells it (with a leading dot for a whole domain), the path and the name.
 _Key = tuple[str, str, str]

@@ -7,7 +7,7 @@ from typing import Any, Self
 from playwright.async_api import BrowserContext, CDPSession, Page
 
 from marshal_crawl.browser.driver import Driver, first_line
-from marshal_crawl.browser.failures import BrowserLost, Navigated, RenderFailed
+from marshal_crawl.browser.errors import BrowserLost, Navigated, RenderFailed
 
 Event = dict[str, Any]
 _NAVIGATED = ("context", "navigated", "Not attached to an active page")

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from marshal_crawl.browser.failures import BrowserLost, RenderFailed
+from marshal_crawl.browser.errors import BrowserLost, RenderFailed
 
 T = TypeVar("T")
 # For what takes Chromium no time unless it is stuck.

@@ -1,4 +1,4 @@
-"""A tab's only way to the network: each request is paused, and answered through the Session.
+"""Answer each request of a tab through the Session, which is the tab's only way to the network.
 
 So the address guard, credentials, certificates, the proxy and the limits are the very ones that
 hold outside the browser, on every hop of a redirect too.
@@ -7,23 +7,40 @@ hold outside the browser, on every hop of a redirect too.
 import asyncio
 from base64 import b64decode
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from marshal_crawl.browser.allow import Allow
 from marshal_crawl.browser.devtools import DevTools, Event
-from marshal_crawl.browser.failures import RenderFailed
-from marshal_crawl.browser.replies import PartCache, page_reply_of, reply_of
+from marshal_crawl.browser.errors import RenderFailed
+from marshal_crawl.browser.responses import PartCache, page_reply_of, reply_of
 from marshal_crawl.download.exchange import BrowserRequest
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError
-from marshal_crawl.model.answer import Answer, Problem
+from marshal_crawl.model.fetch_result import Answer, Problem
 from marshal_crawl.model.urls import WEB_SCHEMES, without_userinfo
 
 _CACHED = frozenset({"Stylesheet", "Script", "Image", "Font"})
 _BY_SCRIPTS = frozenset({"XHR", "Fetch"})
 # A page that is told there is no content stays as it is, where a failure shows an error page.
 _STAY = {"responseCode": 204}
+
+
+@dataclass(frozen=True)
+class Allow:
+    javascript: bool = True
+    images: bool = True
+    # Video, audio and what `embed` and `object` load.
+    media: bool = True
+
+    def loads(self, resource_type: str) -> bool:
+        """The types are those of the DevTools protocol."""
+        if resource_type == "Image":
+            return self.images
+        if resource_type in ("Media", "TextTrack"):
+            return self.media
+        # These report to the site or never end, and change nothing that we read.
+        return resource_type not in ("Ping", "CSPViolationReport", "Prefetch", "EventSource")
 
 
 class Gateway:

@@ -4,7 +4,7 @@ import asyncio
 from base64 import b64decode
 from io import BytesIO
 
-from marshal_crawl.browser.failures import RenderFailed
+from marshal_crawl.browser.errors import RenderFailed
 from marshal_crawl.browser.tab import Tab
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.options import Options

@@ -11,14 +11,13 @@ from typing import Any, Self
 
 from playwright.async_api import BrowserContext
 
-from marshal_crawl.browser.allow import Allow
 from marshal_crawl.browser.devtools import DevTools, Event
 from marshal_crawl.browser.driver import Driver
-from marshal_crawl.browser.failures import Navigated, RenderFailed
-from marshal_crawl.browser.gateway import Gateway
-from marshal_crawl.browser.replies import PartCache
+from marshal_crawl.browser.errors import Navigated, RenderFailed
+from marshal_crawl.browser.gateway import Allow, Gateway
+from marshal_crawl.browser.responses import PartCache
 from marshal_crawl.download.session import Session
-from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.fetch_result import Answer
 from marshal_crawl.model.limits import KB
 
 _HELPERS = ("elements", "unfolding", "stilling", "helpers", "paper")

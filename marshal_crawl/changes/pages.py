@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from marshal_crawl.changes.comparing import Reading
-from marshal_crawl.changes.cursors import require_in_log
-from marshal_crawl.changes.diffs import text_diff
+from marshal_crawl.changes.compare import Reading, text_diff
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.times import local_iso
-from marshal_crawl.model.tokens import without_tokens
-from marshal_crawl.store import runs
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.expiry import require_kept
-from marshal_crawl.store.page_changes import (
+from marshal_crawl.model.urls import without_tokens
+from marshal_crawl.store.db.counters import require_in_log
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages import runs
+from marshal_crawl.store.pages.baselines import versions
+from marshal_crawl.store.pages.changes import (
     ChangeFilter,
     Kind,
     PageChange,
@@ -21,7 +20,7 @@ from marshal_crawl.store.page_changes import (
     newest_run_id,
     read_changes,
 )
-from marshal_crawl.store.versions import versions
+from marshal_crawl.store.pages.expiry import require_kept
 
 
 def changes_of_site(db: Database, wanted: ChangeFilter, after: int | None) -> Iterator[PageChange]:

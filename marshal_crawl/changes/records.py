@@ -4,23 +4,23 @@ from collections.abc import Iterator
 
 import orjson
 
-from marshal_crawl.changes.cursors import require_in_log
 from marshal_crawl.errors import NotStored
-from marshal_crawl.model.records import differing
 from marshal_crawl.model.tables import Row
-from marshal_crawl.model.theme import URL_COLUMN
+from marshal_crawl.model.themes.records import differing
+from marshal_crawl.model.themes.theme import URL_COLUMN
 from marshal_crawl.model.times import local_iso
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.holds import standing_of
-from marshal_crawl.store.page_changes import Kind
-from marshal_crawl.store.record_changes import (
+from marshal_crawl.store.db.counters import require_in_log
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.changes import Kind
+from marshal_crawl.store.themes.holds import standing_of
+from marshal_crawl.store.themes.records import (
     RecordChange,
     has_crawl,
     last_cursor,
     read_record_changes,
+    shaped,
 )
-from marshal_crawl.store.records import shaped
-from marshal_crawl.store.themes import stored_theme, watched_fields
+from marshal_crawl.store.themes.themes import stored_theme, watched_fields
 
 
 def changes_of_theme(

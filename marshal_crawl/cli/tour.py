@@ -7,13 +7,13 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from marshal_crawl.cli.harvesting import harvest_with_progress
-from marshal_crawl.cli.tabular import print_table
+from marshal_crawl.cli.progress import harvest_with_progress
+from marshal_crawl.cli.terminal import print_table
 from marshal_crawl.demo.server import demo_site
-from marshal_crawl.export.stored import select, stored_rows
+from marshal_crawl.export.tables import select, stored_rows
 from marshal_crawl.model.job import read_job
 from marshal_crawl.model.tables import PAGE
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.db.connect import open_store
 
 _ROWS_SHOWN = 5
 _STOPS = {

@@ -1,4 +1,4 @@
-"""Names to addresses, and which addresses a site may lead us to."""
+"""Resolve names to addresses, and decide which addresses a site may lead us to."""
 
 import asyncio
 import os
@@ -13,7 +13,6 @@ from marshal_crawl.model.names import split_list
 
 # Gives no addresses for a name that does not resolve.
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
-
 _WRAPS_IPV4 = (ip_network("64:ff9b::/96"), ip_network("::ffff:0:0/96"), ip_network("::/96"))
 _METADATA = {ip_address("fd00:ec2::254"), ip_address("100.100.100.200")}
 
@@ -75,3 +74,12 @@ def _ask_system(host: str) -> list[str]:
     except (OSError, UnicodeError):
         return []
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+
+
+async def listening_address(host: str) -> str:
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host.strip("[]") or "0.0.0.0", None)
+    except (OSError, UnicodeError):
+        raise BadInput(f"The host {host!r} does not resolve.") from None
+    # IPv4 first, which is where most clients look for `localhost`.
+    return min((str(entry[4][0]) for entry in found), key=lambda each: ":" in each)

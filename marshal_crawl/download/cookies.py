@@ -6,7 +6,7 @@ from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from typing import Self, cast
 from urllib.request import Request
 
-from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.fetch_result import Answer
 
 
 class Cookies:

@@ -10,8 +10,8 @@ import pycurl
 
 from marshal_crawl.download.exchange import Exchange
 from marshal_crawl.errors import StoreError
-from marshal_crawl.model.answer import Answer, Problem, failure
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer, Problem, failure
 from marshal_crawl.model.urls import origin_of, origin_text
 
 _IDLE_CONNECTIONS = 128

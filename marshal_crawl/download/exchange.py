@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from marshal_crawl.model.answer import Answer, Problem, failure
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer, Problem, failure
 from marshal_crawl.model.limits import KB, limits, past
 
 # As loose as browsers are. IIS can put a substatus after the code, as in 404.1.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from marshal_crawl.download.compression import ACCEPTED
 from marshal_crawl.download.cookies import Cookies
-from marshal_crawl.model.answer import Answer, Header
+from marshal_crawl.model.fetch_result import Answer, Header
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
 

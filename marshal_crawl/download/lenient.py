@@ -16,8 +16,8 @@ import pycurl
 
 from marshal_crawl.download.curl import aim, explain, new_handle
 from marshal_crawl.download.exchange import STATUS_LINE, Exchange
-from marshal_crawl.model.answer import Answer, Problem, failure
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer, Problem, failure
 from marshal_crawl.model.limits import KB, limits
 from marshal_crawl.model.urls import origin_text
 

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from typing import Protocol, TypeVar, cast
 
 from marshal_crawl.download.addresses import Reach, Resolver, default_resolver, literal_address
+from marshal_crawl.download.cache import SharedResults
 from marshal_crawl.download.compression import BrokenStream, decompress
 from marshal_crawl.download.curl import Transport, UnusualHeaders
 from marshal_crawl.download.exchange import Exchange
 from marshal_crawl.download.hosts import Host, Peers
 from marshal_crawl.download.lenient import get_leniently
 from marshal_crawl.download.robots import Robots
-from marshal_crawl.download.shared import SharedResults
-from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.fetch_result import Answer, Problem, failure
 from marshal_crawl.model.urls import Origin
 
 _MOST_HOSTS = 4096

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.fetch_result import Answer, Problem, failure
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.urls import WEB_SCHEMES
 

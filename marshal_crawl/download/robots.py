@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from protego import Protego
 
 from marshal_crawl.extract.text import Text
-from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.fetch_result import Answer, Problem, failure
 from marshal_crawl.model.limits import KB, limits, past
 
 REDIRECTS = 5

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Mapping
 from functools import cache
 
+from marshal_crawl.download.address_guard import Route, Routes
 from marshal_crawl.download.exchange import TIMED_OUT, BrowserRequest, Exchange
 from marshal_crawl.download.headers import RequestHeaders
 from marshal_crawl.download.hosts import Host, WaitTooLong
 from marshal_crawl.download.network import Network
-from marshal_crawl.download.routes import Route, Routes
-from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.fetch_result import Answer, Problem, failure
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.times import now_ms, parse_http_date

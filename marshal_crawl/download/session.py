@@ -5,16 +5,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from marshal_crawl.download import robots
+from marshal_crawl.download.address_guard import Route, Routes
 from marshal_crawl.download.addresses import Reach
+from marshal_crawl.download.cache import SharedResults
 from marshal_crawl.download.exchange import BrowserRequest, Exchange
 from marshal_crawl.download.headers import RequestHeaders
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.redirects import follow
-from marshal_crawl.download.routes import Route, Routes
 from marshal_crawl.download.sender import Sender
-from marshal_crawl.download.shared import SharedResults
 from marshal_crawl.model.accounts import Refusals, account_of
-from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.fetch_result import Answer, Problem, failure
 from marshal_crawl.model.limits import KB, MB, limits, past
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.rules import Rules

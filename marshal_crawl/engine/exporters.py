@@ -9,7 +9,7 @@ from scrapy import exporters
 from scrapy.crawler import Crawler
 
 from marshal_crawl.engine.spider import RowSpider
-from marshal_crawl.export.cells import csv_cell, json_cell, json_line, xml_cell
+from marshal_crawl.export.formats import csv_cell, json_cell, json_line, xml_cell
 
 
 class Json(exporters.JsonItemExporter):

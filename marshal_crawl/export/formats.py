@@ -1,16 +1,51 @@
-"""The text formats."""
+"""Write rows in the text formats: JSON Lines, JSON, CSV and XML."""
 
 import csv
 import io
+import re
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 from xml.sax.saxutils import escape
 
-from marshal_crawl.export.cells import csv_cell, json_line, xml_cell
+import orjson
+
 from marshal_crawl.model.tables import Column, Row
 
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")  # noqa: RUF001 (spreadsheets take both widths)
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # A parser would read a bare carriage return as a line feed.
 _KEEP_RETURNS = {"\r": "&#13;"}
+
+
+def json_cell(value: Any) -> str:
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def json_line(value: Any) -> bytes:
+    return orjson.dumps(value, default=json_cell, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def csv_cell(value: Any) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    if isinstance(value, str):
+        return "'" + value if _FORMULA.match(value) else value
+    return _text(value)
+
+
+def xml_cell(value: Any) -> str:
+    """Not yet escaped. Characters that XML cannot hold become U+FFFD."""
+    return _NOT_IN_XML.sub("\ufffd", value) if isinstance(value, str) else _text(value)
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bytes):
+        return json_cell(value)
+    return orjson.dumps(value, default=json_cell).decode()
 
 
 class Format(Protocol):

@@ -7,7 +7,7 @@ from typing import IO, Any
 import pyarrow
 import pyarrow.parquet
 
-from marshal_crawl.export.cells import json_line
+from marshal_crawl.export.formats import json_line
 from marshal_crawl.model.limits import MB
 from marshal_crawl.model.tables import Column, Row, Type
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from marshal_crawl.errors import BadInput, NotStored
 from marshal_crawl.export.outputs import is_folder, open_output
 from marshal_crawl.export.result_xml import file_path, result_name, result_xml
-from marshal_crawl.export.stored import write_all
+from marshal_crawl.export.tables import write_all
 from marshal_crawl.export.whole_file import writing
 from marshal_crawl.model.names import split_list
-from marshal_crawl.store.clues import first_clue
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.holds import has_fitted
-from marshal_crawl.store.records import file_bytes, records_in_order
-from marshal_crawl.store.result_pages import ResultPage, read_result_pages
-from marshal_crawl.store.themes import stored_theme
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.themes.clues import first_clue
+from marshal_crawl.store.themes.holds import has_fitted
+from marshal_crawl.store.themes.records import file_bytes, records_in_order
+from marshal_crawl.store.themes.result_pages import ResultPage, read_result_pages
+from marshal_crawl.store.themes.themes import stored_theme
 
 
 def export_theme(

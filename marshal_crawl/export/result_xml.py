@@ -3,9 +3,9 @@
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
-from marshal_crawl.export.cells import xml_cell
+from marshal_crawl.export.formats import xml_cell
 from marshal_crawl.model.times import local_iso
-from marshal_crawl.store.result_pages import Item, ResultPage
+from marshal_crawl.store.themes.result_pages import Item, ResultPage
 
 FILES_FOLDER = "files"
 

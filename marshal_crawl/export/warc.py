@@ -10,11 +10,11 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from marshal_crawl.export.whole_file import WholeFile, writing
-from marshal_crawl.model.answer import Answer, Header
 from marshal_crawl.model.body import Body
-from marshal_crawl.store.archived import read_answers
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.selection import Selection
+from marshal_crawl.model.fetch_result import Answer, Header
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.archive import read_answers
+from marshal_crawl.store.pages.selection import Selection
 from marshal_crawl.version import VERSION
 
 # They describe the body as it was sent. It is stored decoded and whole.

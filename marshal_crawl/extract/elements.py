@@ -1,28 +1,90 @@
-"""The rows of the child tables that come from a page's elements."""
+"""Read the rows of the child tables from a page's elements."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
 import frostwork
 
-from marshal_crawl.extract.anchors import READABLE_TEXT, has_blocks, inner_text
 from marshal_crawl.extract.html import Html
-from marshal_crawl.extract.source import Source
 from marshal_crawl.extract.text import fold_space
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.tables import AHREF, IMAGE, LINK, META, SCRIPT, Table
 
+READABLE_TEXT = ":not(script):not(style)::text"
+# Every construct also ends at the end of the text, so that no match is tried and given up.
+_REST_OF_TAG = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?)?)*+>?"""
+_MARKUP = re.compile(
+    rf"""<!--(?:-?>|.*?(?:--!?>|\Z))
+    |<(?P<opaque>script|style|textarea|title|xmp)(?=[\s/>]).*?(?:</(?P=opaque)|\Z)
+    |<(?P<name>/?[a-z][^\s/>]*+){_REST_OF_TAG}""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+_BLOCK = re.compile(
+    r"""<(?=/?(?:address|article|aside|blockquote|br|center|d[dlt]|div|figcaption|figure|footer
+    |h[1-6r]|header|li|ol|p|pre|section|t[dhr]|table|ul)[\s/>])""",
+    re.IGNORECASE | re.VERBOSE,
+)
 # The values of `Table.element_fields`, in that order.
 Element = list[Any]
 # For each element and each of its fields, the values found.
 Matches = list[list[list[str]]]
-
 _ANCHOR_EDGE = re.compile(r"</?a[\s/>]", re.IGNORECASE)
 _FETCHED_RELATIONS = re.compile(
     r"(^|\s)(stylesheet|manifest|preload|modulepreload|\S*icon(-precomposed)?)(\s|$)", re.IGNORECASE
 )
 _NESTED_ANCHORS = frostwork.Page().field_all("hrefs", "a[href] a[href] a[href] a[href]::attr(href)")
+
+
+def anchor_end(page: str, start: int, parser_end: int) -> int:
+    """The parser ends an anchor early at a table, and late if an element in it is left open.
+
+    A browser ends it at its end tag or at the next anchor, whichever comes first.
+    """
+    for tag in _MARKUP.finditer(page, start):
+        name = (tag["name"] or "").lower()
+        if name == "/a":
+            return tag.end()
+        if name == "a" and tag.start() > start:
+            return min(tag.start(), parser_end)
+    return parser_end
+
+
+def has_blocks(raw: str) -> bool:
+    return _BLOCK.search(raw) is not None
+
+
+def inner_text(raw: str) -> str:
+    """Lines and blocks are apart on the screen, so a space keeps their words apart."""
+    return fold_space("".join(frostwork.extract(_BLOCK.sub(" <", raw), [READABLE_TEXT])[0]))
+
+
+class Source:
+    """Finds elements in a page's text. They must be asked for in document order."""
+
+    def __init__(self, utf8: bytes) -> None:
+        self._original = utf8.decode()
+        self._parsed = self._original.replace("\r\n", "\n").replace("\r", "\n")
+        pairs = re.finditer("\r\n", self._original)
+        self._shortened_at = [pair.start() - count for count, pair in enumerate(pairs)]
+        self._position = 0
+
+    def exact(self, raw: str, *, to_anchor_end: bool = False) -> str:
+        """The element with its own line ends; `to_anchor_end` ends it where a browser would."""
+        start = self._parsed.find(raw, self._position)
+        if start < 0:
+            # Giving up keeps a page of such elements from taking quadratic time.
+            self._position = len(self._parsed)
+            return raw
+        self._position = start + 1
+        end = start + len(raw)
+        if to_anchor_end:
+            end = anchor_end(self._parsed, start, end)
+        return self._original[self._offset(start) : self._offset(end)]
+
+    def _offset(self, position: int) -> int:
+        return position + bisect_left(self._shortened_at, position)
 
 
 def _group(selector: str, *fields: str) -> tuple[str, list[tuple[str, str]]]:

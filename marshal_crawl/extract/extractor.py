@@ -8,10 +8,10 @@ from selectolax.lexbor import LexborNode
 from marshal_crawl.extract.fields import ExtractionError, FieldReader
 from marshal_crawl.extract.selectors import SelectorError, compile_selector
 from marshal_crawl.extract.tree import Tree
-from marshal_crawl.model.clues import page_address
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.tables import Row
-from marshal_crawl.model.theme import Extraction, Field, FieldType
+from marshal_crawl.model.themes.clues import page_address
+from marshal_crawl.model.themes.theme import Extraction, Field, FieldType
 from marshal_crawl.model.urls import WEB_SCHEMES
 
 _NOTHING: tuple[object, ...] = (None, [])

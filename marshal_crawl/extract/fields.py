@@ -9,11 +9,11 @@ from marshal_crawl.errors import MarshalError
 from marshal_crawl.extract.links import Base
 from marshal_crawl.extract.selectors import Match, Select
 from marshal_crawl.extract.tree import Tree
+from marshal_crawl.extract.values.dates import read_date
+from marshal_crawl.extract.values.errors import Ambiguous, Unreadable
+from marshal_crawl.extract.values.numbers import read_number
 from marshal_crawl.extract.visible import folded_text
-from marshal_crawl.model.dates import read_date
-from marshal_crawl.model.numbers import read_number
-from marshal_crawl.model.theme import Field, FieldType
-from marshal_crawl.model.typed import Ambiguous, Unreadable
+from marshal_crawl.model.themes.theme import Field, FieldType
 
 _LINKS = (FieldType.URL, FieldType.FILE)
 _QUOTED_LENGTH = 80

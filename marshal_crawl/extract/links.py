@@ -1,19 +1,23 @@
-"""Resolving a page's links as a browser does, without doing the same work on every page."""
+"""Resolve a page's links as a browser does, those of its headers too."""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from html import escape
 from string import punctuation
 from urllib.parse import quote
 
+import frostwork
 from frostwork.encoding import codec_name
 
+from marshal_crawl.model.fetch_result import Answer
 from marshal_crawl.model.urls import WEB_SCHEMES, folder_of, origin_text, resolve
 
 _LONGEST_CACHED = 512
 _MOST_CACHED = 65536
 # Nothing in such a path needs escaping or is a step up, so it stands in the URL as it is.
 _PLAIN_PATH = re.compile(r"(?:/[\w-][\w.-]*+)++/?", re.ASCII)
+_SESSION_COOKIE = re.compile(r"jsessionid=[^\s;]{8,}", re.IGNORECASE)
 
 
 class Base:
@@ -83,3 +87,30 @@ def _rooted_links(root: str, codec: str | None) -> dict[str, str]:
 
 
 _cached_resolve = lru_cache(maxsize=_MOST_CACHED // 2)(resolve)
+
+
+def with_refresh(links: list[str], answer: Answer) -> list[str]:
+    """A Refresh header leads on as the meta element does."""
+    value = answer.header("refresh")
+    if value is None or not answer.is_success:
+        return links
+    content = escape(quote(value, safe=punctuation + " \t", encoding="latin-1"))
+    element = f'<meta http-equiv="refresh" content="{content}">'.encode()
+    refresh = frostwork.navigation(element, answer.url).meta_refresh
+    if refresh is None or refresh.url == answer.url:
+        return links
+    return list(dict.fromkeys([*Base(answer.url).targets([refresh.url]), *links]))
+
+
+def without_session(links: list[str], answer: Answer) -> list[str]:
+    """Java servers put a new session's id into every link, in case its cookie is refused.
+
+    Kept, it would give those pages a second row, under a URL that is new in every run.
+    """
+    if answer.header("set-cookie") is None:
+        return links
+    for name, value in answer.headers:
+        if name.lower() == "set-cookie" and (cookie := _SESSION_COOKIE.match(value)):
+            parameter = re.compile(f";{re.escape(cookie[0])}", re.IGNORECASE)
+            links = list(dict.fromkeys(parameter.sub("", link) for link in links))
+    return links

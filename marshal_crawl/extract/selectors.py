@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborNode, SelectolaxError
 
 from marshal_crawl.extract.plain_paths import PlainPath, plain_path
 from marshal_crawl.extract.tree import Tree, own_texts
-from marshal_crawl.model.theme import Selector
+from marshal_crawl.model.themes.theme import Selector
 
 # An element, or the text of an attribute, a text node or an XPath function.
 Match = LexborNode | str

@@ -4,8 +4,8 @@ import re
 
 from frostwork import encoding
 
-from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = ("", "unknown/unknown", "application/unknown", "*/*")

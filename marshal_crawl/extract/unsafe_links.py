@@ -3,7 +3,7 @@
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from marshal_crawl.extract.html import Html
-from marshal_crawl.extract.nesting import is_too_deep
+from marshal_crawl.extract.tree import is_too_deep
 from marshal_crawl.model.unsafe import UNSAFE_MARK, is_title_of, label_is_unsafe
 
 _SCRIPTED_METHODS = ("data-method", "data-turbo-method")

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable
 from w3lib.url import parse_data_uri
 
 from marshal_crawl.harvest.fetcher import Fetcher
-from marshal_crawl.harvest.recent import Recent
-from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.harvest.recent_set import Recent
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer, Problem, failure
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.page import Asset
 from marshal_crawl.model.urls import WEB_SCHEMES, key_of, origin_of
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.responses import asset_in_run
-from marshal_crawl.store.results import has_asset
-from marshal_crawl.store.runs import Run
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.responses import asset_in_run
+from marshal_crawl.store.pages.results import has_asset
+from marshal_crawl.store.pages.runs import Run
 
 
 class Assets:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from marshal_crawl.download.shared import SharedResults
+from marshal_crawl.download.cache import SharedResults
 from marshal_crawl.extract.dependencies import Dependencies, of_page, of_sheet
 from marshal_crawl.extract.text import Text
 from marshal_crawl.harvest.assets import Assets

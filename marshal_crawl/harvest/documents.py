@@ -5,15 +5,15 @@ from typing import Any
 
 import orjson
 
-from marshal_crawl.extract.cutting import Cutter
+from marshal_crawl.extract.documents import Cutter
 from marshal_crawl.extract.fields import ExtractionError
-from marshal_crawl.harvest.reading import PageItem
+from marshal_crawl.harvest.page_item import PageItem
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.documents import FunctionFailed
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import Page, Skip
 from marshal_crawl.model.tables import Row
-from marshal_crawl.model.user_function import FunctionFailed
 
 logger = logging.getLogger(__name__)
 

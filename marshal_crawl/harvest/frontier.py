@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.page import Ticket
 from marshal_crawl.model.urls import origin_of
-from marshal_crawl.store.visits import Visits
+from marshal_crawl.store.pages.visits import Visits
 
 _CLAIMED_AT_ONCE = 200
 _MOST_READY = 20_000

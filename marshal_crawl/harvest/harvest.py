@@ -1,6 +1,7 @@
-"""A harvest from start to end. The spider carries its tickets through Scrapy and back."""
+"""Run a harvest from start to end, as a new run or by resuming one."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
@@ -10,34 +11,65 @@ from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError, StoreError, needing_extra, unexpected
 from marshal_crawl.harvest.assets import Assets
-from marshal_crawl.harvest.closing import Closing
 from marshal_crawl.harvest.fetcher import Fetcher
-from marshal_crawl.harvest.fetching import Fetching
-from marshal_crawl.harvest.opening import resume_or_create, wait_for_turn
+from marshal_crawl.harvest.gone import Closing
+from marshal_crawl.harvest.leader import Walk
+from marshal_crawl.harvest.loop import Fetching
 from marshal_crawl.harvest.sitemaps import read_sitemaps
 from marshal_crawl.harvest.verdict import advice_on_401
-from marshal_crawl.harvest.walk import Walk
-from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.fetch_result import Answer
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.page import Asset, Page, Ticket
 from marshal_crawl.model.tables import Row
-from marshal_crawl.store import runs
-from marshal_crawl.store.database import Database, Lock
-from marshal_crawl.store.documents import run_selection
+from marshal_crawl.model.times import DAY_MS, local_iso, now_ms
+from marshal_crawl.store.db.database import Database, Lock
+from marshal_crawl.store.pages import runs
+from marshal_crawl.store.pages.documents import run_selection
+from marshal_crawl.store.pages.rows import START, read_pages
+from marshal_crawl.store.pages.selection import Selection
+from marshal_crawl.store.pages.single_pages import stored_headers
+from marshal_crawl.store.pages.visits import Visits
 from marshal_crawl.store.refusals import StoredRefusals
-from marshal_crawl.store.rows import START, read_pages
-from marshal_crawl.store.selection import Selection
-from marshal_crawl.store.single import stored_headers
-from marshal_crawl.store.workers import reports_to
+from marshal_crawl.store.workers.workers import reports_to
 
 if TYPE_CHECKING:
+    from marshal_crawl.harvest.browser import Rendering
     from marshal_crawl.harvest.documents import DocumentMaker
-    from marshal_crawl.harvest.rendered import RenderedPages
-    from marshal_crawl.harvest.rendering import Rendering
+    from marshal_crawl.harvest.rendered_cache import RenderedPages
 
+logger = logging.getLogger(__name__)
 # Takes the rows of the job's table, in order. While it waits, no new page is started.
 Sink = Callable[[Iterable[Row]], Awaitable[None]]
+
+
+async def wait_for_turn(db: Database, job: Job) -> Lock:
+    lock = runs.harvest_lock(db, job.identity)
+    if not lock.try_acquire():
+        logger.info("The same harvest is running in another command; waiting for it to end.")
+        await lock.acquire()
+    return lock
+
+
+def resume_or_create(db: Database, job: Job, is_query: bool) -> runs.Run:
+    earlier = None if is_query else runs.unfinished_run(db, job.identity)
+    if earlier is None:
+        return runs.create_run(db, job, is_query)
+    is_old = now_ms() - earlier.updated_at > DAY_MS and not job.options.resume
+    if is_old and not job.options.fresh:
+        logger.warning(
+            "Run %d was interrupted more than a day ago (%s), so this harvest starts anew. "
+            "resume=true would have carried it on.",
+            earlier.id,
+            local_iso(earlier.updated_at),
+        )
+    if is_old or job.options.fresh:
+        runs.set_state(db, earlier.id, State.ABANDONED)
+        return runs.create_run(db, job, is_query)
+    logger.info("Resuming run %d, which has %d pages.", earlier.id, earlier.outcome.pages)
+    Visits(db, earlier.id).forget_labels()
+    runs.set_state(db, earlier.id, State.RUNNING)
+    return earlier
 
 
 class Harvest:
@@ -90,7 +122,7 @@ class Harvest:
         try:
             if self.job.needs_browser:
                 with needing_extra("browser"):
-                    from marshal_crawl.harvest.rendering import Rendering
+                    from marshal_crawl.harvest.browser import Rendering
                 self.rendering = Rendering(self.job, self.session)
                 await self.rendering.check_hide()
             await self._open()
@@ -197,9 +229,8 @@ class Harvest:
         if self.workers == 1 or options.max_concurrent_connections == 1 or not job.follows_links:
             yield
             return
-        from marshal_crawl.crew.leading import leading
-        from marshal_crawl.crew.order import HARVEST, Order
-        from marshal_crawl.model.travel import can_travel
+        from marshal_crawl.workers.assignment import HARVEST, Order, can_travel
+        from marshal_crawl.workers.leader import leading
 
         run_id = self.outcome.run_id
         details = {"run": run_id, "table": job.table.name, "url": job.url, "options": options.typed}

@@ -8,8 +8,8 @@ from functools import partial
 from marshal_crawl.download.compression import BrokenStream, decompress
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
-from marshal_crawl.model.answer import Answer, Problem
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer, Problem
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.urls import origin_text, resolve

@@ -1,11 +1,11 @@
 """How a run ends once it has no more to fetch."""
 
-from marshal_crawl.model.answer import Header
-from marshal_crawl.model.challenges import unsupported_schemes
+from marshal_crawl.download.signin.challenges import unsupported_schemes
+from marshal_crawl.model.fetch_result import Header
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.page import Skip
-from marshal_crawl.store.visits import Visit
+from marshal_crawl.store.pages.visits import Visit
 
 
 def verdict_on(job: Job, start: Visit, shortfall: str | None) -> tuple[State, str | None]:

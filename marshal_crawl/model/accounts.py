@@ -1,16 +1,22 @@
-"""Naming whose view of a site a run has, without keeping a secret."""
+"""Name whose view of a site a run has, and keep that account's secrets out of the store."""
 
 import hashlib
+import re
 from functools import lru_cache
 from pathlib import Path
 
 from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.fetch_result import Header
 from marshal_crawl.model.options import Options, read_options
 from marshal_crawl.model.site import Site
+from marshal_crawl.model.urls import without_userinfo
 
 RefusalKey = tuple[str, str, str]
-
 _HARMLESS_HEADERS = ("accept", "cache-control", "dnt", "from", "pragma", "referer", "user-agent")
+MASK = "***"
+_COOKIE_VALUE = re.compile(r"^([^=;]*=)?[^;]*")
+_COOKIE_HEADERS = ("set-cookie", "set-cookie2")
+_URL_HEADERS = ("location", "content-location")
 
 
 def account_of(options: Options) -> str | None:
@@ -64,3 +70,17 @@ class Refusals:
 
     def add(self, key: RefusalKey) -> None:
         self._keys.add(key)
+
+
+def masked_headers(headers: list[Header], has_credentials: bool) -> list[Header]:
+    def masked(name: str, value: str) -> str:
+        if name in _URL_HEADERS:
+            return without_userinfo(value)
+        if has_credentials and name in _COOKIE_HEADERS:
+            return _COOKIE_VALUE.sub(rf"\1{MASK}", value)
+        return value
+
+    return [
+        (name, masked(name.lower(), value) if has_credentials or "@" in value else value)
+        for name, value in headers
+    ]

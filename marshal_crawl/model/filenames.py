@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from frostwork import encoding
 
-from marshal_crawl.model.answer import Answer
+from marshal_crawl.model.fetch_result import Answer
 from marshal_crawl.model.urls import WEB_SCHEMES, without_query
 
 _ILLEGAL = re.compile(r'[\s<>:"/\\|?*\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+')

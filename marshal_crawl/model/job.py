@@ -20,7 +20,7 @@ from marshal_crawl.model.tables import DOCUMENTS, ELEMENT_TABLES, PAGE, Column, 
 from marshal_crawl.model.urls import parse_typed
 
 if TYPE_CHECKING:
-    from marshal_crawl.model.recipe import Recipe
+    from marshal_crawl.model.documents import Recipe
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Job:
         """Only `documents` has one."""
         if self.table is not DOCUMENTS:
             return None
-        from marshal_crawl.model.recipe import read_recipe
+        from marshal_crawl.model.documents import read_recipe
 
         return read_recipe(self.options)
 

@@ -1,18 +1,32 @@
-"""The one set of options behind the connection string, `-a`, the router and Python."""
+"""Define the one set of options behind the connection string, `-a`, the router and Python."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.model import values
-from marshal_crawl.model.captures import IMAGE_FORMATS, PAPERS
+from marshal_crawl.model import option_values
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.names import fold, nearest, unknown
 from marshal_crawl.model.patterns import check_patterns
 from marshal_crawl.version import VERSION
 
+IMAGE_FORMATS = ("bmp", "gif", "jpg", "jpeg", "png", "tif", "tiff")
+# Width and height in millimetres.
+PAPERS = {
+    "A0": (841, 1189),
+    "A1": (594, 841),
+    "A2": (420, 594),
+    "A3": (297, 420),
+    "A4": (210, 297),
+    "A5": (148, 210),
+    "A6": (105, 148),
+    "Letter": (215.9, 279.4),
+    "Legal": (215.9, 355.6),
+    "Tabloid": (279.4, 431.8),
+    "Ledger": (431.8, 279.4),
+}
 T = TypeVar("T")
 DEFAULT_DEPTH = 25
 
@@ -46,91 +60,104 @@ def _rules(name: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Options:
-    max_depth: int | None = _option(None, "maxDepth", values.whole(1), remote=True)
-    max_crawl_depth: int | None = _option(None, "max_crawl_depth", values.whole(0), remote=True)
-    keys: tuple[str, ...] | None = _option(
-        None, "keys", values.words, affects_rows=True, remote=True
+    max_depth: int | None = _option(None, "maxDepth", option_values.whole(1), remote=True)
+    max_crawl_depth: int | None = _option(
+        None, "max_crawl_depth", option_values.whole(0), remote=True
     )
-    tables: tuple[str, ...] = _option((), "tables", values.tables, remote=True)
-    columns: tuple[str, ...] | None = _option(None, "columns", values.some_words, remote=True)
+    keys: tuple[str, ...] | None = _option(
+        None, "keys", option_values.words, affects_rows=True, remote=True
+    )
+    tables: tuple[str, ...] = _option((), "tables", option_values.tables, remote=True)
+    columns: tuple[str, ...] | None = _option(
+        None, "columns", option_values.some_words, remote=True
+    )
     domains: tuple[str, ...] = _option(
-        (), "domains", values.domains, affects_rows=True, remote=True
+        (), "domains", option_values.domains, affects_rows=True, remote=True
     )
     image: str = _option(
-        "png", "image", values.one_of(*IMAGE_FORMATS), affects_rows=True, remote=True
+        "png", "image", option_values.one_of(*IMAGE_FORMATS), affects_rows=True, remote=True
     )
     image_size_mode: str = _option(
         "default",
         "imageSizeMode",
-        values.one_of("default", "traverse"),
+        option_values.one_of("default", "traverse"),
         affects_rows=True,
         remote=True,
     )
     site_width: int = _option(
-        1280, "siteWidth", values.whole(1, 16_000), affects_rows=True, remote=True
+        1280, "siteWidth", option_values.whole(1, 16_000), affects_rows=True, remote=True
     )
     capture_delay: float = _option(
         200,
         "captureDelay",
-        values.number(0, 600_000),
+        option_values.number(0, 600_000),
         affects_rows=True,
         remote="remote_milliseconds",
     )
-    hide: str = _option("", "hide", values.line, affects_rows=True, remote=True)
-    paper: str = _option("A4", "paper", values.one_of(*PAPERS), affects_rows=True, remote=True)
-    javascript: bool = _option(False, "javascript", values.boolean, affects_rows=True, remote=True)
+    hide: str = _option("", "hide", option_values.line, affects_rows=True, remote=True)
+    paper: str = _option(
+        "A4", "paper", option_values.one_of(*PAPERS), affects_rows=True, remote=True
+    )
+    javascript: bool = _option(
+        False, "javascript", option_values.boolean, affects_rows=True, remote=True
+    )
     follow_rules: tuple[str, ...] = _rules("follow_link_with_matching_url")
     skip_rules: tuple[str, ...] = _rules("skip_link_with_matching_url")
     safe_rules: tuple[str, ...] = _rules("safe_link_with_matching_url")
     store_url_rules: tuple[str, ...] = _rules("store_with_matching_url")
     store_content_rules: tuple[str, ...] = _rules("store_with_matching_content")
     max_pages: int | None = _option(
-        None, "max_pages", values.whole(1), affects_rows=True, remote=True
+        None, "max_pages", option_values.whole(1), affects_rows=True, remote=True
     )
     max_page_size: int = _option(
-        65536, "max_page_size", values.whole(1), affects_rows=True, remote="remote_page_size"
+        65536, "max_page_size", option_values.whole(1), affects_rows=True, remote="remote_page_size"
     )
     delay: float | None = _option(
-        None, "delay", values.number(0, values.LARGEST), remote="remote_milliseconds"
+        None, "delay", option_values.number(0, option_values.LARGEST), remote="remote_milliseconds"
     )
     max_concurrent_connections: int = _option(
-        32, "max_concurrent_connections", values.whole(1, 1000), remote="remote_connections"
+        32, "max_concurrent_connections", option_values.whole(1, 1000), remote="remote_connections"
     )
     max_connections_per_host: int = _option(
-        4, "max_connections_per_host", values.whole(1, 1000), remote="remote_host_connections"
+        4,
+        "max_connections_per_host",
+        option_values.whole(1, 1000),
+        remote="remote_host_connections",
     )
-    timeout: float = _option(60, "timeout", values.number(0.001), remote="remote_seconds")
-    retries: int = _option(2, "retries", values.whole(0, 100), remote="remote_retries")
+    timeout: float = _option(60, "timeout", option_values.number(0.001), remote="remote_seconds")
+    retries: int = _option(2, "retries", option_values.whole(0, 100), remote="remote_retries")
     user_agent: str = _option(
-        f"marshal-crawl/{VERSION}", "user_agent", values.line, affects_rows=True, remote=True
+        f"marshal-crawl/{VERSION}", "user_agent", option_values.line, affects_rows=True, remote=True
     )
-    proxy: str | None = _option(None, "proxy", values.proxy, secret=True, remote=True)
-    username: str = _option("", "username", values.line, remote=True)
-    password: str = _option("", "password", values.line, secret=True, remote=True)
+    proxy: str | None = _option(None, "proxy", option_values.proxy, secret=True, remote=True)
+    username: str = _option("", "username", option_values.line, remote=True)
+    password: str = _option("", "password", option_values.line, secret=True, remote=True)
     enable_basic_auth: bool | None = _option(
-        None, "enable_basic_auth", values.boolean, affects_rows=True, remote=True
+        None, "enable_basic_auth", option_values.boolean, affects_rows=True, remote=True
     )
     headers: tuple[Pair, ...] = _option(
-        (), "header", values.header, secret=True, repeats=True, remote=True
+        (), "header", option_values.header, secret=True, repeats=True, remote=True
     )
-    cookies: str = _option("", "cookies", values.line, secret=True, remote=False)
-    login: str = _option("", "login", values.line, secret=True, remote=True)
-    login_check: str = _option("", "login_check", values.line, remote=True)
+    cookies: str = _option("", "cookies", option_values.line, secret=True, remote=False)
+    login: str = _option("", "login", option_values.line, secret=True, remote=True)
+    login_check: str = _option("", "login_check", option_values.line, remote=True)
     ignore_robot_exclusion: bool = _option(
-        False, "ignore_robot_exclusion", values.boolean, affects_rows=True, remote=True
+        False, "ignore_robot_exclusion", option_values.boolean, affects_rows=True, remote=True
     )
-    sitemaps: bool = _option(False, "sitemaps", values.boolean, affects_rows=True, remote=True)
-    fresh: bool = _option(False, "fresh", values.boolean, remote=True)
-    resume: bool = _option(False, "resume", values.boolean, remote=True)
-    workers: int = _option(1, "workers", values.whole(1, 256), remote=False)
+    sitemaps: bool = _option(
+        False, "sitemaps", option_values.boolean, affects_rows=True, remote=True
+    )
+    fresh: bool = _option(False, "fresh", option_values.boolean, remote=True)
+    resume: bool = _option(False, "resume", option_values.boolean, remote=True)
+    workers: int = _option(1, "workers", option_values.whole(1, 256), remote=False)
     retrieve_as_html: bool = _option(
-        False, "retrieve_as_html", values.boolean, affects_rows=True, remote=True
+        False, "retrieve_as_html", option_values.boolean, affects_rows=True, remote=True
     )
     add_content_as_attribute: bool = _option(
-        True, "add_content_as_attribute", values.boolean, affects_rows=True, remote=True
+        True, "add_content_as_attribute", option_values.boolean, affects_rows=True, remote=True
     )
-    extract: str = _option("", "extract", values.line, remote=False)
-    process: str = _option("", "process", values.line, remote=False)
+    extract: str = _option("", "extract", option_values.line, remote=False)
+    process: str = _option("", "process", option_values.line, remote=False)
     # What `read_options` was given, with no variable expanded, for another process to read again.
     typed: Sequence[Sequence[Pair]] = field(default=(), repr=False, compare=False)
 
@@ -198,7 +225,7 @@ def with_stand_ins(pairs: Iterable[Pair]) -> list[Pair]:
 
     def is_lacking(name: str, text: str) -> bool:
         spec = SPECS[attribute_of(name)] if is_option(name) else None
-        return bool(spec and spec.expands and values.lacks_a_variable(text))
+        return bool(spec and spec.expands and option_values.lacks_a_variable(text))
 
     # It reads as a header, as a proxy and as text.
     return [(name, "unset:1" if is_lacking(name, text) else text) for name, text in pairs]
@@ -228,10 +255,10 @@ def _read_value(spec: Spec, text: str, remote: bool) -> Any:
     # XPath can be made to take any time.
     if remote and spec.name == "login_check" and text.strip().startswith(("/", "./", "../", "(")):
         raise BadInput("A request's login_check must be CSS, not XPath.")
-    if spec.expands and values.names_a_variable(text):
+    if spec.expands and option_values.names_a_variable(text):
         if remote:
             raise BadInput(f"A request cannot read the server's environment for {spec.name}.")
-        text = values.expand(text)
+        text = option_values.expand(text)
     try:
         # Spaces may be part of a quoted password.
         return spec.read(text if spec.name == "password" else text.strip())

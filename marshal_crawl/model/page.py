@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer
 from marshal_crawl.model.tables import Table
 
 

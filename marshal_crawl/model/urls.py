@@ -1,4 +1,4 @@
-"""URLs by the WHATWG rules. Past `resolve`, every URL is normalised, so slicing is enough."""
+"""Handle URLs by the WHATWG rules. Past `resolve`, each is normalised, so slicing is enough."""
 
 import hashlib
 import re
@@ -16,6 +16,13 @@ _USERINFO = re.compile(r"^([a-z][a-z0-9+.-]*://|//)[^/?#]*@", re.IGNORECASE)
 # A colon that starts a port, as in `example.org:8000`, does not end a scheme.
 _SCHEME = re.compile(r"([a-z][a-z0-9+-]*):(?!\d+(?:[/?#]|$))(?![^/]+@)", re.IGNORECASE)
 _HOST = re.compile(r"[a-z0-9_.-]+|\[[0-9a-f:.]+\]")
+# A short value under such a name may well be an id.
+_TOKEN = re.compile(
+    r"""(?: [^=]* (?:nonce|csrf|xsrf|token|sess(?:ion)?_?id|signature) | x-amz-[^=]*
+        | _ | cb | nocache | cache_?bust(?:er)? | timestamp | expires ) = .{8}
+    | sid = .{16}""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Origin(NamedTuple):
@@ -103,3 +110,9 @@ def keep_parameters(url: str, names: Collection[str]) -> str:
 def key_of(text: str) -> int:
     """A 64-bit name for a URL, so that no process has to ask the store for an id."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def without_tokens(url: str) -> str:
+    path, _, query = url.partition("?")
+    kept = [pair for pair in query.split("&") if pair and not _TOKEN.match(pair)]
+    return f"{path}?{'&'.join(kept)}" if kept else path

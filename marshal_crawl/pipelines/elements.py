@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from marshal_crawl.harvest.reading import PageItem, add_elements
+from marshal_crawl.harvest.page_item import PageItem, add_elements
 from marshal_crawl.model.tables import AHREF, IMAGE, LINK, META, SCRIPT, Table
 from marshal_crawl.pipelines.base import HarvestPipeline
 

@@ -4,8 +4,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from marshal_crawl.errors import MarshalError
-from marshal_crawl.extract.link_headers import without_session
-from marshal_crawl.harvest.reading import PageItem
+from marshal_crawl.extract.links import without_session
+from marshal_crawl.harvest.page_item import PageItem
 from marshal_crawl.model.login_urls import is_sent_to_sign_in, path_of
 from marshal_crawl.model.page import Page
 from marshal_crawl.model.tables import IMAGE, LINK, SCRIPT

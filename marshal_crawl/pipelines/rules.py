@@ -7,7 +7,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from marshal_crawl.errors import MarshalError
-from marshal_crawl.harvest.reading import PageItem
+from marshal_crawl.harvest.page_item import PageItem
 from marshal_crawl.model.page import Page, Skip
 from marshal_crawl.pipelines.base import HarvestPipeline
 

@@ -5,7 +5,7 @@ from typing import Self
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from marshal_crawl.harvest.reading import PageItem
+from marshal_crawl.harvest.page_item import PageItem
 from marshal_crawl.pipelines.base import HarvestPipeline
 
 

@@ -3,19 +3,16 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 
-from marshal_crawl.export.cells import json_cell, json_line
+from marshal_crawl.export.formats import json_cell, json_line
 from marshal_crawl.model.limits import KB
 from marshal_crawl.model.tables import Row
 from marshal_crawl.router.request import Request
 from marshal_crawl.router.resources import Resources
 from marshal_crawl.router.wire import Wire
-
-if TYPE_CHECKING:
-    from marshal_crawl.router.calls import Calls
 
 # What an op adds to its `done` reply.
 Done = dict[str, Any]
@@ -26,8 +23,16 @@ _PASSED_AT_ONCE = 256
 class Call:
     request: Request
 
-    def __init__(self, calls: "Calls", wire: Wire, resources: Resources) -> None:
-        self.calls = calls
+    def __init__(
+        self,
+        siblings: "dict[Call, asyncio.Task[None]]",
+        turns: asyncio.Semaphore,
+        wire: Wire,
+        resources: Resources,
+    ) -> None:
+        # The calls of the same connection, this one among them, in the order of their requests.
+        self.siblings = siblings
+        self._turns = turns
         self.resources = resources
         self.id = b"null"
         self.rows = 0
@@ -38,6 +43,12 @@ class Call:
 
     def reply(self, keys: dict[str, Any]) -> None:
         self._wire.write(json_line({"id": orjson.Fragment(self.id), **keys}))
+
+    def stop(self, reply: Done) -> None:
+        # A second cancellation would interrupt the cleaning up after the first.
+        if self.stopped_with is None:
+            self.stopped_with = reply
+            self.siblings[self].cancel()
 
     def end(self, keys: Done) -> None:
         if "error" not in keys:
@@ -67,7 +78,7 @@ class Call:
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         """Around work that counts among the running queries."""
-        async with self.calls.turns:
+        async with self._turns:
             await self._wire.room()
             await self._take_turn()
             try:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from marshal_crawl.model.tables import Row
 from marshal_crawl.router.call import Done
 from marshal_crawl.router.request import bad_request
-from marshal_crawl.store.rows import START
+from marshal_crawl.store.pages.rows import START
 
 _CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,9})")
 AT_LIMIT: Done = {"complete": False, "stopped": "limit"}

@@ -1,13 +1,13 @@
 """A theme's stored records."""
 
 from marshal_crawl.errors import NotStored
-from marshal_crawl.model.protocol import Code
 from marshal_crawl.router.call import Call, Done
-from marshal_crawl.router.conditions import matching, read_conditions
 from marshal_crawl.router.paging import Paging
+from marshal_crawl.router.protocol import Code
+from marshal_crawl.router.query import matching, read_conditions
 from marshal_crawl.router.request import bad_request, refused_as
-from marshal_crawl.store.records import read_records
-from marshal_crawl.store.themes import StoredTheme, stored_theme
+from marshal_crawl.store.themes.records import read_records
+from marshal_crawl.store.themes.themes import StoredTheme, stored_theme
 
 
 async def answer_records(call: Call) -> Done:

@@ -9,8 +9,8 @@ import orjson
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model.names import split_list, unknown
-from marshal_crawl.model.protocol import Code, RouterError
 from marshal_crawl.model.tables import Table, table_named
+from marshal_crawl.router.protocol import Code, RouterError
 
 _COMMON_KEYS = ("id", "op", "token", "heartbeat")
 _ID_BYTES = 1024

@@ -11,10 +11,10 @@ from typing import Any
 from twisted.internet.error import CannotListenError
 from twisted.internet.protocol import Factory
 
-from marshal_crawl.download.listening import listening_address
+from marshal_crawl.download.addresses import listening_address
 from marshal_crawl.errors import BadInput, MarshalError
-from marshal_crawl.model.protocol import Code, RouterError
 from marshal_crawl.router.connection import Connection
+from marshal_crawl.router.protocol import Code, RouterError
 from marshal_crawl.router.resources import Resources
 
 logger = logging.getLogger(__name__)

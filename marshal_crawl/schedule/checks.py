@@ -7,13 +7,13 @@ from pathlib import Path
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model.accounts import account_of
-from marshal_crawl.model.crontab.problems import Problem
 from marshal_crawl.model.names import nearest
-from marshal_crawl.model.theme import Theme
+from marshal_crawl.model.themes.theme import Theme
+from marshal_crawl.schedule.crontab.parameters import Problem
 from marshal_crawl.schedule.plan import Plan, PlannedStep
 from marshal_crawl.schedule.steps.crawl import Crawl
 from marshal_crawl.schedule.steps.renew_clue import RenewClue
-from marshal_crawl.themes.loading import FOLDER, load_theme, theme_names, theme_problems
+from marshal_crawl.themes.loader import FOLDER, load_theme, theme_names, theme_problems
 
 _PATHS = ("to", "file", "output")
 _UNKNOWN_BLANK = re.compile(r"(?<!\$)\{(?!date\}|run\})[^{}]*\}")

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput, MarshalError
-from marshal_crawl.model import values
+from marshal_crawl.model import option_values
 from marshal_crawl.model.connection import Pair
-from marshal_crawl.model.crontab.markup import Element
-from marshal_crawl.model.crontab.parameters import Parameters
-from marshal_crawl.model.crontab.problems import Problem, errors_among
-from marshal_crawl.model.crontab.threads import Thread, read_threads
 from marshal_crawl.model.limits import limits
 from marshal_crawl.model.names import unknown
+from marshal_crawl.schedule.crontab.markup import Element
+from marshal_crawl.schedule.crontab.parameters import Parameters, Problem, errors_among
+from marshal_crawl.schedule.crontab.threads import Thread, read_threads
 from marshal_crawl.schedule.notify.services import target_problems
 from marshal_crawl.schedule.step import Step, step_named
 
@@ -103,7 +102,7 @@ def plan_of(thread: Thread) -> Plan:
 def _step(element: Element, problems: list[Problem]) -> PlannedStep:
     if "name" not in element.attributes:
         raise BadInput('The step has no name. Write <step name="...">.')
-    name, kind = step_named(values.expand(element.attributes["name"]))
+    name, kind = step_named(option_values.expand(element.attributes["name"]))
     parameters = Parameters(element, problems)
     try:
         step = kind(parameters)

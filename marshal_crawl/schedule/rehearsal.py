@@ -11,19 +11,19 @@ from pathlib import Path
 from marshal_crawl.download.signin.cookie_file import read_cookies
 from marshal_crawl.download.signin.signs import read_check
 from marshal_crawl.errors import BadInput, MarshalError
-from marshal_crawl.model.crontab.problems import Problem
 from marshal_crawl.model.names import split_list
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.tables import Column, Table, Type
-from marshal_crawl.model.theme import URL_COLUMN, Theme
+from marshal_crawl.model.themes.theme import URL_COLUMN, Theme
 from marshal_crawl.schedule.checks import themes_folder
+from marshal_crawl.schedule.crontab.parameters import Problem
 from marshal_crawl.schedule.plan import Plan, PlannedStep
 from marshal_crawl.schedule.steps.crawl import Crawl
 from marshal_crawl.schedule.steps.export import Export
 from marshal_crawl.schedule.steps.harvest import HarvestStep
 from marshal_crawl.schedule.steps.post import Post
-from marshal_crawl.themes.loading import load_theme
+from marshal_crawl.themes.loader import load_theme
 
 
 def rehearsed(plan: Plan, folder: Path) -> Plan:

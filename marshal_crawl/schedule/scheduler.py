@@ -1,4 +1,4 @@
-"""The scheduler: each thread's next round is a one-shot job of APScheduler.
+"""Schedule each thread's next round as a one-shot job of APScheduler.
 
 A period is a pause after a round, which no repeating trigger expresses. A job's time is on the
 wall clock, so a regular look moves it when the clock is set, the crontab is edited or another
@@ -9,6 +9,7 @@ import asyncio
 import gc
 import logging
 import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -19,22 +20,63 @@ from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from marshal_crawl.errors import StoreError
+from marshal_crawl.model.outcome import State
 from marshal_crawl.model.times import now_ms
-from marshal_crawl.schedule.alarm import Alarm
-from marshal_crawl.schedule.handing_over import hand_over
-from marshal_crawl.schedule.live import LiveCrontab
-from marshal_crawl.schedule.notify.sending import Sender
+from marshal_crawl.schedule.cluster import hand_over
+from marshal_crawl.schedule.crontab.threads import Timing
+from marshal_crawl.schedule.notify.outbox import Sender
 from marshal_crawl.schedule.plan import Plan
+from marshal_crawl.schedule.reload import LiveCrontab
 from marshal_crawl.schedule.round import Workplace
-from marshal_crawl.schedule.running import run_round
+from marshal_crawl.schedule.run_round import run_round
 from marshal_crawl.store import threads
-from marshal_crawl.store.database import Disconnected
-from marshal_crawl.store.opening import open_store
-from marshal_crawl.store.rounds import round_lock
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.db.database import Database, Disconnected
+from marshal_crawl.store.schedule.rounds import last_round, round_lock
 
+# Another machine's clock may be a little ahead of ours.
+_SKEW_MS = 2000
 logger = logging.getLogger(__name__)
 _LOOK_SECONDS = 0.5
 _SAME_TIME_MS = 250
+
+
+class Alarm:
+    """The store is asked each time, since any process may have run the last round."""
+
+    def __init__(self, db: Database, name: str, *, at_once: bool) -> None:
+        self._db, self._name, self._is_forced = db, name, at_once
+        self._made = self._resting = time.monotonic()
+        self._first = self._latest = self._last_finished()
+
+    def seconds_left(self, timing: Timing) -> float | None:
+        """None when no round is planned."""
+        thread = threads.get_thread(self._db, self._name)
+        last = last_round(self._db, self._name)
+        if last and not last.is_unfinished and last.id != self._latest:
+            self._latest, self._resting = last.id, time.monotonic()
+        has_run = self._latest != self._first
+        if thread.requested or (self._is_forced and not has_run):
+            return 0
+        start_left = 0 if has_run else self._made + timing.start - time.monotonic()
+        if last and last.is_unfinished:
+            return max(start_left, 0)
+        if not (timing.auto or self._is_forced):
+            return None
+        if not timing.repeats or (last is None and timing.cron is None):
+            return None if has_run else max(start_left, 0)
+        now, since = now_ms(), thread.rests_since
+        if since > now + _SKEW_MS:
+            # The clock was set back. Left as it is, the pause would outlast any restart.
+            threads.rest_from_now(self._db, self._name)
+            since = now
+        failed = last is not None and last.state is State.FAILED
+        waited = time.monotonic() - self._resting
+        return max(timing.pause_left(since, now, waited, failed), start_left, 0)
+
+    def _last_finished(self) -> int | None:
+        last = last_round(self._db, self._name)
+        return last.id if last and not last.is_unfinished else None
 
 
 @dataclass

@@ -1,22 +1,49 @@
-"""A crontab with its store: what `schedule` and `serve --crontab` start."""
+"""Run a crontab with its store: for good, or for one round of each thread."""
 
+import asyncio
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.schedule.live import LiveCrontab
-from marshal_crawl.schedule.once import run_once
-from marshal_crawl.schedule.plan import find_crontab
+from marshal_crawl.schedule.notify.outbox import Sender
+from marshal_crawl.schedule.plan import Plan, find_crontab
+from marshal_crawl.schedule.reload import LiveCrontab
 from marshal_crawl.schedule.round import Workplace
+from marshal_crawl.schedule.run_round import Ending, run_round
 from marshal_crawl.schedule.scheduler import Scheduler
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.opening import locate_store
+from marshal_crawl.store.db.connect import locate_store
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.schedule.rounds import round_lock
 
 if TYPE_CHECKING:
     from marshal_crawl.runner import Runner
 
 logger = logging.getLogger(__name__)
+_WORST_FIRST = (2, 1, 3, 0)
+
+
+async def run_once(place: Workplace, crontab: LiveCrontab) -> int:
+    """Returns the worst exit status."""
+    crontab.publish(place.db)
+    tasks = [asyncio.create_task(_in_turn(place, crontab, plan)) for plan in crontab.started()]
+    # Every round has ended, or recorded its interruption, before any error is raised.
+    await asyncio.gather(*tasks, return_exceptions=True)
+    sender = Sender(place.db)
+    sender.look(crontab.plans)
+    await sender.finish()
+    return min((task.result().exit_status for task in tasks), key=_WORST_FIRST.index)
+
+
+async def _in_turn(place: Workplace, crontab: LiveCrontab, plan: Plan) -> Ending:
+    lock = round_lock(place.db, plan.name)
+    if not lock.try_acquire():
+        logger.info("%s: another process is running a round; waiting for it to end.", plan.name)
+        await lock.acquire()
+    try:
+        return await run_round(place, crontab, plan)
+    finally:
+        lock.release()
 
 
 class Schedule:

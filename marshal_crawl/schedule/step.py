@@ -7,8 +7,8 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, ClassVar
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.model.crontab.parameters import Parameters
 from marshal_crawl.model.names import fold, unknown
+from marshal_crawl.schedule.crontab.parameters import Parameters
 
 if TYPE_CHECKING:
     from marshal_crawl.schedule.round import Round

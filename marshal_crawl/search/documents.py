@@ -13,7 +13,7 @@ import orjson
 from tantivy import Document, SchemaBuilder
 
 from marshal_crawl.model.tables import Row
-from marshal_crawl.model.theme import URL_COLUMN
+from marshal_crawl.model.themes.theme import URL_COLUMN
 from marshal_crawl.search.words import field_key, folded
 
 TOKENIZER = "words"

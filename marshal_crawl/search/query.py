@@ -1,9 +1,14 @@
-"""What a typed query means. Any text means something."""
+"""Read a typed query, of which any text means something, and match it against the index."""
 
 import re
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tantivy import Occur, Query, Searcher
+
+from marshal_crawl.model.themes.theme import URL_COLUMN
+from marshal_crawl.search.documents import OVERFLOW, SCHEMA, SLOTS
 from marshal_crawl.search.words import field_key, words_of
 
 _QUOTES = '"“”„«»「」＂'  # noqa: RUF001
@@ -12,6 +17,7 @@ _PART = re.compile(
     rf"(-?)(?:([^\W\d][\w.-]*)[:：])?(?:[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]?"  # noqa: RUF001
     rf"|([^{_BREAKS}{_QUOTES}]+))"
 )
+_LONGEST_PHRASE = 32
 
 
 class Phrase(NamedTuple):
@@ -51,3 +57,51 @@ def read_query(text: str, field_names: Callable[[], list[str]]) -> Wish:
             wish.wanted.append([phrase])
         is_alternative = False
     return wish
+
+
+class Matcher:
+    """For one state of the index."""
+
+    def __init__(self, searcher: Searcher) -> None:
+        layouts = [layout for layout, _ in searcher.terms_with_prefix("layout", "")]
+        widest = max((layout.count(" ") + 1 for layout in layouts), default=1)
+        self._slots_in_use = (*SLOTS, OVERFLOW)[:widest]
+        # For each name and slot, the layouts that put it there.
+        self._places = defaultdict[str, dict[str, list[str]]](dict)
+        for layout in layouts:
+            for slot, name in zip(SLOTS, layout.split(" "), strict=False):
+                self._places[name].setdefault(slot, []).append(layout)
+
+    def query(self, phrase: Phrase) -> Query:
+        words, name = phrase
+        if name is None:
+            return any_of([_within(slot, words) for slot in self._slots_in_use])
+        in_slots = [
+            labelled("layout", layouts).and_must_match(_within(slot, words))
+            for slot, layouts in self._places.get(name, {}).items()
+        ]
+        as_url = [_within("url", words)] if name == field_key(URL_COLUMN) else []
+        return any_of([*in_slots, _within(f"named.{name}", words), *as_url])
+
+
+def labelled(field: str, labels: Sequence[str]) -> Query:
+    """A filter, which adds nothing to the score."""
+    terms = [Query.term_query(SCHEMA, field, label, "basic") for label in labels]
+    return Query.const_score_query(any_of(terms), 0)
+
+
+def any_of(queries: list[Query]) -> Query:
+    if len(queries) == 1:
+        return queries[0]
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def _within(field: str, words: tuple[str, ...]) -> Query:
+    if len(words) == 1:
+        return Query.term_query(SCHEMA, field, words[0], "freq")
+    if len(words) <= _LONGEST_PHRASE:
+        return Query.phrase_query(SCHEMA, field, list(words))
+    # A phrase costs its length times its words' occurrences, so repeated parts are asked once.
+    starts = range(0, len(words) - _LONGEST_PHRASE // 2, _LONGEST_PHRASE // 2)
+    parts = dict.fromkeys(words[start : start + _LONGEST_PHRASE] for start in starts)
+    return Query.boolean_query([(Occur.Must, _within(field, part)) for part in parts])

@@ -8,11 +8,11 @@ from contextlib import suppress
 import filelock
 
 from marshal_crawl.errors import MarshalError
-from marshal_crawl.search.finding import Question, Results, Search
-from marshal_crawl.search.folder import IndexFolder
-from marshal_crawl.search.indexing import catch_up, is_current, is_of_store
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.search.index import IndexFolder
+from marshal_crawl.search.indexer import catch_up, is_current, is_of_store
+from marshal_crawl.search.searcher import Question, Results, Search
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.db.database import Database
 
 logger = logging.getLogger(__name__)
 _POLL_SECONDS = 1

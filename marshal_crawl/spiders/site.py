@@ -18,15 +18,15 @@ from marshal_crawl.engine.feeds import feeds_of
 from marshal_crawl.engine.spider import RowSpider
 from marshal_crawl.errors import MarshalError, unexpected
 from marshal_crawl.harvest.harvest import Harvest, Sink
-from marshal_crawl.harvest.reading import PageItem, read_page
-from marshal_crawl.model.answer import Answer
+from marshal_crawl.harvest.page_item import PageItem, read_page
 from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.fetch_result import Answer
 from marshal_crawl.model.job import read_job
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.page import Skip, Ticket
 from marshal_crawl.model.tables import Table
 from marshal_crawl.settings import TABLE_PIPELINES
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.db.connect import open_store
 
 
 class AnsweredResponse(Response):

@@ -32,7 +32,7 @@ class ThemeSpider(RowSpider):
 
     @classmethod
     def prepare(cls, arguments: Sequence[Pair], settings: BaseSettings) -> dict[str, Any]:
-        from marshal_crawl.themes.arguments import crawl_from
+        from marshal_crawl.themes.crawl import crawl_from
 
         return {"crawl": crawl_from(arguments, options_from(settings), settings["MARSHAL_STORE"])}
 
@@ -54,7 +54,7 @@ class ThemeSpider(RowSpider):
 
     async def _run(self) -> None:
         from marshal_crawl.export.records import require_fitted
-        from marshal_crawl.store.records import records_in_order
+        from marshal_crawl.store.themes.records import records_in_order
 
         crawl, feeds = self._crawl, feeds_of(self.crawler)
         try:

@@ -1,16 +1,45 @@
-"""Bytes by their hash, so that equal ones are stored once."""
+"""Store bytes by their hash, so that equal ones are kept once, whole or as a delta."""
+
+import sys
 
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.body import Body
-from marshal_crawl.store import deltas
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.space import require_space
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.db.space import require_space
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+SMALLEST_BASE = 8
+_WINDOW_LOGS = range(17, 28)
+# The window has to reach from the end of one body to the start of the other.
+LARGEST_BASE = 2 ** _WINDOW_LOGS[-1] // 2
 _DIGEST_BYTES = 16
 # One statement, since another process may pack the body at any moment.
 _EITHER_FORM = """
     SELECT 0, NULL, data FROM body WHERE digest = ?
     UNION ALL SELECT 1, base, data FROM packed_body WHERE digest = ?"""
+
+
+def pack(data: bytes, base: bytes | None) -> bytes:
+    if base is None:
+        return zstd.compress(data)
+    window_log = (len(data) + len(base)).bit_length()
+    parameter = zstd.CompressionParameter
+    options: dict[int, int] = {
+        parameter.window_log: min(max(window_log, _WINDOW_LOGS[0]), _WINDOW_LOGS[-1]),
+        parameter.enable_long_distance_matching: window_log > 20,
+    }
+    return zstd.compress(data, options=options, zstd_dict=_prefix(base))
+
+
+def unpack(packed: bytes, base: bytes | None) -> bytes:
+    return zstd.decompress(packed, None if base is None else _prefix(base))
+
+
+def _prefix(base: bytes) -> tuple[zstd.ZstdDict, int]:
+    return zstd.ZstdDict(base, is_raw=True).as_prefix
 
 
 class BodyWriter:
@@ -53,4 +82,4 @@ def read_body(db: Database, digest: bytes) -> bytes:
         raise NotStored("A version was pruned while it was being read.")
     data: bytes
     base, data = forms[min(forms)]
-    return data if 0 in forms else deltas.unpack(data, base and read_body(db, base))
+    return data if 0 in forms else unpack(data, base and read_body(db, base))

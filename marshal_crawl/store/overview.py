@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from marshal_crawl.model.tables import TABLES
-from marshal_crawl.store.columns import latest_visit_column
-from marshal_crawl.store.database import Database
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.columns import latest_visit_column
 
 
 class SiteSummary(NamedTuple):

@@ -7,9 +7,9 @@ deltas can close into a loop.
 from collections.abc import Iterator, Sequence
 
 from marshal_crawl.model.limits import KB, MB
-from marshal_crawl.store import deltas
+from marshal_crawl.store import bodies
 from marshal_crawl.store.bodies import plain_body
-from marshal_crawl.store.database import Database
+from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.references import RESPONSE_BODIES, VISIT_BODIES, plain_references
 
 LONGEST_CHAIN = 32
@@ -112,12 +112,12 @@ def _move_neighbours(db: Database, digest: bytes) -> None:
 def store_packed(db: Database, digest: bytes, data: bytes, successor: bytes | None) -> None:
     chain = 1 + (db.scalar("SELECT max(chain) FROM packed_body WHERE base = ?", (digest,)) or 0)
     base = plain_body(db, successor) if successor and chain < LONGEST_CHAIN else None
-    if base is None or not deltas.SMALLEST_BASE <= len(base) <= deltas.LARGEST_BASE:
+    if base is None or not bodies.SMALLEST_BASE <= len(base) <= bodies.LARGEST_BASE:
         base = successor = None
     db.execute(
         """INSERT INTO packed_body (digest, base, chain, data) VALUES (?, ?, ?, ?)
         ON CONFLICT (digest) DO UPDATE SET
             base = excluded.base, chain = excluded.chain, data = excluded.data""",
-        (digest, successor, chain, deltas.pack(data, base)),
+        (digest, successor, chain, bodies.pack(data, base)),
     )
     db.execute("DELETE FROM body WHERE digest = ?", (digest,))

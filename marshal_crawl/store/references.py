@@ -2,7 +2,7 @@
 
 from marshal_crawl.model.outcome import RESUMABLE, State
 from marshal_crawl.model.tables import ELEMENT_TABLES
-from marshal_crawl.store.columns import latest_visit_column
+from marshal_crawl.store.pages.columns import latest_visit_column
 
 RESPONSE_BODIES = ("body", "text")
 # Each of a visit's bodies, and the column of `latest` that names the visit whose body is shown.

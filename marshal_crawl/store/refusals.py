@@ -1,7 +1,7 @@
 """The passwords that sites have refused."""
 
 from marshal_crawl.model.accounts import RefusalKey, Refusals
-from marshal_crawl.store.database import Database
+from marshal_crawl.store.db.database import Database
 
 
 class StoredRefusals(Refusals):

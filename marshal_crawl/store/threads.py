@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from marshal_crawl.model.names import unknown
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.times import now_ms
-from marshal_crawl.store.database import Database, Lock
-from marshal_crawl.store.rounds import StoredRound, last_round, round_lock
+from marshal_crawl.store.db.database import Database, Lock
+from marshal_crawl.store.schedule.rounds import StoredRound, last_round, round_lock
 
 _SELECT = "SELECT name, timing, rests_since, next_at, problem, failures, requested FROM thread"
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 
 from marshal_crawl.download.redirects import Hop, follow
 from marshal_crawl.download.session import Session
-from marshal_crawl.model.answer import Answer, Problem
+from marshal_crawl.model.fetch_result import Answer, Problem
 from marshal_crawl.model.filenames import suggested_name
-from marshal_crawl.model.records import Attachment
 from marshal_crawl.model.tables import Row
-from marshal_crawl.model.theme import Field
+from marshal_crawl.model.themes.records import Attachment
+from marshal_crawl.model.themes.theme import Field
 from marshal_crawl.model.urls import WEB_SCHEMES
-from marshal_crawl.themes.shown import PageFailed, refuse_unsafe, require_success
+from marshal_crawl.themes.extracted_page import PageFailed, refuse_unsafe, require_success
 
 # Hears of each download, with the reason if the file is not to be had.
 Listener = Callable[[str, str | None], None]

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable
 from time import monotonic
 
-from marshal_crawl.crew.member import Member
-from marshal_crawl.model.clues import Clue, Ending
-from marshal_crawl.model.records import ThemePage
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.theme_pages import PageWriter
+from marshal_crawl.model.themes.clues import Clue, Ending
+from marshal_crawl.model.themes.records import ThemePage
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.themes.page_writer import PageWriter
 from marshal_crawl.themes.tally import Tally
+from marshal_crawl.workers.member import Member
 
 _MOST_PAGES = 100
 _MOST_SECONDS = 0.25

@@ -1,31 +1,40 @@
-"""One crawl of a theme, from start to end."""
+"""Run one crawl of a theme from start to end, or take a share in another process's."""
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
-from marshal_crawl.crew.leading import leading
-from marshal_crawl.crew.member import POLL_SECONDS, Member
 from marshal_crawl.download.network import Network
-from marshal_crawl.errors import MarshalError, StoreError
-from marshal_crawl.model.crawl_step import CrawlStep
+from marshal_crawl.errors import BadInput, MarshalError, StoreError
+from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.names import fold
 from marshal_crawl.model.outcome import State
-from marshal_crawl.model.theme import Theme
-from marshal_crawl.store import due, themes
-from marshal_crawl.store.clues import set_start_clues
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.theme_pages import PageWriter
-from marshal_crawl.store.workers import reports_to
+from marshal_crawl.model.themes.crawl_step import CrawlStep
+from marshal_crawl.model.themes.theme import Theme
+from marshal_crawl.store.db.connect import locate_store, open_store
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.themes import clues, themes
+from marshal_crawl.store.themes.clues import add_typed_clues, set_start_clues
+from marshal_crawl.store.themes.page_writer import PageWriter
+from marshal_crawl.store.workers.workers import reports_to
 from marshal_crawl.themes.batch import Batch
+from marshal_crawl.themes.clue_urls import clue_url
+from marshal_crawl.themes.judge import Settler
+from marshal_crawl.themes.loader import FOLDER, load_step
 from marshal_crawl.themes.pace import Pace
 from marshal_crawl.themes.pages import Pages
-from marshal_crawl.themes.queue import ClueQueue
-from marshal_crawl.themes.settling import Settler
-from marshal_crawl.themes.sharing import SharedQueue, order_for
+from marshal_crawl.themes.queue import ClueQueue, SharedQueue, order_for
 from marshal_crawl.themes.tally import Tally, ThemeOutcome
-from marshal_crawl.themes.walking import Walker
+from marshal_crawl.themes.theme_file import unpacked_theme
+from marshal_crawl.themes.walker import Walker
+from marshal_crawl.workers.leader import leading
+from marshal_crawl.workers.member import POLL_SECONDS, Member
 
 logger = logging.getLogger(__name__)
+_OWN_ARGUMENTS = ("theme", "themes", "url")
 
 
 class ThemeCrawl:
@@ -87,10 +96,10 @@ class ThemeCrawl:
         with db.transaction():
             has_changed = themes.save_theme(db, self.theme)
             set_start_clues(db, name, self.theme.start)
-            due.wake_failed(db, name, regardless=has_changed)
+            clues.wake_failed(db, name, regardless=has_changed)
             if self._step.renew:
-                due.wake_extracted(db, name, self._step.period)
-            if self._settler.begin(has_changed) or due.due_clues(db, name, -1, None, 1):
+                clues.wake_extracted(db, name, self._step.period)
+            if self._settler.begin(has_changed) or clues.due_clues(db, name, -1, None, 1):
                 self.outcome.run_id = themes.begin_crawl(db, self.theme)
             else:
                 self.outcome.message = "No clue is due."
@@ -161,3 +170,23 @@ class ThemeCrawl:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(seconds):
                         await self._changed.wait()
+
+
+async def help_crawl(
+    details: dict[str, Any], db: Database, network: Network, member: Member
+) -> None:
+    crawl = ThemeCrawl(unpacked_theme(details["theme"]), CrawlStep(**details["step"]), db, network)
+    await crawl.help(details["crawl"], member)
+
+
+def crawl_from(arguments: Sequence[Pair], defaults: list[Pair], store: str | None) -> ThemeCrawl:
+    own = {fold(name): value.strip() for name, value in arguments}
+    if not own.get("theme"):
+        raise BadInput("Name a theme: -a theme=NAME, for the file themes/NAME.toml.")
+    folder = Path(own.get("themes", FOLDER))
+    rest = [pair for pair in arguments if fold(pair[0]) not in _OWN_ARGUMENTS]
+    theme, step = load_step(folder, own["theme"], rest, defaults)
+    urls = [clue_url(value, "url") for name, value in arguments if fold(name) == "url"]
+    db = open_store(locate_store(store, folder.parent))
+    add_typed_clues(db, theme.name, urls, renew=True)
+    return ThemeCrawl(theme, step, db, Network())

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from marshal_crawl.model.crawl_step import CrawlStep
 from marshal_crawl.model.options import Options
+from marshal_crawl.model.themes.crawl_step import CrawlStep
 
 
 class Pace:

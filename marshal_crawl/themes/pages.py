@@ -1,4 +1,4 @@
-"""The pages of a clue, one after another, by a plain fetch or in the browser."""
+"""Fetch the pages of a clue one after another, plainly or in the browser."""
 
 import logging
 import re
@@ -11,19 +11,24 @@ from typing import TYPE_CHECKING
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.redirects import Hop, follow
 from marshal_crawl.download.session import Session
-from marshal_crawl.errors import MarshalError, needing_extra
+from marshal_crawl.errors import MarshalError, NotStored, needing_extra
 from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.extract.text import is_html
-from marshal_crawl.model.answer import Answer
-from marshal_crawl.model.clues import Clue
-from marshal_crawl.model.crawl_step import CrawlStep
+from marshal_crawl.model.accounts import account_of, fingerprint
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.limits import KB, limits
+from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
-from marshal_crawl.model.theme import Theme
-from marshal_crawl.store.database import Database
+from marshal_crawl.model.themes.clues import Clue
+from marshal_crawl.model.themes.crawl_step import CrawlStep
+from marshal_crawl.model.themes.theme import Theme
+from marshal_crawl.model.urls import keep_parameters, key_of
+from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.refusals import StoredRefusals
-from marshal_crawl.themes.following import followed
-from marshal_crawl.themes.revalidating import Revalidator
-from marshal_crawl.themes.shown import (
+from marshal_crawl.store.themes.page_writer import stored_headers
+from marshal_crawl.themes.extracted_page import (
     PageFailed,
     Shown,
     read_answer,
@@ -32,12 +37,65 @@ from marshal_crawl.themes.shown import (
 )
 
 if TYPE_CHECKING:
-    from marshal_crawl.themes.rendering import Renderer
+    from marshal_crawl.themes.browser import Renderer
 
 logger = logging.getLogger(__name__)
 _MOST_SESSIONS = 256
 # Without any of these, a browser would show the very same tree.
 _ACTIVE = re.compile(rb"<script|\son[a-z]+\s*=|http-equiv\s*=\s*.?refresh", re.IGNORECASE)
+
+
+def followed(options: Options, url: str) -> str:
+    if options.keys is None:
+        return url
+    address, sign, route = url.partition("#")
+    return keep_parameters(address, options.keys) + sign + route
+
+
+def is_short_enough(url: str) -> bool:
+    return len(url) <= limits().url_bytes
+
+
+def keys_for(theme: Theme, answers: list[Answer]) -> list[tuple[int, Answer]]:
+    """Those worth keeping. A validator made in the second of the last edit may miss the next."""
+    return [
+        (_key(theme, answer.url), answer)
+        for answer in answers
+        if answer.status == 200 and answer.stored_as is None and answer.conditions
+        if (answer.header("last-modified") or "") != answer.header("date")
+    ]
+
+
+def _key(theme: Theme, url: str) -> int:
+    options = theme.options
+    variant = (account_of(options), fingerprint(tuple(options.headers)) if options.headers else "")
+    return key_of(f"{theme.name} {variant} {options.user_agent} {url}")
+
+
+class Revalidator:
+    def __init__(self, db: Database, theme: Theme) -> None:
+        self._db = db
+        self._theme = theme
+
+    async def request(self, session: Session, url: str) -> Answer:
+        """After a 304, the stored answer. It is extracted again, since the theme may differ."""
+        key = _key(self._theme, url)
+        stored = not self._theme.options.fresh and stored_headers(self._db, key)
+        if not stored:
+            return await session.request(url)
+        headers, digest = stored
+        answer = await session.request(url, Answer(url, headers=headers).conditions)
+        if answer.status != 304:
+            return answer
+        try:
+            data = read_body(self._db, digest)
+        except NotStored:  # replaced and pruned while we asked
+            return await session.request(url)
+        if len(data) > session.options.max_page_size * KB:
+            return await session.request(url)
+        return replace(
+            answer, status=200, reason="OK", headers=headers, body=Body(data), stored_as=key
+        )
 
 
 class Pages:
@@ -121,6 +179,6 @@ class Pages:
     def _browser(self) -> "Renderer":
         if self._renderer is None:
             with needing_extra("browser"):
-                from marshal_crawl.themes.rendering import Renderer
+                from marshal_crawl.themes.browser import Renderer
             self._renderer = Renderer(self._theme, self._step, self._extractor)
         return self._renderer

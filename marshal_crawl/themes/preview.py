@@ -5,12 +5,12 @@ from typing import Any
 
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import RunFailed
-from marshal_crawl.model.clues import Clue
-from marshal_crawl.model.crawl_step import CrawlStep
-from marshal_crawl.model.records import KeyConflict, keyed
-from marshal_crawl.model.theme import URL_COLUMN, Theme
+from marshal_crawl.model.themes.clues import Clue
+from marshal_crawl.model.themes.crawl_step import CrawlStep
+from marshal_crawl.model.themes.records import KeyConflict, keyed
+from marshal_crawl.model.themes.theme import URL_COLUMN, Theme
+from marshal_crawl.themes.extracted_page import PageFailed
 from marshal_crawl.themes.pages import Pages
-from marshal_crawl.themes.shown import PageFailed
 
 
 async def preview(theme: Theme, step: CrawlStep, clue: Clue, network: Network) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from marshal_crawl.model.answer import Answer, Problem
-from marshal_crawl.model.clues import Clue, ClueState, Ending
+from marshal_crawl.model.fetch_result import Answer, Problem
 from marshal_crawl.model.limits import limits, past
 from marshal_crawl.model.outcome import Outcome, State
+from marshal_crawl.model.themes.clues import Clue, ClueState, Ending
 from marshal_crawl.model.urls import origin_of
 
 logger = logging.getLogger(__name__)

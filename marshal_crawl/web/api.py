@@ -9,11 +9,10 @@ from aiohttp import web
 
 from marshal_crawl.errors import BadInput, NotStored
 from marshal_crawl.model.limits import limits
-from marshal_crawl.search.finding import PAGE_SIZE, Question
-from marshal_crawl.search.receiving import IN_MEMORY_BYTES, receive
-from marshal_crawl.search.zips import TooLarge
-from marshal_crawl.store.index_queue import log_of, request_indexing
-from marshal_crawl.store.uploads import has_receipt
+from marshal_crawl.search.receive import IN_MEMORY_BYTES, TooLarge, receive
+from marshal_crawl.search.searcher import PAGE_SIZE, Question
+from marshal_crawl.store.search.index import log_of, request_indexing
+from marshal_crawl.store.search.uploads import has_receipt
 from marshal_crawl.web.context import caller, context, needs
 from marshal_crawl.web.policy import Access
 

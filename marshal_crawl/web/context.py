@@ -8,8 +8,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from marshal_crawl.search.service import SearchService
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.opening import in_thread
+from marshal_crawl.store.db.connect import in_thread
+from marshal_crawl.store.db.database import Database
 from marshal_crawl.web.policy import Access, Policy
 
 T = TypeVar("T")

@@ -5,8 +5,8 @@ import logging
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from marshal_crawl.model.failed_sign_ins import WINDOW_SECONDS, FailedSignIns
 from marshal_crawl.model.limits import past
-from marshal_crawl.model.sign_ins import WINDOW_SECONDS, FailedSignIns
 from marshal_crawl.web.context import CALLER, Caller, access_for, context
 from marshal_crawl.web.policy import ADMINISTRATOR_ADVICE, Access, host_name, is_local
 

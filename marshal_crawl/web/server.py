@@ -10,13 +10,13 @@ from ipaddress import ip_address
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from marshal_crawl.download.listening import listening_address
+from marshal_crawl.download.addresses import listening_address
 from marshal_crawl.errors import BadInput, MarshalError
 from marshal_crawl.model.limits import KB, limits
 from marshal_crawl.model.urls import origin_of, parse_typed
 from marshal_crawl.runner import Runner
 from marshal_crawl.search.service import SearchServices
-from marshal_crawl.store.database import Database
+from marshal_crawl.store.db.database import Database
 from marshal_crawl.web.app import build_app
 from marshal_crawl.web.context import Context
 from marshal_crawl.web.policy import ADMINISTRATOR_ADVICE, Policy, credentials_from_environment

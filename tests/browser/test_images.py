@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from marshal_crawl.browser.screenshot import convert
-from marshal_crawl.model.captures import IMAGE_FORMATS
+from marshal_crawl.model.options import IMAGE_FORMATS
 from tests.browser.looking import (
     BLUE,
     COLUMNS,

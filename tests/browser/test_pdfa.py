@@ -6,7 +6,7 @@ import pikepdf
 import pytest
 from PIL import Image
 
-from marshal_crawl.browser.failures import RenderFailed
+from marshal_crawl.browser.errors import RenderFailed
 from marshal_crawl.browser.pdfa import make_archival
 from tests.browser.looking import GREEN, block, colours, page, poppler, square
 from tests.support.site import html

@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-from marshal_crawl.browser.allow import Allow
-from marshal_crawl.browser.browsing import Browsing
+from marshal_crawl.browser.gateway import Allow
+from marshal_crawl.browser.session import Browsing
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
 from marshal_crawl.model.options import Options

@@ -5,19 +5,20 @@ from dataclasses import replace
 import pytest
 
 from marshal_crawl.errors import NotStored
-from marshal_crawl.model import ages
+from marshal_crawl.model import times
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.job import read_job
 from marshal_crawl.model.outcome import State
-from marshal_crawl.model.retention import PastRun, Retention
 from marshal_crawl.model.tables import PAGE
 from marshal_crawl.model.times import DAY_MS
-from marshal_crawl.store import expiry, packing, runs
+from marshal_crawl.store import packing
 from marshal_crawl.store.bodies import BodyWriter, read_body
-from marshal_crawl.store.migrations import FORMATS
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.db.migrations import FORMATS
+from marshal_crawl.store.pages import expiry, runs
+from marshal_crawl.store.pages.visits import Label, Visits
+from marshal_crawl.store.prune import PastRun, Retention
 from marshal_crawl.store.references import BODY_COLUMNS
-from marshal_crawl.store.visits import Label, Visits
 from tests.changes.sites import changes
 from tests.support.site import Reply, html
 
@@ -126,13 +127,13 @@ def test_which_runs_a_prune_drops():
     past = [PastRun(9 - n, "a", "x", False, state, -n * DAY_MS) for n, state in enumerate(states)]
     past.append(PastRun(1, "b", "y", False, "done", -99 * DAY_MS))
     assert Retention(keep=1).doomed(past, 0) == [6, 5]
-    assert Retention(older_than=ages.age("4 days")).doomed(past, 0) == [5]
-    both = Retention(ages.age("1h"), keep=2)
+    assert Retention(older_than=times.age("4 days")).doomed(past, 0) == [5]
+    both = Retention(times.age("1h"), keep=2)
     assert both.doomed(past, 0) == [5]
     assert replace(both, site="y").doomed(past, 0) == []
     for text in ("30", "1 month", "5ms", "-1d"):
         with pytest.raises(ValueError, match="unit"):
-            ages.age(text)
+            times.age(text)
 
 
 def test_a_run_stops_on_a_nearly_full_disk_and_carries_on_later(serve, product):

@@ -7,11 +7,11 @@ import threading
 import pytest
 
 from marshal_crawl.model.tables import PAGE
-from marshal_crawl.store import runs
-from marshal_crawl.store.opening import open_store
-from marshal_crawl.store.page_changes import ChangeFilter, read_changes
-from marshal_crawl.store.rows import read_rows
-from marshal_crawl.store.selection import Selection
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.pages import runs
+from marshal_crawl.store.pages.changes import ChangeFilter, read_changes
+from marshal_crawl.store.pages.rows import read_rows
+from marshal_crawl.store.pages.selection import Selection
 from tests.changes.sites import validated
 from tests.support.site import Reply, html
 

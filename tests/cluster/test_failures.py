@@ -7,10 +7,10 @@ import signal
 import pytest
 
 from marshal_crawl.model.limits import Limits
-from marshal_crawl.store.counters import take_numbers
-from marshal_crawl.store.database import ConnectionLost
-from marshal_crawl.store.opening import open_store
-from marshal_crawl.store.postgres import connecting
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.db.counters import take_numbers
+from marshal_crawl.store.db.database import ConnectionLost
+from marshal_crawl.store.db.postgres import address
 from tests.cluster.crew import (
     COLUMNS,
     SHORT_LEASE,
@@ -79,7 +79,7 @@ def test_postgresql_restarts_in_mid_harvest(serve, product, postgres, mode, work
 
 
 def test_a_writer_that_freezes_in_a_transaction_holds_up_nobody(postgres_store, monkeypatch):
-    monkeypatch.setattr(connecting, "limits", lambda: Limits(lease_seconds=1))
+    monkeypatch.setattr(address, "limits", lambda: Limits(lease_seconds=1))
     with open_store(postgres_store) as frozen, open_store(postgres_store) as other:
         with pytest.raises(ConnectionLost), frozen.transaction():
             take_numbers(frozen, "n", 10)

@@ -4,8 +4,8 @@ import pytest
 
 from marshal_crawl.errors import BadInput, NotStored, StoreError
 from marshal_crawl.model.tables import TABLES
-from marshal_crawl.store.counters import take_numbers
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.db.counters import take_numbers
 from tests.support.commands import Product
 from tests.support.site import Reply, html
 from tests.support.stores import PostgresStore

@@ -2,8 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marshal_crawl.model.options import read_options
-from marshal_crawl.model.shares import fair_share
-from marshal_crawl.model.travel import can_travel
+from marshal_crawl.store.workers.hosts import fair_share
+from marshal_crawl.workers.assignment import can_travel
 
 
 @given(st.integers(1, 20), st.lists(st.integers(0, 20), max_size=8))

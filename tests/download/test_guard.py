@@ -5,8 +5,8 @@ import pytest
 from marshal_crawl.download.addresses import Reach, reach_of
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
-from marshal_crawl.model.answer import Answer, Problem
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer, Problem
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
 from tests.support.site import html, redirect

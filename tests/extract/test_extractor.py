@@ -8,7 +8,7 @@ from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.extract.plain_paths import plain_path
 from marshal_crawl.extract.selectors import compile_selector
 from marshal_crawl.extract.tree import Tree
-from marshal_crawl.model.theme import ClueRule, Extraction, Field, FieldType, Selector
+from marshal_crawl.model.themes.theme import ClueRule, Extraction, Field, FieldType, Selector
 
 URL = "http://a.test/d/p"
 

@@ -8,8 +8,8 @@ import pytest
 from marshal_crawl.extract.elements import elements_of, find_elements
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text
-from marshal_crawl.model.answer import Answer
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer
 from marshal_crawl.model.filenames import suggested_name
 from marshal_crawl.model.tables import AHREF
 from marshal_crawl.model.times import parse_http_date

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from marshal_crawl.model.dates import read_date
-from marshal_crawl.model.numbers import read_number
-from marshal_crawl.model.typed import Ambiguous, Unreadable
+from marshal_crawl.extract.values.dates import read_date
+from marshal_crawl.extract.values.errors import Ambiguous, Unreadable
+from marshal_crawl.extract.values.numbers import read_number
 
 
 def outcome(read, *arguments):

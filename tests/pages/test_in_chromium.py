@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from marshal_crawl.browser.finding import find_chromium
+from marshal_crawl.browser.chromium import find_chromium
 from tests.pages.scene import HOSTILE, SECRET, build
 from tests.support.commands import wait_until
 from tests.support.site import html

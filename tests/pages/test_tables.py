@@ -14,9 +14,8 @@ import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 from marshal_crawl.model.tables import Column, Table
-from marshal_crawl.store.opening import open_store
-from marshal_crawl.web.pages.filtering import Filter
-from marshal_crawl.web.pages.listings import Listing
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.web.pages.listings import Filter, Listing
 from marshal_crawl.web.pages.windows import Place, window
 from tests.pages.scene import SVG, Scene, own_links
 from tests.support.site import Reply, html

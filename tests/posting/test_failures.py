@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 import marshal_crawl
-from marshal_crawl.posting.failures import Code
+from marshal_crawl.file_post.errors import Code
 from tests.support.commands import ROOT
 from tests.support.site import Reply
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
 
-from marshal_crawl.posting.xhtml import to_xhtml
+from marshal_crawl.file_post.xhtml import to_xhtml
 from tests.support.site import Reply
 
 H, SVG = "{http://www.w3.org/1999/xhtml}", "{http://www.w3.org/2000/svg}"

@@ -1,8 +1,8 @@
 import pytest
 
-from marshal_crawl.store import holds, releasing, staging
-from marshal_crawl.store.opening import open_store
-from marshal_crawl.store.staging import Stage
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.themes import holds, release, staging
+from marshal_crawl.store.themes.staging import Stage
 from tests.records.market import without_prices
 from tests.support.commands import wait_until
 from tests.support.site import Reply
@@ -166,7 +166,7 @@ def test_a_release_that_was_cut_off_is_carried_on(crawled):
         staging.move(db, "list", Stage.SET_ASIDE, Stage.RELEASED)
         holds.clear_hold(db, "list", ["price"])
     with open_store(market.product.store) as db:
-        assert next(releasing.release(db, "list", 1))["changed"] == 9
+        assert next(release.release(db, "list", 1))["changed"] == 9
     assert market.product.run("theme", "accept", "list").stderr.endswith("0 changed, 1 gone.\n")
 
 

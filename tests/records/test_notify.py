@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from marshal_crawl.schedule.notify.services import send
-from marshal_crawl.store.notices import Notice
+from marshal_crawl.store.schedule.notices import Notice
 from tests.records.mailbox import Mailbox
 from tests.records.market import without_prices
 from tests.support.commands import wait_until

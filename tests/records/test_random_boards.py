@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from marshal_crawl.changes.records import changes_of_theme
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.db.connect import open_store
 from tests.records.market import without_prices
 from tests.support.commands import wait_until
 

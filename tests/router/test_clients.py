@@ -8,8 +8,8 @@ import sys
 import pytest
 
 import marshal_crawl
-from marshal_crawl.model.protocol import Code
 from marshal_crawl.router.ops import NAMES
+from marshal_crawl.router.protocol import Code
 from tests.support.commands import ROOT
 from tests.support.site import Reply, html
 from tests.test_docs import table_rows

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marshal_crawl.model.options import SPECS
-from marshal_crawl.router.lines import Lines
+from marshal_crawl.router.connection import Lines
 from tests.support.site import html
 
 # No name resolves in the tests, so nothing is fetched even if a request is wrongly let through.

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.model.crontab.cron import Cron
+from marshal_crawl.schedule.crontab.cron import Cron
 from marshal_crawl.schedule.plan import read_plans
 
 CLEAN = """<?xml version="1.0" encoding="UTF-8"?>

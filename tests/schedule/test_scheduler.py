@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.threads import request_round
 from tests.schedule.board import (
     ITEM_THEME,

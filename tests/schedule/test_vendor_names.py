@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from marshal_crawl.model.crawl_step import CrawlStep
+from marshal_crawl.model.themes.crawl_step import CrawlStep
 from marshal_crawl.schedule.plan import read_plans
 from tests.schedule.board import ITEM_THEME, step, stored_titles, thread, write, write_crontab
 from tests.support.site import Reply

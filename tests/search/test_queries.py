@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.search.finding import Question, Search
-from marshal_crawl.search.folder import IndexFolder
-from marshal_crawl.search.indexing import catch_up
-from marshal_crawl.search.receiving import receive
-from marshal_crawl.store.index_queue import log_of, request_indexing
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.search.index import IndexFolder
+from marshal_crawl.search.indexer import catch_up
+from marshal_crawl.search.receive import receive
+from marshal_crawl.search.searcher import Question, Search
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.search.index import log_of, request_indexing
 from tests.search.files import item, results
 
 FILLER = "Some other words stand here. " * 30

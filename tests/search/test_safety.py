@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from marshal_crawl.model.sign_ins import FailedSignIns
+from marshal_crawl.model.failed_sign_ins import FailedSignIns
 from marshal_crawl.web.policy import Access, Policy
 from tests.search.files import item, results
 from tests.support.web import ADMINISTRATOR, PASSWORD, WebServer, basic

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from marshal_crawl.errors import BadInput, StoreError
-from marshal_crawl.store import migrations
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.db import migrations
+from marshal_crawl.store.db.connect import open_store
 
 
 def change(path, sql):

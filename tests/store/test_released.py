@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from marshal_crawl.store.migrations import current_version
-from marshal_crawl.store.opening import open_store
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.db.migrations import current_version
 
 SAMPLES = Path(__file__).with_name("released")
 VERSIONS = range(1, current_version() + 1)

@@ -3,12 +3,12 @@
 import asyncio
 
 from marshal_crawl.download.network import Network
-from marshal_crawl.model.crawl_step import CrawlStep
-from marshal_crawl.store.clues import add_typed_clues, clue_counts, renew_clues
-from marshal_crawl.store.opening import open_store
-from marshal_crawl.store.records import read_records
+from marshal_crawl.model.themes.crawl_step import CrawlStep
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.themes.clues import add_typed_clues, clue_counts, renew_clues
+from marshal_crawl.store.themes.records import read_records
 from marshal_crawl.themes.crawl import ThemeCrawl
-from marshal_crawl.themes.loading import load_theme
+from marshal_crawl.themes.loader import load_theme
 
 LIST = """
 start = ["{url}"]

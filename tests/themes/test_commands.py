@@ -4,7 +4,7 @@ import pytest
 
 from marshal_crawl.demo.server import demo_site
 from marshal_crawl.errors import BadInput
-from marshal_crawl.themes.adding import gather_urls
+from marshal_crawl.themes.clue_urls import gather_urls
 from tests.support.commands import ROOT, wait_until
 from tests.support.site import Reply
 

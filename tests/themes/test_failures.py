@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from marshal_crawl.model.times import now_ms
-from marshal_crawl.store import due
-from marshal_crawl.store.clues import renew_clues
+from marshal_crawl.store.themes import clues
+from marshal_crawl.store.themes.clues import renew_clues
 from tests.support.commands import wait_until
 from tests.support.site import Reply, in_turn, redirect
 from tests.support.themes import ITEM, LIST
@@ -62,7 +62,7 @@ def test_pauses_grow_and_a_changed_theme_ends_them(themes, serve, monkeypatch):
     themes.add("item", site.url(), site.url("/gone"))
     began, counts = now_ms(), []
     for second in range(15):
-        monkeypatch.setattr(due, "now_ms", lambda second=second: began + 1000 * (second + 1))
+        monkeypatch.setattr(clues, "now_ms", lambda second=second: began + 1000 * (second + 1))
         themes.crawl("item")
         counts.append(site.count("/"))
     assert counts == [1, 2, 3, 3, 3, 4, 4, 4, 4, 4, 4, 4, 4, 4, 5]

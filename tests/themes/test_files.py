@@ -2,7 +2,7 @@
 
 import pytest
 
-from marshal_crawl.themes.loading import load_theme, theme_problems
+from marshal_crawl.themes.loader import load_theme, theme_problems
 from tests.support.themes import ITEM
 
 

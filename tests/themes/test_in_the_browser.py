@@ -3,7 +3,7 @@
 import pytest
 
 from marshal_crawl.browser.chromium import Chromium
-from marshal_crawl.store.clues import renew_clues
+from marshal_crawl.store.themes.clues import renew_clues
 from tests.support.site import Reply, in_turn
 from tests.support.themes import ITEM
 

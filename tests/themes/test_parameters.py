@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from marshal_crawl.model.times import now_ms
-from marshal_crawl.store import due
+from marshal_crawl.store.themes import clues
 from tests.support.site import Reply, in_turn
 from tests.support.themes import ITEM
 
@@ -85,7 +85,7 @@ def test_update_clue(themes, board, update, states):
 def test_renew_and_period(themes, board, monkeypatch):
     themes.crawl("list")
     assert themes.crawl("list", renew=True, period=3600).pages == 0
-    monkeypatch.setattr(due, "now_ms", lambda: now_ms() + 3601_000)
+    monkeypatch.setattr(clues, "now_ms", lambda: now_ms() + 3601_000)
     assert themes.crawl("list", period=3600).pages == 0
     assert themes.crawl("list", renew=True, period=3600).pages == 3
     # The clock is put right, so that the clue now seems to come from the future.

@@ -10,7 +10,7 @@ from lxml import etree
 
 from marshal_crawl.errors import NotStored
 from marshal_crawl.export.records import export_theme
-from marshal_crawl.store.records import read_records, records_in_order
+from marshal_crawl.store.themes.records import read_records, records_in_order
 from tests.schedule.board import step, thread, write_crontab
 from tests.support.site import Reply, in_turn
 from tests.support.web import WebServer

@@ -28,14 +28,14 @@ def changes(
     from marshal_crawl.changes.records import changes_of_theme
     from marshal_crawl.errors import BadInput
     from marshal_crawl.export.outputs import StandardOutput
-    from marshal_crawl.model import ages
+    from marshal_crawl.model import times
     from marshal_crawl.model.site import typed_site
-    from marshal_crawl.store.opening import open_store
-    from marshal_crawl.store.page_changes import ChangeFilter
+    from marshal_crawl.store.db.connect import open_store
+    from marshal_crawl.store.pages.changes import ChangeFilter
 
     if bool(site) == bool(theme):
         raise BadInput("Give either --site URL or --theme NAME.")
-    start = None if since is None else ages.read_as("--since", ages.moment, since)
+    start = None if since is None else times.read_as("--since", times.moment, since)
     wanted = ChangeFilter(site and typed_site(site), run, start)
     with open_store(store, create=False) as db:
         if theme:

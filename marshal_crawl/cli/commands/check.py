@@ -14,9 +14,9 @@ Crontab = Annotated[
 
 def check(file: Crontab = None) -> None:
     """Print a crontab as it was understood, then its problems. Fetches nothing."""
-    from marshal_crawl.cli.crontab_reports import print_plans, print_problems
-    from marshal_crawl.model.crontab.problems import errors_among
+    from marshal_crawl.cli.check_report import print_plans, print_problems
     from marshal_crawl.schedule.checks import with_theme_problems
+    from marshal_crawl.schedule.crontab.parameters import errors_among
     from marshal_crawl.schedule.plan import find_crontab, read_bytes, read_plans
     from marshal_crawl.schedule.rehearsal import rehearsed
 

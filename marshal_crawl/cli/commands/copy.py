@@ -15,16 +15,16 @@ def copy(
 ) -> None:
     """Copy a SQLite store, whole, into PostgreSQL."""
     from marshal_crawl.errors import BadInput
-    from marshal_crawl.store.opening import is_postgres, open_store
-    from marshal_crawl.store.sqlite import Sqlite
+    from marshal_crawl.store.db.connect import is_postgres, open_store
+    from marshal_crawl.store.db.sqlite import Sqlite
 
     if is_postgres(source) or not is_postgres(target):
         raise BadInput(
             "Name the SQLite file first, and then a postgresql:// URL, or set MARSHAL_STORE."
         )
     with open_store(source, create=False) as file, open_store(target) as server:
-        from marshal_crawl.store.postgres.copying import copy_store
-        from marshal_crawl.store.postgres.database import Postgres
+        from marshal_crawl.store.db.postgres.copy import copy_store
+        from marshal_crawl.store.db.postgres.database import Postgres
 
         assert isinstance(file, Sqlite) and isinstance(server, Postgres)
         copy_store(file, server, _report)

@@ -2,8 +2,7 @@ from typing import Annotated
 
 import typer
 
-from marshal_crawl.cli.misplaced import ConnectionCommand
-from marshal_crawl.cli.parameters import Columns, Connection, OutputFile, Store
+from marshal_crawl.cli.parameters import Columns, Connection, ConnectionCommand, OutputFile, Store
 
 
 def documents(
@@ -20,7 +19,7 @@ def documents(
     store: Store = None,
 ) -> None:
     """Crawl by rules, and keep only the text and fields that are wanted."""
-    from marshal_crawl.cli.harvesting import harvest_with_progress
+    from marshal_crawl.cli.progress import harvest_with_progress
     from marshal_crawl.model.job import read_job
     from marshal_crawl.model.tables import DOCUMENTS
 

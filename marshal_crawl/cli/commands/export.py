@@ -35,8 +35,8 @@ def export(
     """Write stored rows to a file."""
     from marshal_crawl.errors import BadInput
     from marshal_crawl.export.records import export_theme
-    from marshal_crawl.export.stored import export_table, select, written
-    from marshal_crawl.store.opening import open_store
+    from marshal_crawl.export.tables import export_table, select, written
+    from marshal_crawl.store.db.connect import open_store
 
     if theme is not None:
         if table or site or run is not None:

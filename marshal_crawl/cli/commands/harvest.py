@@ -2,8 +2,7 @@ from typing import Annotated
 
 import typer
 
-from marshal_crawl.cli.misplaced import ConnectionCommand
-from marshal_crawl.cli.parameters import Columns, Connection, OutputFile, Store
+from marshal_crawl.cli.parameters import Columns, Connection, ConnectionCommand, OutputFile, Store
 
 
 def harvest(
@@ -16,7 +15,7 @@ def harvest(
     store: Store = None,
 ) -> None:
     """Harvest a site into the store. -o also writes its Page table."""
-    from marshal_crawl.cli.harvesting import harvest_with_progress
+    from marshal_crawl.cli.progress import harvest_with_progress
     from marshal_crawl.model.job import read_job
     from marshal_crawl.model.tables import PAGE
 

@@ -43,9 +43,9 @@ def post(
     ] = False,
 ) -> None:
     """POST a file and save the answer."""
-    from marshal_crawl.posting.failures import Code, PostError, failed, variables
-    from marshal_crawl.posting.order import Order
-    from marshal_crawl.posting.sending import send
+    from marshal_crawl.file_post.errors import Code, PostError, failed, variables
+    from marshal_crawl.file_post.request import Order
+    from marshal_crawl.file_post.send import send
 
     def report(status: int | None, error: PostError | None) -> None:
         if as_json:

@@ -18,24 +18,24 @@ def prune(
     store: Store = None,
 ) -> None:
     """Drop old versions, and give the space back. The latest state always stays."""
-    from marshal_crawl.model import ages
-    from marshal_crawl.model.retention import Retention
+    from marshal_crawl.model import times
     from marshal_crawl.model.site import typed_site
-    from marshal_crawl.store import pruning, theme_pruning
-    from marshal_crawl.store.opening import open_store
+    from marshal_crawl.store import prune as pruner
+    from marshal_crawl.store.db.connect import open_store
+    from marshal_crawl.store.prune import Retention
 
-    age = None if older_than is None else ages.read_as("--older-than", ages.age, older_than)
+    age = None if older_than is None else times.read_as("--older-than", times.age, older_than)
     retention = Retention(age, keep, typed_site(site) if site else None)
     with open_store(store, create=False) as db:
         if dry_run:
-            runs = ", ".join(map(str, sorted(pruning.doomed_runs(db, retention))))
+            runs = ", ".join(map(str, sorted(pruner.doomed_runs(db, retention))))
             print(f"Would prune these runs: {runs or 'none'}.", file=sys.stderr)
-            crawls = len(theme_pruning.doomed_crawls(db, retention))
-            rounds = len(theme_pruning.doomed_rounds(db, retention))
+            crawls = len(pruner.doomed_crawls(db, retention))
+            rounds = len(pruner.doomed_rounds(db, retention))
             if crawls or rounds:
                 print(f"Also crawls of themes: {crawls:,}; rounds: {rounds:,}.", file=sys.stderr)
         else:
-            print(pruning.prune(db, retention).summary(), file=sys.stderr)
+            print(pruner.prune(db, retention).summary(), file=sys.stderr)
 
 
 def register(app: typer.Typer) -> None:

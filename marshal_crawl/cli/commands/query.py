@@ -3,9 +3,8 @@ from typing import Annotated
 
 import typer
 
-from marshal_crawl.cli.misplaced import ConnectionCommand
-from marshal_crawl.cli.parameters import Columns, Connection
-from marshal_crawl.model.protocol import DEFAULT_HOST, DEFAULT_PORT
+from marshal_crawl.cli.parameters import Columns, Connection, ConnectionCommand
+from marshal_crawl.router.protocol import DEFAULT_HOST, DEFAULT_PORT
 
 
 def query(

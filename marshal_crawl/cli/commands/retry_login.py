@@ -9,7 +9,7 @@ def retry_login(site: Site = None, store: Store = None) -> None:
     """Let the next run try a password that a site has refused."""
     from marshal_crawl.model.site import site_name
     from marshal_crawl.model.urls import parse_typed
-    from marshal_crawl.store.opening import open_store
+    from marshal_crawl.store.db.connect import open_store
     from marshal_crawl.store.refusals import forget_refusals
 
     with open_store(store, create=False) as db:

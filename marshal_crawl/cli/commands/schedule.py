@@ -18,10 +18,10 @@ def schedule(
     store: Store = None,
 ) -> None:
     """Run a crontab, until Ctrl-C."""
-    from marshal_crawl.cli.serving import run_services
+    from marshal_crawl.cli.services import run_services
     from marshal_crawl.runner import run
     from marshal_crawl.schedule.service import Schedule
-    from marshal_crawl.store.opening import open_store
+    from marshal_crawl.store.db.connect import open_store
 
     show_messages(with_time=True)
     service = Schedule(file, store, thread)

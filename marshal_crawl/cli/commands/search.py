@@ -28,10 +28,10 @@ def search(
     store: Store = None,
 ) -> None:
     """Search records and harvested pages in the local index."""
-    from marshal_crawl.cli.searching import print_results, update_index
+    from marshal_crawl.cli.search_report import print_results, update_index
     from marshal_crawl.errors import BadInput
-    from marshal_crawl.search.finding import Question, Search
-    from marshal_crawl.store.opening import open_store
+    from marshal_crawl.search.searcher import Question, Search
+    from marshal_crawl.store.db.connect import open_store
 
     _refuse_options(context, words or [])
     if words is None and not rebuild:

@@ -2,10 +2,15 @@ from typing import Annotated
 
 import typer
 
-from marshal_crawl.cli.parameters import Store
-from marshal_crawl.cli.web_parameters import DEFAULT_WEB_PORT, AllowedHosts, PublicSearch, WebPort
+from marshal_crawl.cli.parameters import (
+    DEFAULT_WEB_PORT,
+    AllowedHosts,
+    PublicSearch,
+    Store,
+    WebPort,
+)
 from marshal_crawl.errors import BadInput
-from marshal_crawl.model.protocol import DEFAULT_HOST, DEFAULT_PORT
+from marshal_crawl.router.protocol import DEFAULT_HOST, DEFAULT_PORT
 
 
 def serve(
@@ -28,7 +33,7 @@ def serve(
     store: Store = None,
 ) -> None:
     """Answer queries as JSON over TCP."""
-    from marshal_crawl.cli.serving import router_service, run_services
+    from marshal_crawl.cli.services import router_service, run_services
 
     services = [router_service(host, port, public_only=public_only)]
     if web:

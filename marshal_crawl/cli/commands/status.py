@@ -10,10 +10,13 @@ def status(
     store: Store = None,
 ) -> None:
     """Show the latest runs, the crontab's threads, each theme's clues and the workers."""
-    from marshal_crawl.cli.reports import print_runs
-    from marshal_crawl.cli.thread_reports import print_clues, print_threads
-    from marshal_crawl.cli.worker_reports import print_workers
-    from marshal_crawl.store.opening import open_store
+    from marshal_crawl.cli.status_report import (
+        print_clues,
+        print_runs,
+        print_threads,
+        print_workers,
+    )
+    from marshal_crawl.store.db.connect import open_store
 
     with open_store(store, create=False) as db:
         print_runs(db, runs)

@@ -29,7 +29,7 @@ def try_theme(
     store: Store = None,
 ) -> None:
     """Show what a theme extracts from a page. Nothing is stored."""
-    from marshal_crawl.cli.previews import show_preview
+    from marshal_crawl.cli.theme_report import show_preview
 
     show_preview(themes, name, url, parameters or [], store, as_json)
 
@@ -52,10 +52,10 @@ def add(
 ) -> None:
     """Add clues to a theme."""
     from marshal_crawl.errors import BadInput
-    from marshal_crawl.store.clues import add_typed_clues
-    from marshal_crawl.store.opening import locate_store, open_store
-    from marshal_crawl.themes.adding import gather_urls
-    from marshal_crawl.themes.loading import load_theme
+    from marshal_crawl.store.db.connect import locate_store, open_store
+    from marshal_crawl.store.themes.clues import add_typed_clues
+    from marshal_crawl.themes.clue_urls import gather_urls
+    from marshal_crawl.themes.loader import load_theme
 
     load_theme(themes, name, fetches=False)
     found = gather_urls(urls or [], files or [])
@@ -77,28 +77,29 @@ def replay(
     store: Store = None,
 ) -> None:
     """Extract again from the stored pages, with no fetch. Prints the changes as JSON Lines."""
-    from marshal_crawl.cli.replays import show_replay
-    from marshal_crawl.store.opening import locate_store, open_store
-    from marshal_crawl.themes import replaying
-    from marshal_crawl.themes.loading import load_theme
+    from marshal_crawl.cli.theme_report import show_replay
+    from marshal_crawl.store.db.connect import locate_store, open_store
+    from marshal_crawl.themes.loader import load_theme
+    from marshal_crawl.themes.replay import replay as replay_theme
 
     theme = load_theme(themes, name, fetches=False)
     with open_store(locate_store(store, themes.parent), create=False) as db:
-        show_replay(name, replaying.replay(db, theme, dry_run=dry_run, force=force))
+        show_replay(name, replay_theme(db, theme, dry_run=dry_run, force=force))
 
 
 @theme_app.command()
 def accept(name: Name, themes: Themes = Path("themes"), store: Store = None) -> None:
     """Release a held round: its records come into force as they are."""
-    from marshal_crawl.store.opening import locate_store, open_store
-    from marshal_crawl.themes import accepting
+    from marshal_crawl.store.db.connect import locate_store, open_store
+    from marshal_crawl.themes.accept import accept as accept_round
+    from marshal_crawl.themes.accept import counted
 
     with open_store(locate_store(store, themes.parent), create=False) as db:
-        counts = accepting.accept(db, name)
+        counts = accept_round(db, name)
     if counts is None:
         print(f"No round of {name} is held.", file=sys.stderr)
     else:
-        print(f"Accepted. Records of {name}: {accepting.counted(counts)}.", file=sys.stderr)
+        print(f"Accepted. Records of {name}: {counted(counts)}.", file=sys.stderr)
 
 
 def register(app: typer.Typer) -> None:

@@ -2,9 +2,14 @@ from typing import Annotated
 
 import typer
 
-from marshal_crawl.cli.parameters import Store
-from marshal_crawl.cli.web_parameters import DEFAULT_WEB_PORT, AllowedHosts, PublicSearch, WebPort
-from marshal_crawl.model.protocol import DEFAULT_HOST
+from marshal_crawl.cli.parameters import (
+    DEFAULT_WEB_PORT,
+    AllowedHosts,
+    PublicSearch,
+    Store,
+    WebPort,
+)
+from marshal_crawl.router.protocol import DEFAULT_HOST
 
 
 def web(
@@ -17,7 +22,7 @@ def web(
     store: Store = None,
 ) -> None:
     """Run the search server and the web pages."""
-    from marshal_crawl.cli.serving import run_services
+    from marshal_crawl.cli.services import run_services
     from marshal_crawl.web.server import WebServer
 
     run_services([WebServer(host, port, public_search, allowed_hosts or ()).run], store)

@@ -13,9 +13,9 @@ def worker(
     store: Store = None,
 ) -> None:
     """Work for the harvests and schedulers on a PostgreSQL store, until Ctrl-C."""
-    from marshal_crawl.cli.serving import run_services
+    from marshal_crawl.cli.services import run_services
     from marshal_crawl.errors import BadInput, needing_extra
-    from marshal_crawl.store.opening import is_postgres, locate_store
+    from marshal_crawl.store.db.connect import is_postgres, locate_store
 
     if not is_postgres(location := locate_store(store)):
         raise BadInput(
@@ -23,7 +23,7 @@ def worker(
             "On one machine, the option workers=N is enough."
         )
     with needing_extra("postgresql"):
-        from marshal_crawl.cluster.worker import Worker
+        from marshal_crawl.workers.cluster import Worker
 
     show_messages(with_time=True)
     run_services([lambda runner, db: Worker(runner, db, jobs).run()], location)

@@ -1,14 +1,40 @@
-"""One user's standing with one site, which all runs of a process share."""
+"""Hold one user's sign-in state with one site, which all runs of a process share."""
 
-from collections.abc import Hashable
+import asyncio
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 
 from marshal_crawl.download.cookies import Cookies
 from marshal_crawl.download.exchange import BrowserRequest
-from marshal_crawl.download.signin.gate import Gate
 from marshal_crawl.extract.forms import SignInForm
 
 _MOST_IDENTITIES = 1024
+
+
+class Gate:
+    def __init__(self) -> None:
+        self._entrance = asyncio.Lock()
+        self._inside = 0
+        self._emptied = asyncio.Event()
+
+    @asynccontextmanager
+    async def together(self) -> AsyncIterator[None]:
+        async with self._entrance:
+            self._inside += 1
+        try:
+            yield
+        finally:
+            self._inside -= 1
+            self._emptied.set()
+
+    @asynccontextmanager
+    async def alone(self) -> AsyncIterator[None]:
+        async with self._entrance:
+            while self._inside:
+                self._emptied.clear()
+                await self._emptied.wait()
+            yield
 
 
 @dataclass(repr=False)

@@ -9,12 +9,11 @@ from marshal_crawl.download.network import Network
 from marshal_crawl.download.signin import signs
 from marshal_crawl.download.signin.cookie_file import read_cookies
 from marshal_crawl.download.signin.identity import Identities
-from marshal_crawl.download.signin.login import Login
+from marshal_crawl.download.signin.login import Login, Send
 from marshal_crawl.download.signin.signs import Sign
-from marshal_crawl.download.signin.submitting import Send
 from marshal_crawl.errors import SignInFailed
 from marshal_crawl.model.accounts import Refusals
-from marshal_crawl.model.answer import Answer, Problem, failure
+from marshal_crawl.model.fetch_result import Answer, Problem, failure
 from marshal_crawl.model.login_urls import address_of, is_named_like_sign_in
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site

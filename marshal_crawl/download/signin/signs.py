@@ -4,13 +4,12 @@ from enum import Enum, auto
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.extract.forms import SignInForm, sign_in_forms
-from marshal_crawl.extract.nesting import is_too_deep
 from marshal_crawl.extract.selectors import compile_selector, selector_problems
 from marshal_crawl.extract.text import Text, is_html
-from marshal_crawl.extract.tree import Tree
-from marshal_crawl.model.answer import Answer
+from marshal_crawl.extract.tree import Tree, is_too_deep
+from marshal_crawl.model.fetch_result import Answer
 from marshal_crawl.model.login_urls import path_of
-from marshal_crawl.model.theme import Selector
+from marshal_crawl.model.themes.theme import Selector
 
 
 class Sign(Enum):

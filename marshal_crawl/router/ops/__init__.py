@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from marshal_crawl.model.names import unknown
-from marshal_crawl.model.protocol import Code, RouterError
 from marshal_crawl.router.call import Call, Done
+from marshal_crawl.router.protocol import Code, RouterError
 
 NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__))
 

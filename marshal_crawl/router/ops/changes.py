@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 from marshal_crawl.changes.pages import changes_of_site, describe
 from marshal_crawl.changes.records import changes_of_theme
-from marshal_crawl.model import ages
+from marshal_crawl.model import times
 from marshal_crawl.model.connection import split_connection
-from marshal_crawl.model.protocol import Code
 from marshal_crawl.model.site import typed_site
 from marshal_crawl.model.tables import Row
 from marshal_crawl.router.call import Call, Done
 from marshal_crawl.router.paging import AT_LIMIT
+from marshal_crawl.router.protocol import Code
 from marshal_crawl.router.records import open_theme
 from marshal_crawl.router.request import Request, bad_request, refused_as
-from marshal_crawl.store.page_changes import ChangeFilter, reported_cursor
-from marshal_crawl.store.record_changes import last_cursor
+from marshal_crawl.store.pages.changes import ChangeFilter, reported_cursor
+from marshal_crawl.store.themes.records import last_cursor
 
 KEYS = ("connection", "site", "theme", "since", "run", "limit", "after")
 
@@ -24,7 +24,7 @@ async def answer(call: Call) -> Done:
     request, db = call.request, call.resources.db
     after, limit, run = _after(request), request.whole("limit"), request.whole("run")
     since = request.text("since")
-    start = None if since is None else ages.read_as("since", ages.moment, since)
+    start = None if since is None else times.read_as("since", times.moment, since)
     if request.has("theme"):
         if request.has("connection") or request.has("site"):
             raise bad_request("theme stands in place of connection: give one or the other.")

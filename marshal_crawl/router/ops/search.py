@@ -1,9 +1,9 @@
 """Hits in the local index."""
 
-from marshal_crawl.model.protocol import Code
 from marshal_crawl.router.call import Call, Done
+from marshal_crawl.router.protocol import Code
 from marshal_crawl.router.request import refused_as
-from marshal_crawl.search.finding import PAGE_SIZE, Question
+from marshal_crawl.search.searcher import PAGE_SIZE, Question
 from marshal_crawl.search.service import SearchServices
 
 KEYS = ("q", "theme", "page", "limit")

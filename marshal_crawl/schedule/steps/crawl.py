@@ -1,9 +1,9 @@
 from dataclasses import fields, replace
 from typing import Any
 
-from marshal_crawl.model.crawl_step import CrawlStep
-from marshal_crawl.model.crontab.parameters import Parameters
 from marshal_crawl.model.outcome import State
+from marshal_crawl.model.themes.crawl_step import CrawlStep
+from marshal_crawl.schedule.crontab.parameters import Parameters
 from marshal_crawl.schedule.round import Round
 from marshal_crawl.schedule.step import Report, Step
 

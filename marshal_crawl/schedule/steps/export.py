@@ -1,12 +1,12 @@
 from marshal_crawl.errors import BadInput
 from marshal_crawl.export.outputs import check_target, is_archive, is_folder
 from marshal_crawl.export.records import export_theme
-from marshal_crawl.export.stored import export_table, select, written
-from marshal_crawl.model import values
-from marshal_crawl.model.crontab.parameters import Parameters
+from marshal_crawl.export.tables import export_table, select, written
+from marshal_crawl.model import option_values
+from marshal_crawl.schedule.crontab.parameters import Parameters
 from marshal_crawl.schedule.round import Round
 from marshal_crawl.schedule.step import Report, Step
-from marshal_crawl.store.database import Database
+from marshal_crawl.store.db.database import Database
 
 # An export reports no progress, and that of a large store takes a while.
 _WRITING_SECONDS = 6 * 3600
@@ -19,11 +19,11 @@ def _target(text: str) -> str:
 class Export(Step):
     def __init__(self, parameters: Parameters) -> None:
         is_of_theme, is_of_table = parameters.has("theme"), parameters.has("table")
-        self.theme = parameters.get("theme", values.line)
-        table = parameters.get("table", values.line)
-        site = parameters.get("site", values.line)
-        run_id = parameters.get("run", values.whole(1))
-        self._columns = parameters.get("columns", values.line)
+        self.theme = parameters.get("theme", option_values.line)
+        table = parameters.get("table", option_values.line)
+        site = parameters.get("site", option_values.line)
+        run_id = parameters.get("run", option_values.whole(1))
+        self._columns = parameters.get("columns", option_values.line)
         self._to = parameters.required("to", _target, "output")
         if is_of_theme == is_of_table:
             raise BadInput("Give either <table> or <theme>: what is to be exported.")

@@ -6,21 +6,20 @@ from pathlib import Path
 from marshal_crawl.errors import BadInput
 from marshal_crawl.export.outputs import check_target, open_output
 from marshal_crawl.harvest.harvest import Harvest
-from marshal_crawl.model import values
-from marshal_crawl.model.accounts import with_cookies_in
+from marshal_crawl.model import option_values
+from marshal_crawl.model.accounts import MASK, with_cookies_in
 from marshal_crawl.model.connection import Pair, split_connection
-from marshal_crawl.model.crontab.parameters import Parameters
 from marshal_crawl.model.job import Job, read_job
 from marshal_crawl.model.limits import limits
-from marshal_crawl.model.masking import MASK
 from marshal_crawl.model.names import fold
 from marshal_crawl.model.options import SPECS
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import PAGE
-from marshal_crawl.model.travel import can_travel
 from marshal_crawl.model.urls import parse_typed
+from marshal_crawl.schedule.crontab.parameters import Parameters
 from marshal_crawl.schedule.round import Round
 from marshal_crawl.schedule.step import Report, Step
+from marshal_crawl.workers.assignment import can_travel
 
 _SECRETS = {fold(spec.name) for spec in SPECS.values() if spec.secret}
 
@@ -28,7 +27,7 @@ _SECRETS = {fold(spec.name) for spec in SPECS.values() if spec.secret}
 class HarvestStep(Step):
     def __init__(self, parameters: Parameters) -> None:
         given = parameters.take("connection", "url")
-        more = [(name, parameters.get(name, values.line)) for name in ("tables", "columns")]
+        more = [(name, parameters.get(name, option_values.line)) for name in ("tables", "columns")]
         self._to = parameters.get("to", check_target, aliases=["output"])
         if len(given) != 1:
             raise BadInput("Give one <connection>: the start URL and its options.")
@@ -67,14 +66,16 @@ def _progress(harvest: Harvest) -> object:
 def _expanded(text: str) -> list[Pair]:
     """Split first, so that a password from the environment may hold a semicolon."""
     (_, start), *options = split_connection(text)
-    expanded = [(name, v if fold(name) in _SECRETS else values.expand(v)) for name, v in options]
-    return [("url", values.expand(start)), *expanded]
+    expanded = [
+        (name, v if fold(name) in _SECRETS else option_values.expand(v)) for name, v in options
+    ]
+    return [("url", option_values.expand(start)), *expanded]
 
 
 def _shown(text: str) -> str:
     (_, start), *options = split_connection(text)
-    url = start if values.names_a_variable(start) and "@" not in start else None
-    url = url or parse_typed(values.expand(start)).url
+    url = start if option_values.names_a_variable(start) and "@" not in start else None
+    url = url or parse_typed(option_values.expand(start)).url
     return ";".join(
         [url, *(f"{name}={MASK if fold(name) in _SECRETS else v}" for name, v in options)]
     )

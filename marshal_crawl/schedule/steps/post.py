@@ -5,16 +5,16 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from marshal_crawl.model import values
-from marshal_crawl.model.crontab.parameters import Parameters
-from marshal_crawl.posting.destinations import (
+from marshal_crawl.file_post.destinations import (
     FILE_NAME,
     Destination,
     find_destination,
     read_setting,
 )
-from marshal_crawl.posting.order import Order
-from marshal_crawl.posting.sending import send_until
+from marshal_crawl.file_post.request import Order
+from marshal_crawl.file_post.send import send_until
+from marshal_crawl.model import option_values
+from marshal_crawl.schedule.crontab.parameters import Parameters
 from marshal_crawl.schedule.round import Round
 from marshal_crawl.schedule.step import Report, Step
 
@@ -22,7 +22,7 @@ from marshal_crawl.schedule.step import Report, Step
 def _file(text: str) -> str:
     if text == "-":
         raise ValueError("a file")
-    return values.line(text)
+    return option_values.line(text)
 
 
 def _method(text: str) -> str:
@@ -40,11 +40,11 @@ class Post(Step):
             return parameters.get(name, read, default, secret=name == "password")
 
         # These change nothing, but `check` prints them.
-        parameters.get("name", values.line)
+        parameters.get("name", option_values.line)
         parameters.get("comment", str)
         parameters.get("method", _method)
         self._order = Order(
-            destination=parameters.required("destination", values.line, "url"),
+            destination=parameters.required("destination", option_values.line, "url"),
             file=parameters.required("file", _file),
             output=parameters.required("output", _file, "to"),
             destinations=Path(parameters.get("destinations", _file, FILE_NAME)),
@@ -54,11 +54,11 @@ class Post(Step):
             password=setting("password"),
             timeout=setting("timeout"),
             proxy=setting("proxy"),
-            xhtml=parameters.get("xhtml", values.boolean, False),
-            subdomain_cookies=parameters.get("subdomainCookies", values.boolean, True)
-            & (not parameters.get("noSubdomainCookies", values.boolean, False)),
-            any_status=parameters.get("anyStatus", values.boolean, False),
-            resend=parameters.get("resend", values.boolean, False),
+            xhtml=parameters.get("xhtml", option_values.boolean, False),
+            subdomain_cookies=parameters.get("subdomainCookies", option_values.boolean, True)
+            & (not parameters.get("noSubdomainCookies", option_values.boolean, False)),
+            any_status=parameters.get("anyStatus", option_values.boolean, False),
+            resend=parameters.get("resend", option_values.boolean, False),
         )
 
     def find_destination(self, folder: Path) -> Destination:

@@ -1,7 +1,7 @@
-from marshal_crawl.model.crontab.parameters import Parameters
+from marshal_crawl.schedule.crontab.parameters import Parameters
 from marshal_crawl.schedule.round import Round
 from marshal_crawl.schedule.step import Report, Step
-from marshal_crawl.store.clues import renew_clues
+from marshal_crawl.store.themes.clues import renew_clues
 
 
 class RenewClue(Step):

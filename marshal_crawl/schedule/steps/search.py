@@ -1,14 +1,13 @@
 """The two steps that feed a search server, or the local index."""
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.model import values
-from marshal_crawl.model.crontab.parameters import Parameters
+from marshal_crawl.model import option_values
 from marshal_crawl.model.urls import TypedUrl, parse_typed, without_query
+from marshal_crawl.schedule.crontab.parameters import Parameters
 from marshal_crawl.schedule.round import Round
 from marshal_crawl.schedule.step import Report, Step
-from marshal_crawl.search.remote import Remote
-from marshal_crawl.search.sending import Upload
-from marshal_crawl.store.index_queue import RecordLog, request_indexing
+from marshal_crawl.search.upload import Remote, Upload
+from marshal_crawl.store.search.index import RecordLog, request_indexing
 
 
 class _SearchStep(Step):
@@ -17,8 +16,8 @@ class _SearchStep(Step):
     def __init__(self, parameters: Parameters) -> None:
         self.theme = parameters.required("theme")
         typed = parameters.get("sliceSearchLoc", parse_typed)
-        account = parameters.get("account", values.line)
-        password = parameters.get("password", values.line, secret=True)
+        account = parameters.get("account", option_values.line)
+        password = parameters.get("password", option_values.line, secret=True)
         if typed and typed.url != without_query(typed.url):
             raise BadInput("sliceSearchLoc is where the server's paths start, so it has no query.")
         # None stands for the local store and index.

@@ -7,13 +7,13 @@ from aiohttp import web
 from marshal_crawl.changes.pages import changes_of_site, describe
 from marshal_crawl.changes.records import changes_of_theme
 from marshal_crawl.model.times import DAY_MS, now_ms
-from marshal_crawl.store.database import Database
+from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.overview import harvested_sites, theme_summaries
-from marshal_crawl.store.page_changes import ChangeFilter, count_changes
-from marshal_crawl.store.runs import recent_runs
-from marshal_crawl.web.pages.asking import Asked
+from marshal_crawl.store.pages.changes import ChangeFilter, count_changes
+from marshal_crawl.store.pages.runs import recent_runs
 from marshal_crawl.web.pages.held import visible_holds
-from marshal_crawl.web.pages.rendering import Values, page
+from marshal_crawl.web.pages.render import Values, page
+from marshal_crawl.web.pages.request import Asked
 
 routes = web.RouteTableDef()
 _CHANGES = 25

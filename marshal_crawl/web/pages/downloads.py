@@ -19,14 +19,13 @@ from marshal_crawl.model.filenames import safe_name
 from marshal_crawl.model.limits import KB
 from marshal_crawl.model.names import unknown
 from marshal_crawl.model.tables import PAGE
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.opening import open_store
-from marshal_crawl.store.records import records_in_order
-from marshal_crawl.store.selection import require_stored
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.selection import require_stored
+from marshal_crawl.store.themes.records import records_in_order
 from marshal_crawl.web.context import context
-from marshal_crawl.web.pages.asking import Asked
-from marshal_crawl.web.pages.filtering import Filter
-from marshal_crawl.web.pages.listings import Columns, Listing, listing_for
+from marshal_crawl.web.pages.listings import Columns, Filter, Listing, listing_for
+from marshal_crawl.web.pages.request import Asked
 
 logger = logging.getLogger(__name__)
 routes = web.RouteTableDef()

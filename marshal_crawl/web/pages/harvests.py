@@ -4,12 +4,12 @@ from itertools import islice
 
 from aiohttp import web
 
-from marshal_crawl.store import faults
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.page_changes import count_changes
-from marshal_crawl.store.runs import Run, present_state, recent_runs
-from marshal_crawl.web.pages.asking import Asked
-from marshal_crawl.web.pages.rendering import Values, page
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages import errors as page_errors
+from marshal_crawl.store.pages.changes import count_changes
+from marshal_crawl.store.pages.runs import Run, present_state, recent_runs
+from marshal_crawl.web.pages.render import Values, page
+from marshal_crawl.web.pages.request import Asked
 
 routes = web.RouteTableDef()
 _RUNS = 50
@@ -34,8 +34,8 @@ def harvests(db: Database, asked: Asked) -> Values:
 @page("harvest.html")
 def harvest(db: Database, asked: Asked) -> Values:
     run = asked.run(db)
-    broken = list(islice(faults.broken_urls(db, run, asked.number("at") - 1), _FAULTS + 1))
-    errors = list(islice(faults.errors_of(db, run), _FAULTS + 1))
+    broken = list(islice(page_errors.broken_urls(db, run, asked.number("at") - 1), _FAULTS + 1))
+    errors = list(islice(page_errors.errors_of(db, run), _FAULTS + 1))
     referrers, has_all_referrers = _referrers(db, run, broken[:_FAULTS])
     return {
         "run": run,
@@ -44,7 +44,7 @@ def harvest(db: Database, asked: Asked) -> Values:
         "errors": errors[:_FAULTS],
         "has_more_errors": len(errors) > _FAULTS,
         "broken": broken[:_FAULTS],
-        "broken_count": faults.count_broken(db, run),
+        "broken_count": page_errors.count_broken(db, run),
         "more_broken": broken[_FAULTS].rank if len(broken) > _FAULTS else None,
         "referrers": referrers,
         "referrers_shown": _REFERRERS,
@@ -53,11 +53,11 @@ def harvest(db: Database, asked: Asked) -> Values:
 
 
 def _referrers(
-    db: Database, run: Run, broken: list[faults.Fault]
+    db: Database, run: Run, broken: list[page_errors.Fault]
 ) -> tuple[dict[str, list[str]], bool]:
     """The pages that link to each URL, and whether these are all."""
     found = {each.url: [each.parent_url] if each.parent_url else [] for each in broken}
-    pages = faults.links_to(db, run, found)
+    pages = page_errors.links_to(db, run, found)
     for _, url, targets in islice(pages, _PAGES_SEARCHED):
         for target in targets:
             if [url] != found[target][:1]:

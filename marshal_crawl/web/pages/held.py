@@ -7,16 +7,16 @@ from aiohttp import web
 
 from marshal_crawl.changes.records import old_and_new
 from marshal_crawl.errors import RunFailed
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.holds import Hold, all_holds, records_in_force
-from marshal_crawl.store.index_queue import private_themes
-from marshal_crawl.store.staging import Stage, read_staged
-from marshal_crawl.store.themes import watched_fields
-from marshal_crawl.themes.accepting import accept
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.search.index import private_themes
+from marshal_crawl.store.themes.holds import Hold, all_holds, records_in_force
+from marshal_crawl.store.themes.staging import Stage, read_staged
+from marshal_crawl.store.themes.themes import watched_fields
+from marshal_crawl.themes.accept import accept
 from marshal_crawl.web.context import context
-from marshal_crawl.web.pages.asking import Asked, link
 from marshal_crawl.web.pages.home import see_other
-from marshal_crawl.web.pages.rendering import Values, page
+from marshal_crawl.web.pages.render import Values, page
+from marshal_crawl.web.pages.request import Asked, link
 
 routes = web.RouteTableDef()
 _PAGES = 25

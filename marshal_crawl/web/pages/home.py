@@ -4,11 +4,11 @@ from importlib.resources import files
 
 from aiohttp import web
 
-from marshal_crawl.store.index_queue import indexed_themes
+from marshal_crawl.store.search.index import indexed_themes
 from marshal_crawl.web.api import question_of
 from marshal_crawl.web.context import context, needs
-from marshal_crawl.web.pages.asking import Asked
-from marshal_crawl.web.pages.rendering import render
+from marshal_crawl.web.pages.render import render
+from marshal_crawl.web.pages.request import Asked
 from marshal_crawl.web.policy import Access
 
 routes = web.RouteTableDef()

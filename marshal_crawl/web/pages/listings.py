@@ -1,9 +1,11 @@
-"""All that can be browsed and downloaded, in one shape. Who may see a table is decided here."""
+"""Give one shape to all that can be browsed, filtered and downloaded, and decide who may see it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 from marshal_crawl.errors import BadInput
+from marshal_crawl.model.names import unknown
 from marshal_crawl.model.site import typed_site
 from marshal_crawl.model.tables import (
     DOCUMENTS,
@@ -16,22 +18,21 @@ from marshal_crawl.model.tables import (
     Type,
     table_named,
 )
-from marshal_crawl.store import faults
-from marshal_crawl.store.database import Database
-from marshal_crawl.store.documents import stored_selection
-from marshal_crawl.store.records import read_records
-from marshal_crawl.store.rows import read_pages
-from marshal_crawl.store.runs import Run
-from marshal_crawl.store.selection import Selection, require_stored
-from marshal_crawl.store.skipped import skipped_after
-from marshal_crawl.store.themes import stored_theme
-from marshal_crawl.store.uploaded_records import read_uploaded, uploaded_table
-from marshal_crawl.web.pages.asking import Asked
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages import errors
+from marshal_crawl.store.pages.documents import stored_selection
+from marshal_crawl.store.pages.rows import read_pages, skipped_after
+from marshal_crawl.store.pages.runs import Run
+from marshal_crawl.store.pages.selection import Selection, require_stored
+from marshal_crawl.store.search.uploads import read_uploaded, uploaded_table
+from marshal_crawl.store.themes.records import read_records
+from marshal_crawl.store.themes.themes import stored_theme
+from marshal_crawl.web.pages.render import as_text
+from marshal_crawl.web.pages.request import Asked
 
 Columns = tuple[Column, ...]
 # Rows that share a cursor, such as those of one page. They may have more columns than were asked.
 Groups = Iterator[tuple[int, Iterable[Row]]]
-
 _ANSWER = (Column("StatusCode", Type.INTEGER), Column("Error"))
 ERRORS = Table("errors", (Column("Url"), *_ANSWER, Column("ParentUrl")))
 BROKEN_LINKS = Table("broken-links", (Column("Url"), Column("Link"), *_ANSWER))
@@ -42,6 +43,12 @@ _AT_FIRST_SIGHT = {
     "Page-Link": "Url Position AbsoluteUrl Rel StatusCode ContentType",
     "Page-Meta": "Url Position Name Property Content Charset",
     "Page-Script": "Url Position AbsoluteUrl StatusCode ContentType",
+}
+MATCHES: dict[str, Callable[[str, list[str]], bool]] = {
+    "contains": lambda text, cells: any(text in cell for cell in cells),
+    "lacks": lambda text, cells: not any(text in cell for cell in cells),
+    "is": lambda text, cells: text in cells,
+    "is not": lambda text, cells: text not in cells,
 }
 
 
@@ -123,15 +130,45 @@ def _singly(rows: Iterable[tuple[int, Row]]) -> Groups:
 
 
 def _errors(db: Database, run: Run, after: int) -> Groups:
-    for each in faults.errors_of(db, run, after):
+    for each in errors.errors_of(db, run, after):
         yield each.rank, [{"Url": each.url, **_answer(each), "ParentUrl": each.parent_url}]
 
 
 def _broken_links(db: Database, run: Run, after: int) -> Groups:
-    broken = {each.url: each for each in faults.broken_urls(db, run)}
-    for rank, url, links in faults.links_to(db, run, broken, after):
+    broken = {each.url: each for each in errors.broken_urls(db, run)}
+    for rank, url, links in errors.links_to(db, run, broken, after):
         yield rank, [{"Url": url, "Link": link, **_answer(broken[link])} for link in links]
 
 
-def _answer(fault: faults.Fault) -> Row:
+def _answer(fault: errors.Fault) -> Row:
     return {"StatusCode": fault.status, "Error": fault.error}
+
+
+@dataclass(frozen=True)
+class Filter:
+    # Empty if every row passes.
+    columns: Columns
+    match: str
+    text: str
+
+    @classmethod
+    def of(cls, listing: Listing, asked: Asked) -> Self:
+        """It looks at one column, or else at those shown."""
+        match, text = asked.text("match") or "contains", asked.text("text").strip()
+        if match not in MATCHES:
+            raise unknown("match", match, MATCHES)
+        if name := asked.text("column"):
+            columns: Columns = (listing.table.column(name),)
+        else:
+            columns = tuple(each for each in listing.shown(asked) if each.type is not Type.BYTES)
+        return cls(columns if text or match.startswith("is") else (), match, text.casefold())
+
+    def needs(self, columns: Columns) -> Columns:
+        """What must be read to give these columns."""
+        return tuple(dict.fromkeys(columns + self.columns))
+
+    def passes(self, row: Row) -> bool:
+        if not self.columns:
+            return True
+        cells = [as_text(row.get(column.name)).strip().casefold() for column in self.columns]
+        return MATCHES[self.match](self.text, cells)

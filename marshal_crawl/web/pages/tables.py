@@ -5,19 +5,18 @@ from dataclasses import replace
 from aiohttp import web
 
 from marshal_crawl.errors import NotStored
-from marshal_crawl.export.files import CAPTURE_EXTENSIONS
+from marshal_crawl.export.tables import CAPTURE_EXTENSIONS
 from marshal_crawl.model.filenames import safe_name, split_extension
 from marshal_crawl.model.tables import PAGE, TABLES, Source
-from marshal_crawl.store.clues import clue_counts, clue_errors
-from marshal_crawl.store.database import Database
+from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.overview import site_summaries, theme_summaries
+from marshal_crawl.store.themes.clues import clue_counts, clue_errors
 from marshal_crawl.web.context import context
-from marshal_crawl.web.pages.asking import Asked
 from marshal_crawl.web.pages.downloads import disposition, formats_for
-from marshal_crawl.web.pages.filtering import MATCHES, Filter
 from marshal_crawl.web.pages.held import visible_holds
-from marshal_crawl.web.pages.listings import listing_for, stored
-from marshal_crawl.web.pages.rendering import Values, page
+from marshal_crawl.web.pages.listings import MATCHES, Filter, listing_for, stored
+from marshal_crawl.web.pages.render import Values, page
+from marshal_crawl.web.pages.request import Asked
 from marshal_crawl.web.pages.windows import CELL_CHARACTERS, Place, light, row_at, window
 
 routes = web.RouteTableDef()

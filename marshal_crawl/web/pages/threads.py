@@ -3,15 +3,15 @@
 from aiohttp import web
 
 from marshal_crawl.errors import NotStored
-from marshal_crawl.store.database import Database
+from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.overview import holds_private
-from marshal_crawl.store.rounds import recent_rounds, steps_of
+from marshal_crawl.store.schedule.rounds import recent_rounds, steps_of
 from marshal_crawl.store.threads import all_threads, has_scheduler, present_round, request_round
 from marshal_crawl.web.context import context
-from marshal_crawl.web.pages.asking import Asked, link
 from marshal_crawl.web.pages.held import visible_holds
 from marshal_crawl.web.pages.home import see_other
-from marshal_crawl.web.pages.rendering import Values, page
+from marshal_crawl.web.pages.render import Values, page
+from marshal_crawl.web.pages.request import Asked, link
 
 routes = web.RouteTableDef()
 _ROUNDS = 30

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.tables import Row
-from marshal_crawl.web.pages.filtering import Filter
-from marshal_crawl.web.pages.listings import Columns, Groups, Listing
+from marshal_crawl.web.pages.listings import Columns, Filter, Groups, Listing
 
 ROWS = 50
 CELL_CHARACTERS = 300

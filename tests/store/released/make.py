@@ -5,7 +5,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from marshal_crawl.store.migrations import current_version
+from marshal_crawl.store.db.migrations import current_version
 from tests.support.commands import Product
 from tests.support.site import Reply, Site, html
 

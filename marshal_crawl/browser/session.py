@@ -1,0 +1,169 @@
+"""One session's use of the browser: its own cookies, storage and cache, and tabs that it reuses."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from playwright.async_api import BrowserContext
+
+from marshal_crawl.browser.chromium import Chromium, Instance
+from marshal_crawl.browser.cookies import CookieBridge
+from marshal_crawl.browser.errors import BrowserLost, RenderFailed
+from marshal_crawl.browser.gateway import Allow
+from marshal_crawl.browser.responses import PartCache
+from marshal_crawl.browser.tab import Tab, script
+from marshal_crawl.download.session import Session
+from marshal_crawl.model.fetch_result import Answer
+
+T = TypeVar("T")
+# Tabs spend much of their time waiting, so there are more of them than cores.
+TABS = min(4 * (os.cpu_count() or 1), 12)
+# A tab's memory grows with each page that it has shown.
+_PAGES_PER_TAB = 50
+_HANDOVER_SECONDS = 5.0
+_ATTEMPTS = 4
+
+
+@dataclass(eq=False)
+class _Context:
+    instance: Instance
+    playwright: BrowserContext
+    cookies: CookieBridge
+    idle: list[Tab] = field(default_factory=list)
+
+
+class Browsing:
+    """Starts nothing until a page is opened. Its owner must `close` it."""
+
+    def __init__(self, session: Session, allow: Allow | None = None) -> None:
+        self._session = session
+        self._allow = allow or Allow()
+        self._chromium = session.network.companion(Chromium)
+        self._cache = PartCache()
+        self._turns = asyncio.Semaphore(TABS)
+        self._lock = asyncio.Lock()
+        self._context: _Context | None = None
+        self._has_shown = asyncio.Event()
+        self._spares: list[asyncio.Task[None]] = []
+        self._is_closed = False
+        self._chromium.join()
+
+    def expect(self, pages: int) -> None:
+        """So many will follow the first page. Their tabs are opened while it is waited for."""
+        if not self._spares and not self._has_shown.is_set():
+            spares = range(min(pages, TABS - 1))
+            self._spares = [asyncio.create_task(self._open_spare()) for _ in spares]
+
+    async def visit(self, answer: Answer, work: Callable[[Tab], Awaitable[T]]) -> T:
+        """`work` on the page, from the beginning again if the browser dies under it."""
+        for _ in range(_ATTEMPTS - 1):
+            with suppress(BrowserLost):
+                async with self.open(answer) as tab:
+                    return await work(tab)
+        async with self.open(answer) as tab:
+            return await work(tab)
+
+    @asynccontextmanager
+    async def open(self, answer: Answer, fragment: str = "") -> AsyncIterator[Tab]:
+        """A tab that has begun to load this HTML answer, which is not fetched again."""
+        async with self._turns, self._chromium.turns:
+            context, tab = await self._showing(answer, fragment)
+            self._has_shown.set()
+            async with _discarding_on_failure(tab):
+                yield tab
+                tab.gateway.shut()
+                await context.cookies.from_browser()
+            if tab.tools.is_usable and tab.pages_shown < _PAGES_PER_TAB:
+                context.idle.append(tab)
+            else:
+                await _discard(tab)
+
+    async def close(self) -> None:
+        if self._is_closed:
+            return
+        self._is_closed = True
+        self._cache.close()
+        for spare in self._spares:
+            spare.cancel()
+        try:
+            await asyncio.gather(*self._spares, return_exceptions=True)
+            async with self._lock:
+                if self._context:
+                    await self._chromium.driver.attempt(self._context.playwright.close())
+        finally:
+            self._chromium.leave()
+
+    async def _showing(self, answer: Answer, fragment: str) -> tuple[_Context, Tab]:
+        seconds, context = self._session.options.timeout, self._context
+        # With a fragment, a used tab might only scroll.
+        if context and context.idle and not fragment:
+            # Whatever goes wrong may be the doing of the tab's last page.
+            with suppress(RenderFailed):
+                tab = context.idle.pop()
+                return await _show(context, tab, answer, "", min(seconds, _HANDOVER_SECONDS))
+        context = await self._live_context()
+        return await _show(context, await self._new_tab(context), answer, fragment, seconds)
+
+    async def _open_spare(self) -> None:
+        await self._has_shown.wait()
+        # A page that finds no tab opens its own, and reports what is wrong.
+        with suppress(RenderFailed):
+            async with self._turns, self._chromium.turns:
+                if context := self._context:
+                    context.idle.append(await self._new_tab(context))
+
+    async def _new_tab(self, context: _Context) -> Tab:
+        tab = Tab(self._chromium.driver, self._session, self._allow, self._cache)
+        await tab.open(context.playwright)
+        async with _discarding_on_failure(tab):
+            await tab.prepare()
+        return tab
+
+    async def _live_context(self) -> _Context:
+        async with self._lock:
+            if self._is_closed:
+                raise RenderFailed("The run has ended")
+            instance, driver = await self._chromium.running(), self._chromium.driver
+            if self._context is None or self._context.instance is not instance:
+                context = await driver.call(self._new_context(instance))
+                cookies = CookieBridge(self._session.headers.cookies.jar, driver, context)
+                self._context = _Context(instance, context, cookies)
+            return self._context
+
+    async def _new_context(self, instance: Instance) -> BrowserContext:
+        options = self._session.options
+        context = await instance.browser.new_context(
+            no_viewport=True,
+            user_agent=options.user_agent,
+            java_script_enabled=self._allow.javascript,
+            service_workers="block",
+            accept_downloads=False,
+        )
+        await context.add_init_script(script("before-page"))
+        return context
+
+
+async def _show(
+    context: _Context, tab: Tab, answer: Answer, fragment: str, seconds: float
+) -> tuple[_Context, Tab]:
+    async with _discarding_on_failure(tab):
+        await context.cookies.to_browser(tab.tools)
+        await tab.show(answer, fragment, seconds)
+    return context, tab
+
+
+@asynccontextmanager
+async def _discarding_on_failure(tab: Tab) -> AsyncIterator[None]:
+    try:
+        yield
+    except BaseException:
+        await _discard(tab)
+        raise
+
+
+async def _discard(tab: Tab) -> None:
+    tab.gateway.shut()
+    await tab.tools.close()

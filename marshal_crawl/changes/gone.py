@@ -1,0 +1,65 @@
+"""When a page's absence from a walk proves that it is gone."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from marshal_crawl.model.outcome import Outcome, State
+from marshal_crawl.model.page import Skip
+from marshal_crawl.model.urls import key_of
+from marshal_crawl.store.db.counters import next_serial
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages import reached
+from marshal_crawl.store.pages.baselines import Baseline, baselines, save_baselines
+from marshal_crawl.store.pages.changes import Found, Kind, log_changes
+from marshal_crawl.store.pages.reached import Absent
+from marshal_crawl.store.pages.runs import Run
+
+
+def missed_pages(db: Database, run: Run, state: State, outcome: Outcome) -> list[Absent]:
+    """The pages of this harvest's earlier runs that a complete walk would have had to meet."""
+    is_complete = state is State.DONE and not outcome.skipped[Skip.MAX_PAGES]
+    if not is_complete or reached.is_first_run(db, run) or reached.has_failures(db, run):
+        return []
+    absent = reached.absent_pages(db, run)
+    if not absent:
+        return []
+    children = defaultdict[int, list[int]](list)
+    for page in absent:
+        children[key_of(page.parent_url or "")].append(page.key)
+    # What lay below a page that is now forbidden or too deep may well be there still.
+    hidden = reached.unread(db, run, list(children))
+    for key in hidden:
+        hidden += children.pop(key, [])
+    unproven, began = set(hidden), reached.first_serial(db, run)
+    # So may one that another run has seen in the meantime.
+    return [page for page in absent if page.key not in unproven and page.serial < began]
+
+
+def branches(pages: Sequence[Absent]) -> dict[str, list[Absent]]:
+    """The pages by their nearest ancestor that is not among them, each after its parent."""
+    children = defaultdict[str, list[Absent]](list)
+    for page in pages:
+        children[page.parent_url or ""].append(page)
+    keys = {page.key for page in pages}
+    by_key = {key_of(url): below for url, below in children.items()}
+    found = {url: below for url, below in children.items() if key_of(url) not in keys}
+    for below in found.values():
+        for page in below:
+            below += by_key.pop(page.key, [])
+    return found
+
+
+def declare_gone(db: Database, run: Run, pages: Sequence[Absent]) -> None:
+    with db.transaction():
+        now = baselines(db, run.variant, [page.key for page in pages])
+        pages = [
+            page for page in pages if page.key not in now or now[page.key].serial == page.serial
+        ]
+        gone = [page for page in pages if page.present]
+        found = [Found(Kind.GONE, page.url, page.title, None, page.visit_id, None) for page in gone]
+        log_changes(db, run, found)
+        serial = next_serial(db)
+        save_baselines(
+            db, run.variant, (Baseline(p.key, p.visit_id, serial, 0, None) for p in gone)
+        )
+        reached.forget(db, run, pages)

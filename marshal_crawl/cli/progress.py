@@ -1,0 +1,74 @@
+"""A harvest in a terminal: a progress bar, then a summary."""
+
+import asyncio
+import sys
+from contextlib import ExitStack
+from functools import partial
+
+from marshal_crawl.export.outputs import open_output
+from marshal_crawl.export.tables import write_all
+from marshal_crawl.harvest.harvest import Harvest
+from marshal_crawl.model.job import Job
+from marshal_crawl.model.outcome import Outcome
+from marshal_crawl.runner import Runner, run
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.pages.rows import read_rows
+
+_REFRESH_SECONDS = 0.2
+
+
+def harvest_with_progress(job: Job, store: str | None, target: str | None) -> Outcome:
+    """Raises if the run failed."""
+    with ExitStack() as stack:
+        output = stack.enter_context(open_output(target, job.columns)) if target else None
+        db = stack.enter_context(open_store(store))
+
+        async def main(runner: Runner) -> Outcome:
+            harvest = Harvest(job, db, runner.network)
+            rows_on_screen = target == "-" and sys.stdout.isatty()
+            wants_bar = sys.stderr.isatty() and not rows_on_screen
+            bar = asyncio.create_task(_show_progress(harvest)) if wants_bar else None
+            try:
+                if output is None:
+                    return await runner.harvest(harvest)
+                if target and job.has_open_columns:
+                    # It has shown that the file can be written, but not with which columns.
+                    output.discard()
+                    return await runner.harvest(harvest, None, partial(_export, harvest, target))
+                return await runner.harvest(harvest, output.sink, output.commit)
+            finally:
+                if bar:
+                    bar.cancel()
+                    await asyncio.wait([bar])
+
+        outcome = run(main)
+    outcome.raise_if_failed()
+    print(outcome.summary(), file=sys.stderr)
+    return outcome
+
+
+def _export(harvest: Harvest, target: str) -> None:
+    selection = harvest.selection()
+    write_all(open_output(target, selection.columns), read_rows(harvest.db, selection))
+
+
+async def _show_progress(harvest: Harvest) -> None:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("pages"),
+        progress.TimeElapsedColumn(),
+    )
+    console = Console(stderr=True)
+    with progress.Progress(
+        *columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(harvest.job.site.name)
+        while True:
+            done, known = harvest.progress
+            bar.update(task, completed=done, total=known, refresh=True)
+            await asyncio.sleep(_REFRESH_SECONDS)

@@ -1,1 +1,0 @@
-"""Several processes on one harvest or crawl. They meet only in the store."""

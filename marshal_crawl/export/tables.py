@@ -1,0 +1,166 @@
+"""Export a stored table, as rows or as files, for the command and the crontab's step alike."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from marshal_crawl.errors import BadInput, NotStored, needing_extra
+from marshal_crawl.export.folder import File, FolderOutput
+from marshal_crawl.export.outputs import Output, is_archive, is_folder, open_output
+from marshal_crawl.model.filenames import split_extension
+from marshal_crawl.model.names import nearest, split_list
+from marshal_crawl.model.site import typed_site
+from marshal_crawl.model.tables import (
+    DOCUMENTS,
+    IMAGE,
+    PAGE,
+    SKIPPED,
+    TABLES,
+    Column,
+    Row,
+    Source,
+    Table,
+    Type,
+    table_named,
+)
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages import runs
+from marshal_crawl.store.pages.documents import stored_selection
+from marshal_crawl.store.pages.rows import read_rows, read_skipped
+from marshal_crawl.store.pages.selection import Selection, require_stored
+
+CAPTURE_EXTENSIONS = {
+    b"\x89P": ".png",
+    b"\xff\xd8": ".jpg",
+    b"GI": ".gif",
+    b"BM": ".bmp",
+    b"II": ".tif",
+    b"MM": ".tif",
+    b"%P": ".pdf",
+}
+_ASSET_FETCHED_AT = Column("FetchedAt", Type.TIME, Source.ASSET)
+
+
+def file_columns(table: Table, columns: tuple[Column, ...]) -> list[Column]:
+    chosen = [column for column in columns if _holds_files(table, column)]
+    if not chosen:
+        names = [column.name for column in table.columns if _holds_files(table, column)]
+        advice = f"Choose {' or '.join(names)}." if names else f"{table.name} has none."
+        raise BadInput(f"A folder takes a column that holds files. {advice}")
+    return chosen
+
+
+def read_files(db: Database, selection: Selection) -> Iterator[Row]:
+    table = selection.table
+    contents = file_columns(table, selection.columns)
+    url = table.column("Url" if table is PAGE else "AbsoluteUrl")
+    name = table.column("SuggestedName" if table in (PAGE, IMAGE) else "Name")
+    time = PAGE.column("FetchedAt") if table is PAGE else _ASSET_FETCHED_AT
+    status = table.column("StatusCode")
+    # Many pages share an asset, which is one file.
+    written: set[int] = set()
+    wanted = replace(selection, columns=(url, name, time, status, *contents), raw_content=True)
+    for row in read_rows(db, wanted):
+        for column in contents:
+            data = row[column.name]
+            if data is None:
+                continue
+            if table is not PAGE:
+                # The page that says an image is missing is not that image.
+                if (row[status.name] or 0) >= 300:
+                    continue
+                if (identity := hash((row[url.name], row[time.name]))) in written:
+                    continue
+                written.add(identity)
+            file_name = row[name.name]
+            if column.source is Source.CAPTURE:
+                file_name = split_extension(file_name)[0] + CAPTURE_EXTENSIONS[data[:2]]
+            yield File(row[url.name], file_name, row[time.name], data)._asdict()
+
+
+def _holds_files(table: Table, column: Column) -> bool:
+    return column.type is Type.BYTES or (table is PAGE and column.name == "Content")
+
+
+def select(table: str, site: str | None, run_id: int | None, columns: str | None) -> Selection:
+    """A selection from what a user typed."""
+    chosen = table_named(table, (*TABLES, DOCUMENTS, SKIPPED))
+    names = split_list(columns or "") or None
+    # Which columns documents have, only the store can tell.
+    wanted = tuple(map(Column, names or ())) if chosen is DOCUMENTS else chosen.select(names)
+    return Selection(chosen, wanted, run_id, typed_site(site) if site else None)
+
+
+def export_table(db: Database, selection: Selection, target: str) -> int:
+    """Returns how many rows or files were written."""
+    if selection.site and selection.run_id is None:
+        _require_site(db, selection.site)
+    if selection.table is DOCUMENTS:
+        selection = stored_selection(db, selection)
+        return write_all(open_output(target, selection.columns), stored_rows(db, selection))
+    if is_folder(target):
+        file_columns(selection.table, selection.columns)
+        require_stored(db, selection)
+        return write_all(FolderOutput(Path(target).expanduser()), read_files(db, selection))
+    if is_archive(target):
+        return _export_archive(db, selection, target)
+    rows = stored_rows(db, selection)
+    return write_all(open_output(target, selection.columns), rows)
+
+
+def written(count: int, target: str) -> str:
+    unit = "file" if is_folder(target) else "response" if is_archive(target) else "row"
+    return f"Wrote {count:,} {unit}{'' if count == 1 else 's'} to {target}."
+
+
+def stored_rows(db: Database, selection: Selection) -> Iterator[Row]:
+    if selection.table is SKIPPED:
+        return _skipped_rows(db, selection)
+    require_stored(db, selection)
+    return read_rows(db, selection)
+
+
+def write_all(output: Output, rows: Iterable[Row]) -> int:
+    count = 0
+
+    def counted() -> Iterator[Row]:
+        nonlocal count
+        for row in rows:
+            count += 1
+            yield row
+
+    with output:
+        output.write(counted())
+        output.commit()
+    return count
+
+
+def _require_site(db: Database, site: str) -> None:
+    """A forgotten port or a typo is easier to see beside the site that was meant."""
+    try:
+        require_stored(db, Selection(PAGE, (), site=site))
+    except NotStored as error:
+        guess = nearest(site, (run.site for run in runs.newest_run_of_each_site(db)))
+        if guess not in (None, site):
+            raise NotStored(f"{error} Did you mean {guess}?") from None
+
+
+def _export_archive(db: Database, selection: Selection, target: str) -> int:
+    if selection.table is not PAGE:
+        raise BadInput("An archive holds whole pages with their assets. Export Page to make one.")
+    with needing_extra("warc"):
+        from marshal_crawl.export.warc import export_warc
+    require_stored(db, selection)
+    return export_warc(db, selection, Path(target).expanduser())
+
+
+def _skipped_rows(db: Database, selection: Selection) -> Iterator[Row]:
+    if selection.run_id is not None:
+        require_stored(db, selection)
+        run_ids = [selection.run_id]
+    else:
+        newest = runs.newest_run_of_each_site(db)
+        run_ids = [run.id for run in newest if selection.site in (None, run.site)]
+    if not run_ids:
+        raise NotStored(f"{db.name} has no run of {selection.site or 'any site'}.")
+    return (row for run_id in run_ids for row in read_skipped(db, run_id, selection.columns))

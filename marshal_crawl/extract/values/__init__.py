@@ -1,0 +1,1 @@
+"""Read numbers and dates from a page's text."""

@@ -1,0 +1,1 @@
+"""POST a file, and save the answer."""

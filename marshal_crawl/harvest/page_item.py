@@ -1,0 +1,86 @@
+"""From an answer to a page, and from a page to the rows of its element tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import orjson
+
+from marshal_crawl.extract.elements import (
+    Matches,
+    TooManyElements,
+    asset_url,
+    elements_of,
+    find_elements,
+)
+from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.links import with_refresh
+from marshal_crawl.extract.text import Text, is_html, is_text
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import Answer, Problem
+from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.page import Page, Skip, Ticket
+from marshal_crawl.model.tables import Table
+from marshal_crawl.model.urls import key_of
+
+
+@dataclass(slots=True)
+class PageItem:
+    """What passes through the item pipelines: one page, with the rows of all its tables."""
+
+    page: Page
+    html: Html | None = field(default=None, repr=False)
+    asset_urls: list[str] = field(default_factory=list, repr=False)
+    # Of the tables whose pipelines are still to come.
+    matches: dict[Table, Matches] | None = field(default=None, repr=False)
+
+
+def read_page(ticket: Ticket, answer: Answer, *, with_links: bool = True) -> PageItem:
+    item = _read_body(ticket, answer, with_links)
+    item.page.links = with_refresh(item.page.links, answer)
+    return item
+
+
+def _read_body(ticket: Ticket, answer: Answer, with_links: bool) -> PageItem:
+    page = Page(ticket, answer, error=answer.error)
+    page.incomplete = answer.problem in (Problem.NO_ANSWER, Problem.REFUSED, Problem.LIMIT)
+    if answer.problem is Problem.ROBOTS:
+        page.skip = Skip.ROBOTS
+    if answer.body is None or not is_text(answer, data := answer.body.read()):
+        return PageItem(page)
+    text = Text(data, answer.charset, answer.url)
+    page.text = text.as_body(answer.body)
+    if not is_html(answer, data):
+        return PageItem(page)
+    html = Html(text, answer.url)
+    if answer.outline is not None and with_links:
+        page.title, page.links = answer.outline.title, answer.outline.links.copy()
+        return PageItem(page, html)
+    page.title = html.title
+    if answer.is_success and with_links:
+        page.links = html.links()
+    return PageItem(page, html)
+
+
+def add_elements(
+    item: PageItem, table: Table, among: Sequence[Table], *, with_assets: bool
+) -> None:
+    """`among` is all the tables that will be asked for."""
+    if item.html is None:
+        return
+    if item.matches is None:
+        item.matches = find_elements(item.html, among)
+    try:
+        elements = elements_of(table, item.html, item.matches.pop(table, None))
+    except TooManyElements as error:
+        item.page.fall_short(f"No {table.name} rows: {error}")
+        return
+    urls = [asset_url(table, element) for element in elements] if table.has_assets else []
+    for element, url in zip(elements, urls, strict=False):
+        element.append(url and key_of(url))
+    encoded = orjson.dumps(elements)
+    if len(encoded) > limits().child_bytes:
+        item.page.fall_short(f"No {table.name} rows: " + past("child_bytes", "they are too large"))
+    elif elements:
+        item.page.elements[table] = Body(encoded)
+        if with_assets:
+            item.asset_urls += filter(None, urls)

@@ -1,1 +1,0 @@
-"""crontab.xml, from bytes to threads. Nothing here runs anything."""

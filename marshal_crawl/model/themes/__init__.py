@@ -1,0 +1,1 @@
+"""Define themes, clues and records, which the extractor, the crawl and the store share."""

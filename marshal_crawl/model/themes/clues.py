@@ -1,0 +1,109 @@
+"""Define clues, and decide what the crawl of one proves."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from marshal_crawl.model.fetch_result import Answer, Problem
+from marshal_crawl.model.times import DAY_MS
+from marshal_crawl.model.urls import resolve
+
+LONGEST_PAUSE_MS = DAY_MS
+_ROUTE = re.compile(r"[/!][^/]|!/.")
+_PASSING_CLIENT_ERRORS = (401, 403, 407, 408, 409, 421, 423, 425, 429)
+_GONE = (404, 410)
+# A redirect is the last answer only if it leaves the site, as one to a sign-in service does.
+_WALLS = (401, 403, 301, 302, 303, 307, 308)
+
+
+class ClueState(StrEnum):
+    START = auto()
+    EXTRACTED = auto()
+    UNKNOWNSCHEMA = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Clue:
+    id: int
+    url: str
+    # The root of the site that the user named, and from which this clue descends. That site
+    # alone is sent credentials, and says which addresses may be reached.
+    home: str
+    is_start: bool = False
+    failures: int = 0
+    renewals: int = 0
+    waiting_since: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """How the walk of a clue's pages ended."""
+
+    state: ClueState
+    error: str | None = None
+    may_pass: bool = False
+    # Whether the result lacks something, which it does not for a page that is simply gone.
+    is_shortfall: bool = False
+    is_themes_fault: bool = False
+    # The depth that the walk was held to; None if it had none, or reached the list's end.
+    cut_at: int | None = None
+    # Whether it stopped short of the list's end.
+    is_cut: bool = False
+    # Of the answer that failed its first page.
+    status: int | None = None
+    # How many matches of `each` gave no record.
+    left_out: int = 0
+
+
+def page_address(url: str) -> str:
+    """Without its fragment, unless that names a page of a scripted site, as `#/item/7` does."""
+    address, _, fragment = url.partition("#")
+    return url if _ROUTE.match(fragment) else address
+
+
+def typed_address(url: str, typed: str) -> str:
+    """`url` is what `parse_typed` made of the text `typed`."""
+    return page_address(resolve(url, "#" + typed.strip().partition("#")[2]) or url)
+
+
+def may_pass(answer: Answer) -> bool:
+    """Whether asking again in a later round could go better."""
+    if answer.problem is not None:
+        return answer.problem not in (Problem.ROBOTS, Problem.LIMIT)
+    return not 400 <= (answer.status or 0) < 500 or answer.status in _PASSING_CLIENT_ERRORS
+
+
+def retry_pause_ms(earlier_failures: int) -> int:
+    """None after the first failure, then 1, 3, 9... seconds."""
+    if not earlier_failures:
+        return 0
+    return min(1000 * int(3 ** min(earlier_failures - 1, 20)), LONGEST_PAUSE_MS)
+
+
+def has_caught_up(known: int, total: int, dup_ratio: int) -> bool:
+    return known * 100 > total * dup_ratio
+
+
+class Finding(StrEnum):
+    OPEN = auto()  # it has not ended
+    WHOLE = auto()  # it met every record that the clue shows
+    PART = auto()
+    GONE = auto()
+    MISFIT = auto()
+    FAILED = auto()
+
+
+EXTRACTED = (Finding.WHOLE, Finding.PART)
+
+
+def finding_of(clue: Clue, ending: Ending, is_list: bool) -> Finding:
+    if ending.state is ClueState.EXTRACTED:
+        return Finding.PART if ending.is_cut or ending.error else Finding.WHOLE
+    if ending.state is ClueState.UNKNOWNSCHEMA or ending.is_themes_fault:
+        return Finding.MISFIT
+    if ending.status in _WALLS:
+        return Finding.MISFIT
+    # A start list that has moved says nothing about its items.
+    is_gone = ending.status in _GONE and not (is_list and clue.is_start)
+    return Finding.GONE if is_gone else Finding.FAILED

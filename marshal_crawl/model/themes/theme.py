@@ -1,0 +1,110 @@
+"""A theme: what to take from one kind of page, and where to go from it."""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from functools import cached_property
+from typing import Any
+
+from marshal_crawl.model.options import SPECS, Options
+from marshal_crawl.model.tables import Column, Type
+from marshal_crawl.model.themes.holds import HoldRules
+
+URL_COLUMN = "Url"
+
+
+class FieldType(StrEnum):
+    TEXT = auto()
+    URL = auto()
+    NUMBER = auto()
+    DATE = auto()
+    HTML = auto()
+    FILE = auto()
+
+
+@dataclass(frozen=True)
+class Selector:
+    text: str
+    is_xpath: bool = False
+    # The file and line, for messages.
+    place: str = field(default="", compare=False, repr=False)
+
+    @staticmethod
+    def bare(text: str, place: str = "") -> "Selector":
+        text = text.strip()
+        return Selector(text, text.startswith(("/", "./", "../", "(")) or text == ".", place)
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    selector: Selector
+    type: FieldType = FieldType.TEXT
+    regex: re.Pattern[str] | None = None
+    required: bool = False
+    many: bool = False
+    watch: bool = True
+    decimal: str | None = None
+    format: str | None = None
+
+    @property
+    def column(self) -> Column:
+        types = {FieldType.NUMBER: Type.NUMBER, FieldType.FILE: Type.BYTES}
+        return Column(self.name, types.get(self.type, Type.TEXT), many=self.many)
+
+
+@dataclass(frozen=True)
+class ClueRule:
+    theme: str
+    field: Field
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What the extractor needs. `documents` uses `each` and `fields` alone."""
+
+    each: Selector | None = None
+    fields: tuple[Field, ...] = ()
+    empty: Selector | None = None
+    clues: tuple[ClueRule, ...] = ()
+    next_page: Selector | None = None
+    next_click: Selector | None = None
+
+    @property
+    def paging(self) -> Selector | None:
+        return self.next_page or self.next_click
+
+    @property
+    def selectors(self) -> list[Selector]:
+        fields = [*self.fields, *(rule.field for rule in self.clues)]
+        chosen = [self.each, self.empty, self.paging, *(each.selector for each in fields)]
+        return [each for each in chosen if each]
+
+
+@dataclass(frozen=True)
+class Theme:
+    name: str
+    extraction: Extraction
+    start: tuple[str, ...] = ()
+    key: tuple[str, ...] = ()
+    options: Options = field(default_factory=Options)
+    hold: HoldRules = field(default_factory=HoldRules)
+    # The file's values other than `options` and `start`, which may hold secrets.
+    source: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def clue_themes(self) -> tuple[str, ...]:
+        """The themes that this one gives clues to."""
+        return tuple(dict.fromkeys(rule.theme for rule in self.extraction.clues))
+
+    @cached_property
+    def watched(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.extraction.fields if each.watch)
+
+    @cached_property
+    def version(self) -> str:
+        """Changes with what the theme means, not with its comments. It holds no secret."""
+        options = [getattr(self.options, name) for name, s in SPECS.items() if not s.secret]
+        meaning = repr((self.extraction, self.key, options))
+        return hashlib.sha256(meaning.encode()).hexdigest()[:16]

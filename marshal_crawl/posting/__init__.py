@@ -1,1 +1,0 @@
-"""Sending a file by POST and saving the answer."""

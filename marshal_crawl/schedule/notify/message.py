@@ -1,0 +1,166 @@
+"""Compose a round's one message from the changes of the themes and sites that it watches."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from marshal_crawl.changes.records import changes_of_theme
+from marshal_crawl.model.outcome import State
+from marshal_crawl.model.tables import Row
+from marshal_crawl.schedule.crontab.threads import EVENTS, FAILED
+from marshal_crawl.schedule.plan import Plan
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.changes import ChangeFilter, read_changes, reported_cursor
+from marshal_crawl.store.schedule import notices
+from marshal_crawl.store.schedule.notices import Notice
+from marshal_crawl.store.themes.records import last_cursor
+
+_NOT_TEXT = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+# Chat services act on @everyone, <@123> and <!channel> even in plain text.
+_MENTION = re.compile(r"(?<![\w/])@(?=[\w&!])|<(?=![a-z]|#|\w+:)", re.IGNORECASE)
+_FIELDS_SHOWN = 3
+_FAILURE = "failure"
+_LINES_SHOWN = 20
+
+
+class Entry(NamedTuple):
+    cursor: int
+    kind: str
+    title: str
+    url: str
+
+
+class Subject(NamedTuple):
+    name: str
+    noun: str
+    end: Callable[[Database], int]
+    entries: Callable[[Database, int], Iterator[Entry]]
+
+
+def subjects_of(plan: Plan) -> dict[str, Subject]:
+    steps = [planned.step for planned in plan.steps]
+    themes = {f"theme {s.theme}": _theme(s.theme) for s in steps if s.theme and s.crawls}
+    return themes | {f"site {step.site}": _site(step.site) for step in steps if step.site}
+
+
+def as_text(value: object, most: int) -> str:
+    """One line that addresses nobody."""
+    text = _NOT_TEXT.sub(" ", str(value)[: most * 10]).strip()
+    text = text if len(text) <= most else text[: most - 1] + "\u2026"
+    return _MENTION.sub(lambda sign: sign[0] + "\u200b", text)
+
+
+def _site(site: str) -> Subject:
+    def entries(db: Database, after: int) -> Iterator[Entry]:
+        for change in read_changes(db, ChangeFilter(site), after):
+            yield Entry(change.cursor, change.kind, change.title or "", change.url)
+
+    return Subject(site, "page", lambda db: reported_cursor(db, site), entries)
+
+
+def _theme(name: str) -> Subject:
+    def entries(db: Database, after: int) -> Iterator[Entry]:
+        if last_cursor(db, name) > after:
+            yield from map(_record_entry, changes_of_theme(db, name, after))
+
+    return Subject(name, "record", lambda db: last_cursor(db, name), entries)
+
+
+def _record_entry(change: Row) -> Entry:
+    """A record is called by its title or name, or else its first text, and leads to its link."""
+    texts = {name.lower(): v for name, v in change["record"].items() if v and isinstance(v, str)}
+    links = [v for v in texts.values() if re.fullmatch(r"https?://\S+", v)]
+    plain = next((text for text in texts.values() if text not in links), "")
+    title = as_text(texts.get("title") or texts.get("name") or plain, 100)
+    fields = list((change.get("fields") or {}).items())
+    parts = [f"{name}: {_value(v['old'])} \u2192 {_value(v['new'])}" for name, v in fields]
+    details = "; ".join(parts[:_FIELDS_SHOWN] + ["\u2026"] * (len(parts) > _FIELDS_SHOWN))
+    own = next((texts[name] for name in ("link", "url", "href") if texts.get(name) in links), None)
+    title = f"{title} ({details})" if details else title
+    return Entry(change["cursor"], change["change"], title, own or change["Url"])
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, list):
+        return as_text(", ".join(map(_value, value)) or "empty", 40)
+    return as_text(
+        value["name"] if isinstance(value, dict) else "empty" if value is None else value, 40
+    )
+
+
+def start_watching(db: Database, plan: Plan) -> None:
+    """Before a round. What happened while nobody was to be told stays untold."""
+    told = notices.told_of(db, plan.name)
+    if plan.thread.notify.urls:
+        subjects = subjects_of(plan).items()
+        notices.note_told(db, plan.name, {k: s.end(db) for k, s in subjects if k not in told})
+    elif told and plan.is_sound:
+        notices.forget_told(db, plan.name)
+
+
+@dataclass
+class Telling:
+    """Composed before the round's end is stored, and saved with it, so a kill loses no message."""
+
+    plan: Plan
+    positions: dict[str, int] = field(default_factory=dict)
+    notice: Notice | None = None
+
+    def save(self, db: Database) -> None:
+        notices.note_told(db, self.plan.name, self.positions)
+        if self.notice:
+            notices.queue_notice(db, self.plan.name, len(self.plan.thread.notify.urls), self.notice)
+
+
+def compose(db: Database, plan: Plan, state: State, message: str | None) -> Telling:
+    """`state` and `message` say how the round ended."""
+    failure = message or "" if state is State.FAILED else None
+    telling, notify = Telling(plan), plan.thread.notify
+    if not notify.urls:
+        return telling
+    told = notices.told_of(db, plan.name)
+    tone, heads, paragraphs = "info", [], []
+    telling.positions[_FAILURE] = is_failing = int(failure is not None and FAILED in notify.events)
+    if is_failing and not told.get(_FAILURE):
+        tone, heads = "failure", ["failed"]
+        paragraphs.append(f"The round failed. {as_text(failure, 1000)}")
+    elif told.get(_FAILURE) and failure is None and FAILED in notify.events:
+        tone, heads = "success", ["recovered"]
+        paragraphs.append("The thread has recovered: its round ran to the end.")
+        if state is State.INCOMPLETE:
+            tone, heads = "info", ["recovered in part"]
+            paragraphs[-1] += f" It is incomplete: {as_text(message, 1000)}"
+    totals = Counter[str]()
+    for key, subject in subjects_of(plan).items():
+        news = _News(db, subject, told.get(key, 0), notify.events)
+        telling.positions[key] = news.cursor
+        totals += news.counts
+        paragraphs += [news.text] if news.counts else []
+    if paragraphs:
+        title = f"{as_text(plan.name, 100)}: {', '.join([*heads, *_counted(totals)])}"
+        telling.notice = Notice(tone, title, "\n\n".join(paragraphs))
+    return telling
+
+
+class _News:
+    def __init__(self, db: Database, subject: Subject, after: int, events: frozenset[str]) -> None:
+        self.cursor = after
+        self.counts = Counter[str]()
+        lines: list[str] = []
+        for entry in subject.entries(db, after):
+            self.cursor = entry.cursor
+            if entry.kind in events:
+                self.counts[entry.kind] += 1
+                if len(lines) < _LINES_SHOWN:
+                    words = (f"{entry.kind}:", as_text(entry.title, 400), as_text(entry.url, 2000))
+                    lines.append(" ".join(filter(None, words)))
+        head = f"{subject.name}, {subject.noun}s: {', '.join(_counted(self.counts))}"
+        more = self.counts.total() - len(lines)
+        lines += [f"and {more:,} more"] if more else []
+        self.text = "\n".join([head, *lines]) if after else f"{head}. This is the first round."
+
+
+def _counted(counts: Counter[str]) -> list[str]:
+    return [f"{counts[kind]:,} {kind}" for kind in EVENTS if counts[kind]]

@@ -1,0 +1,142 @@
+"""Bringing the index up to the store's change logs."""
+
+from collections.abc import Callable, Iterator
+from time import monotonic
+
+import orjson
+from tantivy import IndexWriter
+
+from marshal_crawl.changes.compare import Reading
+from marshal_crawl.model.limits import MB
+from marshal_crawl.model.urls import key_of
+from marshal_crawl.search.documents import CONTENT, PAGES, PRIVATE_PAGES, TITLE, document
+from marshal_crawl.search.index import IndexFolder, Marks, commit, remove
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.db.space import require_space
+from marshal_crawl.store.pages.baselines import versions
+from marshal_crawl.store.pages.changes import ChangeFilter, Kind, read_changes
+from marshal_crawl.store.search.index import (
+    Mark,
+    RecordLog,
+    has_mark,
+    index_requests,
+    last_page_change,
+    latest_visit,
+    record_entries,
+)
+
+_HEAP_BYTES = 128 * MB
+# One keeps pace with the Python that feeds it, and leaves fewer segments to search.
+_THREADS = 1
+_COMMIT_SECONDS = 5
+
+
+def is_current(db: Database, folder: IndexFolder) -> bool:
+    marks = folder.marks()
+    return not _logs_behind(db, marks) and is_of_store(db, marks)
+
+
+def _logs_behind(db: Database, marks: Marks) -> list[RecordLog | None]:
+    """The queue: themes as far as indexing was asked for, and pages always."""
+    wanted = [*index_requests(db).items(), (None, last_page_change(db))]
+    return [log for log, end in wanted if end > marks.get(log, Mark()).sequence]
+
+
+def is_of_store(db: Database, marks: Marks) -> bool:
+    """False once the store was deleted, or put back from a backup."""
+    return all(has_mark(db, log, mark) for log, mark in marks.items())
+
+
+def catch_up(
+    db: Database,
+    folder: IndexFolder,
+    *,
+    rebuild: bool = False,
+    may_go_on: Callable[[], bool] = lambda: True,
+) -> None:
+    """For the holder of the folder's lock. A kill loses a few seconds' work at most."""
+    marks = folder.marks()
+    if rebuild or not marks or not is_of_store(db, marks):
+        folder.start_anew()
+        marks = {}
+    if not (logs := _logs_behind(db, marks)):
+        return
+    require_space(db)
+    writer = folder.open().writer(_HEAP_BYTES, _THREADS)
+    try:
+        due = monotonic() + _COMMIT_SECONDS
+        for log, mark in _feed(db, writer, logs, marks):
+            marks[log] = mark
+            if not may_go_on():
+                break
+            if monotonic() > due:
+                commit(writer, marks)
+                due = monotonic() + _COMMIT_SECONDS
+        commit(writer, marks)
+    finally:
+        # This also gives up tantivy's own lock.
+        writer.wait_merging_threads()
+
+
+def _feed(
+    db: Database, writer: IndexWriter, logs: list[RecordLog | None], marks: Marks
+) -> Iterator[tuple[RecordLog | None, Mark]]:
+    for log in logs:
+        after = marks.get(log, Mark()).sequence
+        if log is None:
+            steps = _feed_pages(db, writer, after)
+        else:
+            # A store that uploads to its own server has each record in two logs.
+            has_twin = RecordLog(log.theme, not log.is_uploaded) in marks
+            steps = _feed_records(db, writer, log, after, has_twin)
+        yield from ((log, mark) for mark in steps)
+
+
+def _feed_records(
+    db: Database, writer: IndexWriter, log: RecordLog, after: int, has_twin: bool
+) -> Iterator[Mark]:
+    theme = log.theme
+    while entries := record_entries(db, log, after):
+        made = []
+        for _, _, key, gone, url, fields, is_first, own_id in entries:
+            # tantivy indexes ascending numbers much faster than hashes.
+            identity = own_id or key_of(f"{theme}/{key}")
+            if has_twin or not is_first:
+                remove(writer, identity)
+                # It may have been uploaded before this store had it.
+                if own_id and (has_twin or log.is_uploaded):
+                    remove(writer, key_of(f"{theme}/{key}"))
+            if not gone:
+                made.append(document(identity, theme, url, fields))
+        # In a burst, since waking tantivy's thread for each one is costly.
+        for each in made:
+            writer.add_json(each)
+        after = entries[-1][0]
+        yield Mark(after, entries[-1][1])
+
+
+def _feed_pages(db: Database, writer: IndexWriter, after: int) -> Iterator[Mark]:
+    # An entry's own version may have been pruned, so each stands for its page's latest. That is
+    # read only once however often the page has changed.
+    indexed: dict[int, int | None] = {}
+    end = last_page_change(db)
+    for change in read_changes(db, ChangeFilter(), after):
+        key = key_of(f"/{change.url} {change.account or ''}")
+        visit = None if change.kind == Kind.GONE else latest_visit(db, change.url, change.account)
+        if indexed.get(key, 0) != visit:
+            indexed[key] = visit
+            remove(writer, key)
+            if visit and (fields := _page_fields(db, visit)):
+                shelf = PRIVATE_PAGES if change.account else PAGES
+                writer.add_json(document(key, shelf, change.url, fields))
+        yield Mark(change.cursor, change.found_at)
+        # A running harvest must not keep the themes waiting.
+        if change.cursor >= end:
+            return
+
+
+def _page_fields(db: Database, visit: int) -> str | None:
+    version = versions(db, [visit]).get(visit)
+    if version is None or not 200 <= (version.status or 0) < 300:
+        return None
+    return orjson.dumps({TITLE: version.title, CONTENT: Reading(db, version).text}).decode()

@@ -1,0 +1,1 @@
+"""Open the database under the store, and keep its format and views current."""

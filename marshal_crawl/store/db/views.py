@@ -1,0 +1,89 @@
+"""The public views: the latest state, for any SQL client."""
+
+from typing import NamedTuple
+
+from marshal_crawl.model.tables import HEADER, PAGE, TABLES, Column, Source, Table, Type
+from marshal_crawl.store.pages.columns import LATEST_PAGE_JOINS, expression, latest_visits
+
+
+class Dialect(NamedTuple):
+    """What the databases say differently. `{}` is the value."""
+
+    text: str
+    json: str
+    binary_content: str
+    time: str
+    # Joins the items of a JSON array as `e`.
+    elements: str
+    position: str
+    element: str
+    # Keeps rows in the order of their first visits, where an update would move them.
+    order: str = ""
+
+
+SQLITE = Dialect(
+    text="CAST({} AS TEXT)",
+    json="{}",
+    binary_content="{}",
+    time="strftime('%Y-%m-%dT%H:%M:%S+00:00', {} / 1000, 'unixepoch')",
+    elements="JOIN json_each({}) e",
+    position="e.key + 1",
+    element="json_extract(e.value, '$[{}]')",
+)
+
+
+def views(sql: Dialect) -> dict[str, str]:
+    return {table.view: _select(table, sql) for table in TABLES} | {"record": _records(sql)}
+
+
+def _records(sql: Dialect) -> str:
+    time = sql.time.format
+    return f"""SELECT theme AS "Theme", key AS "Key", url AS "Url",
+        {sql.json.format("fields")} AS "Fields",
+        version AS "Version", {time("first_seen_at")} AS "FirstSeenAt",
+        {time("changed_at")} AS "ChangedAt", {time("seen_at")} AS "FetchedAt"
+        FROM current_record WHERE gone = 0 {sql.order.format("id")}"""
+
+
+def _select(table: Table, sql: Dialect) -> str:
+    columns = ", ".join(
+        f'{_value(table, column, sql)} AS "{column.name}"' for column in table.columns
+    )
+    order = sql.order.format("l.id" if table is PAGE else f"l.id, {sql.position}")
+    return f"SELECT {columns} FROM {latest_visits(table)} {_joins(table, sql)} {order}"
+
+
+def _joins(table: Table, sql: Dialect) -> str:
+    if table is PAGE:
+        return LATEST_PAGE_JOINS
+    if table is HEADER:
+        return f"JOIN response h ON h.id = v.response_id {sql.elements.format('h.headers')}"
+    # Given a join, a planner may read every body as JSON before it looks at the digests.
+    joins = sql.elements.format(
+        sql.text.format(f"(SELECT data FROM body WHERE digest = v.{table.view})")
+    )
+    if not table.has_assets:
+        return joins
+    key = sql.element.format(len(table.element_fields))
+    return f"""{joins}
+        LEFT JOIN latest_asset la
+            ON la.key = CAST({key} AS BIGINT) AND la.account = l.account
+        LEFT JOIN asset a ON a.run_id = la.run_id AND a.key = la.key
+        LEFT JOIN response r ON r.id = a.response_id"""
+
+
+def _value(table: Table, column: Column, sql: Dialect) -> str:
+    if column.source is Source.POSITION:
+        return sql.position
+    if column.source is Source.ELEMENT:
+        return sql.element.format(table.element_fields.index(column.name))
+    value = expression(column)
+    if column.type is Type.TIME:
+        return sql.time.format(value)
+    if column.type is Type.BYTES:
+        return f"(SELECT data FROM body WHERE digest = {value})"
+    if column.name == "Content":
+        binary, text = sql.binary_content.format("data"), sql.text.format("data")
+        content = f"CASE WHEN r.text IS NULL THEN {binary} ELSE {text} END"
+        return f"(SELECT {content} FROM body WHERE digest = {value})"
+    return value

@@ -1,0 +1,1 @@
+"""Store harvests: runs, visits, responses and the latest state of each page."""

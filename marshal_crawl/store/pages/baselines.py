@@ -1,0 +1,94 @@
+"""Keep each page's newest good visit, and read what is compared of two visits."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.urls import key_of
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.responses import ANSWER_COLUMNS, answer_from
+
+_BASELINES = """
+    SELECT key, visit_id, serial, present, response_id
+    FROM baseline WHERE variant = ? AND key IN ({})"""
+_STORED = f"SELECT r.id, r.body, {{}}, {ANSWER_COLUMNS} FROM {{}} AND r.url = ? AND r.status = 200"
+_STORED_PAGE = _STORED.format(
+    "f.title, f.links",
+    """baseline b JOIN visit f ON f.id = b.visit_id JOIN response r ON r.id = f.response_id
+    WHERE b.variant = ? AND b.key = ?""",
+)
+_STORED_ASSET = _STORED.format(
+    "NULL, NULL",
+    """latest_asset l JOIN run n ON n.id = l.run_id
+    JOIN asset f ON f.run_id = l.run_id AND f.key = l.key JOIN response r ON r.id = f.response_id
+    WHERE l.account = ? AND n.variant = ? AND l.key = ?""",
+)
+
+
+class Baseline(NamedTuple):
+    key: int
+    visit_id: int
+    serial: int
+    present: int
+    response_id: int | None
+
+
+class StoredAnswer(NamedTuple):
+    response_id: int
+    digest: bytes | None
+    title: str | None
+    links: bytes | None
+    # Without its body.
+    answer: Answer
+
+
+def baselines(db: Database, variant: int, keys: Sequence[int]) -> dict[int, Baseline]:
+    return {row[0]: Baseline(*row) for row in db.query_among(_BASELINES, (variant,), keys)}
+
+
+def save_baselines(db: Database, variant: int, rows: Iterable[Baseline]) -> None:
+    db.execute_many(
+        """INSERT INTO baseline (variant, key, visit_id, serial, present, response_id)
+        VALUES (?, ?, ?, ?, ?, ?)
+        ON CONFLICT (variant, key) DO UPDATE SET
+            visit_id = excluded.visit_id, serial = excluded.serial, present = excluded.present,
+            response_id = excluded.response_id""",
+        [(variant, *row) for row in rows],
+    )
+
+
+def has_history(db: Database, variant: int) -> bool:
+    return db.scalar("SELECT 1 FROM baseline WHERE variant = ? LIMIT 1", (variant,)) is not None
+
+
+def stored_answer(db: Database, variant: int, account: str, url: str) -> StoredAnswer | None:
+    """The last 200 that this very URL gave: as a page, an asset or a redirect's target."""
+    place = (variant, key_of(url), url)
+    rows = db.query(_STORED_PAGE, place) or db.query(_STORED_ASSET, (account, *place))
+    return StoredAnswer._make((*rows[0][:4], answer_from(url, rows[0][4:]))) if rows else None
+
+
+class Version(NamedTuple):
+    status: int
+    title: str | None
+    url: str
+    content_type: str | None
+    body: bytes
+    text: bytes | None
+    links: bytes | None
+    rendered: bytes | None
+
+
+def overwritten(db: Database, now: Version, response_id: int | None) -> Version:
+    """A visit as it was before it was fetched again, as far as its old response tells."""
+    sql = "SELECT status, url, content_type, body, text FROM response WHERE id = ?"
+    for status, url, content_type, body, text in db.query(sql, (response_id,)):
+        return Version(status, now.title, url, content_type, body, text, None, None)
+    return now
+
+
+def versions(db: Database, visit_ids: Sequence[int]) -> dict[int, Version]:
+    sql = """SELECT v.id, r.status, v.title, r.url, r.content_type, r.body, r.text, v.links,
+            v.rendered
+        FROM visit v JOIN response r ON r.id = v.response_id WHERE v.id IN ({})"""
+    return {row[0]: Version(*row[1:]) for row in db.query_among(sql, (), visit_ids)}

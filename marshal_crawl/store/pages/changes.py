@@ -1,0 +1,120 @@
+"""The log of pages' changes. Its cursors follow commit order, so a reader sees each entry once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from marshal_crawl.model.times import now_ms
+from marshal_crawl.store.db.counters import last_number, take_numbers
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.runs import Run
+
+_COUNTER = "page_change"
+_CHANGES_AT_ONCE = 500
+
+
+class Kind(StrEnum):
+    NEW = auto()
+    CHANGED = auto()
+    GONE = auto()
+
+
+class Found(NamedTuple):
+    kind: Kind
+    url: str
+    title: str | None
+    status: int | None
+    old_visit: int | None
+    new_visit: int | None
+
+
+class PageChange(NamedTuple):
+    cursor: int
+    run_id: int
+    site: str
+    account: str | None
+    found_at: int
+    kind: str
+    url: str
+    title: str | None
+    # None for a page that is gone because a complete walk did not meet it.
+    status: int | None
+    # None where there is no such version, or no longer.
+    old_visit: int | None
+    new_visit: int | None
+
+
+@dataclass(frozen=True)
+class ChangeFilter:
+    site: str | None = None
+    run_id: int | None = None
+    since: int | None = None
+    # Leaves out what was fetched with credentials.
+    public_only: bool = False
+
+
+def log_changes(db: Database, run: Run, found: Sequence[Found]) -> None:
+    if not found:
+        return
+    common = (run.id, None if run.is_query else run.id, now_ms())
+    cursors = take_numbers(db, _COUNTER, len(found))
+    db.execute_many(
+        """INSERT INTO page_change (
+            id, run_id, round_id, found_at, kind, url, title, status, old_visit, new_visit
+        ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        [(n, *common, each.kind.value, *each[1:]) for n, each in zip(cursors, found, strict=True)],
+    )
+
+
+def adopt_from_queries(db: Database, run: Run) -> None:
+    """Else a query that came first would hide a change from the harvest's report."""
+    db.execute(
+        """UPDATE page_change SET round_id = ? WHERE round_id IS NULL
+        AND run_id IN (SELECT id FROM run WHERE site = ? AND variant = ?)""",
+        (run.id, run.site, run.variant),
+    )
+
+
+def end_of_log(db: Database) -> int:
+    """The highest cursor ever given out, pruned or not."""
+    return last_number(db, _COUNTER)
+
+
+def reported_cursor(db: Database, site: str) -> int:
+    """Where a reader stands who has seen all that the site's harvests have reported."""
+    sql = """SELECT c.id FROM page_change c JOIN run n ON n.id = c.run_id
+        WHERE n.site || '' = ? AND coalesce(c.round_id, 0) > 0 ORDER BY c.id DESC LIMIT 1"""
+    return db.scalar(sql, (site,)) or 0
+
+
+def newest_run_id(db: Database, wanted: ChangeFilter, *, with_queries: bool) -> int | None:
+    conditions = ["site = ?"]
+    conditions += [] if with_queries else ["is_query = 0"]
+    conditions += ["account IS NULL"] if wanted.public_only else []
+    sql = f"SELECT id FROM run WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT 1"
+    run_id: int | None = db.scalar(sql, (wanted.site,))
+    return run_id
+
+
+def read_changes(db: Database, wanted: ChangeFilter, after: int = 0) -> Iterator[PageChange]:
+    """The log from behind the cursor `after`, oldest first."""
+    given = {
+        "n.site || '' = ?": wanted.site,
+        "c.round_id = ?": wanted.run_id,
+        "c.found_at >= ?": wanted.since,
+        "coalesce(n.account, '') = ?": "" if wanted.public_only else None,
+    }
+    given = {condition: value for condition, value in given.items() if value is not None}
+    sql = f"""SELECT c.id, c.run_id, n.site, n.account, c.found_at, c.kind, c.url, c.title,
+            c.status, c.old_visit, c.new_visit
+        FROM page_change c JOIN run n ON n.id = c.run_id
+        WHERE {" AND ".join([*given, "c.id > ?"])} ORDER BY c.id LIMIT {_CHANGES_AT_ONCE}"""
+    while rows := db.query(sql, [*given.values(), after]):
+        yield from map(PageChange._make, rows)
+        after = rows[-1][0]
+
+
+def count_changes(db: Database, run_id: int) -> dict[str, int]:
+    sql = "SELECT kind, count(*) FROM page_change WHERE round_id = ? GROUP BY kind"
+    return dict(db.query(sql, (run_id,)))

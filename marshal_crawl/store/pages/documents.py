@@ -1,0 +1,76 @@
+"""Reading a run's documents, whose columns are known only from the run."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import orjson
+
+from marshal_crawl.errors import NotStored
+from marshal_crawl.model.job import Job
+from marshal_crawl.model.tables import DOCUMENTS, Column, Row, Table, Type
+from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.selection import Selection
+
+_TYPES = {bool: Type.BOOLEAN, int: Type.INTEGER, float: Type.NUMBER}
+_PAGES_AT_ONCE = 256
+
+
+def run_selection(db: Database, job: Job, run_id: int) -> Selection:
+    """The rows that a job asks for. With open columns, only once the run has ended."""
+    if not job.has_open_columns:
+        return Selection(job.table, job.columns, run_id)
+    return _with_columns(db, run_id, job.columns, job.options.columns)
+
+
+def stored_selection(db: Database, asked: Selection) -> Selection:
+    """Of the run that was asked for, or else of the newest that has documents."""
+    run_id = db.scalar(
+        """SELECT id FROM run WHERE id = coalesce(?, id) AND site = coalesce(?, site)
+        AND (is_query = 0 AND state != 'failed' OR id = ?)
+        AND description LIKE '%"recipe":"%'
+        ORDER BY id DESC LIMIT 1""",
+        (asked.run_id, asked.site, asked.run_id),
+    )
+    if run_id is None:
+        raise NotStored(f"{db.name} has no such run of `documents`.")
+    names = [column.name for column in asked.columns]
+    return _with_columns(db, run_id, DOCUMENTS.columns, names or None)
+
+
+def documents_of(db: Database, run_id: int, after: int) -> Iterator[tuple[int, list[Row]]]:
+    """Each page's rank and documents."""
+    sql = """SELECT rank, documents FROM visit
+        WHERE run_id = ? AND rank > ? AND rank < (SELECT labelled FROM run WHERE id = ?)
+        AND skip IS NULL AND documents IS NOT NULL ORDER BY rank LIMIT ?"""
+    while pages := db.query(sql, (run_id, after, run_id, _PAGES_AT_ONCE)):
+        for rank, digest in pages:
+            yield rank, orjson.loads(read_body(db, digest))
+        after = pages[-1][0]
+
+
+def _with_columns(
+    db: Database, run_id: int, expected: Sequence[Column], names: Iterable[str] | None
+) -> Selection:
+    kinds: dict[str, set[tuple[type, bool]]] = {}
+    for _, documents in documents_of(db, run_id, -1):
+        for name, value in (pair for document in documents for pair in document.items()):
+            many = isinstance(value, list)
+            values = value if many else [value]
+            kinds.setdefault(name, set()).update((type(v), many) for v in values if v is not None)
+    if not kinds:
+        columns = tuple(map(Column, names)) if names else tuple(expected)
+    else:
+        found = Table(DOCUMENTS.name, tuple(_column(name, each) for name, each in kinds.items()))
+        columns = found.select(names)
+    return Selection(DOCUMENTS, columns, run_id)
+
+
+def _column(name: str, kinds: set[tuple[type, bool]]) -> Column:
+    types = {_TYPES.get(kind, Type.TEXT) for kind, _ in kinds}
+    column = Column(name, many={many for _, many in kinds} == {True})
+    if len({many for _, many in kinds}) != 1:
+        return column
+    if types == {Type.INTEGER, Type.NUMBER}:
+        return replace(column, type=Type.NUMBER)
+    return replace(column, type=types.pop()) if len(types) == 1 else column

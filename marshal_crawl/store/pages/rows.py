@@ -1,0 +1,152 @@
+"""Read the seven tables and the skipped URLs. Each read is short, so none holds up a writer."""
+
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import repeat
+from typing import Any
+
+import orjson
+
+from marshal_crawl.model.tables import DOCUMENTS, HEADER, PAGE, SKIPPED, Column, Row, Source, Type
+from marshal_crawl.model.times import local_iso
+from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.columns import expression
+from marshal_crawl.store.pages.documents import documents_of
+from marshal_crawl.store.pages.selection import Selection
+
+START = -1
+_PAGES_AT_ONCE = 256
+_RUN_ASSET = "asset a JOIN response r ON r.id = a.response_id WHERE a.run_id = ? AND a.key = ?"
+_LATEST_ASSET = """latest_asset la JOIN asset a ON a.run_id = la.run_id AND a.key = la.key
+    JOIN response r ON r.id = a.response_id WHERE la.account = ? AND la.key = ?"""
+# A page's cursor, and its rows. Those with bodies are read as they are asked for.
+PageRows = tuple[int, Iterator[Row] | Sequence[Row]]
+Conversions = list[tuple[str, Callable[[Any], Any]]]
+_SELECT = """
+    SELECT v.url, v.skip, t.parent_url, v.rank FROM visit v LEFT JOIN trail t ON t.key = v.trail_key
+    WHERE v.run_id = ? AND v.rank > ? AND v.skip IS NOT NULL ORDER BY v.rank LIMIT 1000"""
+
+
+def read_rows(db: Database, selection: Selection) -> Iterator[Row]:
+    for _, rows in read_pages(db, selection):
+        yield from rows
+
+
+def read_pages(db: Database, selection: Selection, after: int = START) -> Iterator[PageRows]:
+    """Page by page, from behind the cursor `after`."""
+    if selection.table is DOCUMENTS:
+        return _document_rows(db, selection, after)
+    read = _page_rows if selection.table is PAGE else _child_rows
+    return read(db, selection, after)
+
+
+def page_records(
+    db: Database, selection: Selection, values: Sequence[str], after: int
+) -> Iterator[tuple[Any, ...]]:
+    """These values for each page, and last its cursor."""
+    source, parameters = selection.source()
+    cursor = selection.cursor
+    sql = (
+        f"SELECT {', '.join([*values, cursor])} {source} AND {cursor} > ? ORDER BY {cursor} LIMIT ?"
+    )
+    while True:
+        records = db.query(sql, [*parameters, after, _PAGES_AT_ONCE])
+        yield from records
+        if len(records) < _PAGES_AT_ONCE:
+            return
+        after = records[-1][-1]
+
+
+def _document_rows(db: Database, selection: Selection, after: int) -> Iterator[PageRows]:
+    assert selection.run_id is not None
+    names = [column.name for column in selection.columns]
+    for rank, documents in documents_of(db, selection.run_id, after):
+        yield rank, [{name: document.get(name) for name in names} for document in documents]
+
+
+def _page_rows(db: Database, selection: Selection, after: int) -> Iterator[PageRows]:
+    names = [column.name for column in selection.columns]
+    conversions = _conversions(db, selection.columns)
+    values = [expression(column) for column in selection.columns]
+    has_content = "Content" in names
+    for record in page_records(db, selection, [*values, "r.body", "r.text"], after):
+        row = _convert(dict(zip(names, record, strict=False)), conversions)
+        if has_content and row["Content"] is not None:
+            row["Content"] = _content(db, record[-3], record[-2], selection.raw_content)
+        yield record[-1], (row,)
+
+
+def _content(db: Database, body: bytes, text: bytes | None, raw: bool) -> str | bytes:
+    if raw:
+        return read_body(db, body)
+    return (b64encode(read_body(db, body)) if text is None else read_body(db, text)).decode()
+
+
+def _child_rows(db: Database, selection: Selection, after: int) -> Iterator[PageRows]:
+    table, columns = selection.table, selection.columns
+    in_run = selection.run_id is not None
+    asset_columns = [column for column in columns if column.source is Source.ASSET]
+    conversions = _conversions(db, asset_columns)
+    names = [column.name for column in columns]
+    # Each row is picked from: Url, Position, the element's values, the asset's key and its values.
+    layout = ["Url", "Position", *table.element_fields, "key", *(c.name for c in asset_columns)]
+    places = [(name, layout.index(name)) for name in names]
+    asset_sql = "SELECT {} FROM {}".format(
+        ", ".join(map(expression, asset_columns)), _RUN_ASSET if in_run else _LATEST_ASSET
+    )
+
+    @lru_cache(maxsize=1024)
+    def asset(owner: int | str, key: int | None) -> tuple[Any, ...]:
+        found = db.query(asset_sql, (owner, key)) if key is not None else []
+        return found[0] if found else tuple(repeat(None, len(asset_columns)))
+
+    def rows(url: str, elements: list[list[Any]], owner: int | str) -> Iterator[Row]:
+        for position, element in enumerate(elements, 1):
+            values = (
+                url,
+                position,
+                *element,
+                *(asset(owner, element[-1]) if asset_columns else ()),
+            )
+            row = {name: values[place] for name, place in places}
+            yield _convert(row, conversions) if conversions else row
+
+    stored = "r.headers" if table is HEADER else f"v.{table.view}"
+    values = ["v.url", stored, "v.run_id" if in_run else "l.account"]
+    for url, elements, owner, cursor in page_records(db, selection, values, after):
+        if elements is not None and table is not HEADER:
+            elements = read_body(db, elements)
+        yield cursor, rows(url, orjson.loads(elements), owner) if elements else ()
+
+
+def _conversions(db: Database, columns: Sequence[Column]) -> Conversions:
+    by_type: dict[Type, Callable[[Any], Any]] = {
+        Type.TIME: local_iso,
+        Type.BOOLEAN: bool,
+        Type.BYTES: partial(read_body, db),
+    }
+    return [(column.name, by_type[column.type]) for column in columns if column.type in by_type]
+
+
+def _convert(row: Row, conversions: Conversions) -> Row:
+    for name, convert in conversions:
+        if row[name] is not None:
+            row[name] = convert(row[name])
+    return row
+
+
+def read_skipped(db: Database, run_id: int, columns: tuple[Column, ...]) -> Iterator[Row]:
+    return (row for _, row in skipped_after(db, run_id, columns, -1))
+
+
+def skipped_after(
+    db: Database, run_id: int, columns: tuple[Column, ...], after: int
+) -> Iterator[tuple[int, Row]]:
+    """Each with its cursor."""
+    places = [(column.name, SKIPPED.columns.index(column)) for column in columns]
+    while records := db.query(_SELECT, (run_id, after)):
+        for record in records:
+            yield record[-1], {name: record[place] for name, place in places}
+        after = records[-1][-1]

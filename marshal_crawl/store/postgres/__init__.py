@@ -1,1 +1,0 @@
-"""The store in PostgreSQL, which several machines can share."""

@@ -1,0 +1,1 @@
+"""Store what the search index and the search server work from."""

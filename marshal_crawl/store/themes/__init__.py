@@ -1,0 +1,1 @@
+"""Store themes: clues, pages, records and held rounds."""

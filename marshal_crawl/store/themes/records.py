@@ -1,0 +1,133 @@
+"""Read a theme's records in force, and the log of their changes."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import orjson
+
+from marshal_crawl.model.tables import Column, Row, Type
+from marshal_crawl.model.themes.theme import URL_COLUMN
+from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.themes.themes import stored_theme
+
+_AT_ONCE = 500
+_STORED_AS: dict[Type, tuple[type, ...]] = {Type.NUMBER: (int, float), Type.BYTES: (dict,)}
+_CHANGES_AT_ONCE = 500
+
+
+def read_records(db: Database, theme: str, after: int = 0) -> Iterator[tuple[int, Row]]:
+    """Each record, after the cursor that goes on behind it. A file is given as its bytes."""
+    row_of = _row_maker(db, theme)
+    sql = """SELECT id, fields, url FROM current_record
+        WHERE theme = ? AND id > ? AND gone = 0 ORDER BY id LIMIT ?"""
+    while rows := db.query(sql, (theme, after, _AT_ONCE)):
+        yield from ((record_id, row_of(fields, url)) for record_id, fields, url in rows)
+        after = rows[-1][0]
+
+
+def records_in_order(db: Database, theme: str) -> Iterator[Row]:
+    """In an order that does not depend on which clue answered first. One call at a time."""
+    row_of = _row_maker(db, theme)
+    # The order is fixed at one moment, so a crawl that moves a record neither loses nor doubles it.
+    db.execute("CREATE TEMP TABLE IF NOT EXISTS ordered (place BIGINT PRIMARY KEY, id BIGINT)")
+    db.execute("DELETE FROM ordered")
+    count = db.execute(
+        """INSERT INTO ordered SELECT row_number() OVER (ORDER BY length(c.url), c.url, r.id), r.id
+        FROM current_record r
+        LEFT JOIN theme_page p ON p.key = r.page_key LEFT JOIN clue c ON c.id = p.clue_id
+        WHERE r.theme = ? AND r.gone = 0""",
+        (theme,),
+    )
+    places = "SELECT id FROM ordered WHERE place > ? AND place <= ? ORDER BY place"
+    records = "SELECT id, fields, url FROM current_record WHERE id IN ({})"
+    for start in range(0, count, _AT_ONCE):
+        ids = [record_id for (record_id,) in db.query(places, (start, start + _AT_ONCE))]
+        found = {row[0]: row[1:] for row in db.query_among(records, (), ids)}
+        yield from (row_of(*found[each]) for each in ids if each in found)
+
+
+def _row_maker(db: Database, theme: str) -> Callable[[str, str], Row]:
+    columns = stored_theme(db, theme).table.columns[:-1]
+    files = [column.name for column in columns if column.type is Type.BYTES]
+
+    def row_of(fields: str, url: str) -> Row:
+        row = shaped(columns, fields)
+        for name in files:
+            row[name] = _bytes(db, row[name])
+        row[URL_COLUMN] = url
+        return row
+
+    return row_of
+
+
+def shaped(columns: tuple[Column, ...], fields: str) -> Row:
+    """A record has the theme's present fields, whichever version of the theme extracted it."""
+    stored = orjson.loads(fields)
+    return {column.name: _shaped(column, stored.get(column.name)) for column in columns}
+
+
+def file_bytes(db: Database, file: dict[str, str]) -> bytes:
+    return read_body(db, bytes.fromhex(file["digest"]))
+
+
+def _shaped(column: Column, value: Any) -> Any:
+    if not isinstance(value, list):
+        value = _of_type(column.type, value)
+        return ([] if value is None else [value]) if column.many else value
+    values = [each for each in (_of_type(column.type, one) for one in value) if each is not None]
+    return values if column.many else next(iter(values), None)
+
+
+def _of_type(kind: Type, value: Any) -> Any:
+    if value is None or isinstance(value, _STORED_AS.get(kind, str)):
+        return value
+    if kind is Type.TEXT:
+        return value["url"] if isinstance(value, dict) else str(value)
+    return None
+
+
+def _bytes(db: Database, value: Any) -> Any:
+    if isinstance(value, list):
+        return [file_bytes(db, each) for each in value]
+    return value and file_bytes(db, value)
+
+
+class RecordChange(NamedTuple):
+    cursor: int
+    run_id: int
+    found_at: int
+    kind: str
+    url: str
+    key: str
+    version: int
+    # As JSON: this version, and the one before it unless that was pruned.
+    fields: str
+    old_fields: str | None
+
+
+def read_record_changes(
+    db: Database, theme: str, after: int = 0, since: int | None = None, run_id: int | None = None
+) -> Iterator[RecordChange]:
+    """The log from behind the cursor `after`, oldest first."""
+    given = {"c.theme = ?": theme, "c.changed_at >= ?": since, "c.crawl_id = ?": run_id}
+    given = {condition: value for condition, value in given.items() if value is not None}
+    sql = f"""SELECT c.sequence, c.crawl_id, c.changed_at, c.change, c.url, r.key, c.version,
+            c.fields, earlier.fields
+        FROM record_change c JOIN current_record r ON r.id = c.record_id
+        LEFT JOIN record_change earlier
+            ON earlier.record_id = c.record_id AND earlier.version = c.version - 1
+        WHERE {" AND ".join(given)} AND c.sequence > ?
+        ORDER BY c.sequence LIMIT {_CHANGES_AT_ONCE}"""
+    while rows := db.query(sql, [*given.values(), after]):
+        yield from map(RecordChange._make, rows)
+        after = rows[-1][0]
+
+
+def last_cursor(db: Database, theme: str) -> int:
+    return db.scalar("SELECT last_change FROM theme WHERE name = ?", (theme,)) or 0
+
+
+def has_crawl(db: Database, theme: str, run_id: int) -> bool:
+    sql = "SELECT 1 FROM theme_crawl WHERE theme = ? AND id = ?"
+    return db.scalar(sql, (theme, run_id)) is not None

@@ -1,0 +1,78 @@
+"""Bringing released walks into force. After a kill, the same calls carry on."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from marshal_crawl.model.themes.clues import EXTRACTED, Finding
+from marshal_crawl.model.times import now_ms
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.themes import clues
+from marshal_crawl.store.themes.staging import Stage, Staged, drop_walks, has_staged, read_staged
+from marshal_crawl.store.themes.versions import put_in_force, retire
+
+_ABSENT = "SELECT key FROM showing WHERE theme = ? AND is_absent = 1"
+
+
+def release(db: Database, theme: str, crawl_id: int) -> Iterator[Counter[str]]:
+    """Yields the counts of each of its short transactions."""
+    for some in read_staged(db, theme, Stage.RELEASED):
+        with db.transaction():
+            counts = put_in_force(db, theme, crawl_id, [p for each in some for p in each.pages])
+            db.execute_many(
+                "UPDATE showing SET is_absent = 1 WHERE theme = ? AND key = ? AND clue_id = ?",
+                [(theme, key, each.walk.clue_id) for each in some for key in each.absent],
+            )
+            _note_walks(db, theme, some)
+            drop_walks(db, [each.walk.clue_id for each in some])
+        yield counts
+    # Last, since a record may have moved to a clue that was released later.
+    if _has_absentees(db, theme):
+        with db.transaction():
+            gone = _retire_absentees(db, theme, crawl_id)
+        yield Counter(gone=gone)
+
+
+def is_under_way(db: Database, theme: str) -> bool:
+    return has_staged(db, theme, Stage.RELEASED) or _has_absentees(db, theme)
+
+
+def _has_absentees(db: Database, theme: str) -> bool:
+    return db.scalar(f"{_ABSENT} LIMIT 1", (theme,)) is not None
+
+
+def _retire_absentees(db: Database, theme: str, crawl_id: int) -> int:
+    absent = {key for (key,) in db.query(_ABSENT, (theme,))}
+    db.execute("DELETE FROM showing WHERE theme = ? AND is_absent = 1", (theme,))
+    sql = "SELECT key FROM showing WHERE theme = ? AND key IN ({})"
+    elsewhere = {key for (key,) in db.query_among(sql, (theme,), list(absent))}
+    return retire(db, theme, crawl_id, list(absent - elsewhere))
+
+
+def _note_walks(db: Database, theme: str, some: Sequence[Staged]) -> None:
+    walks = [each.walk for each in some]
+    extracted = [walk for walk in walks if walk.finding in EXTRACTED]
+    note_fitting(db, theme, [(walk.clue_id, walk.left_out) for walk in extracted])
+    db.execute_many(
+        "DELETE FROM fitting_clue WHERE clue_id = ?",
+        [(walk.clue_id,) for walk in walks if walk.finding in (Finding.MISFIT, Finding.GONE)],
+    )
+    # Only now, or dupRatio would keep the next round from what a held one had met.
+    clues.finish_walks(db, [(walk.clue_id, walk.cut_at) for walk in extracted])
+
+
+def note_fitting(db: Database, theme: str, clues: Sequence[tuple[int, int]]) -> None:
+    db.execute_many(
+        """INSERT INTO fitting_clue (theme, clue_id, left_out) VALUES (?, ?, ?)
+        ON CONFLICT (clue_id) DO UPDATE SET left_out = excluded.left_out""",
+        [(theme, *clue) for clue in clues],
+    )
+
+
+def end_accepted_clues(db: Database, theme: str) -> None:
+    """As their walks had ended them, unless they were renewed since."""
+    sql = """UPDATE clue SET {}, waiting_since = NULL WHERE id IN (
+        SELECT w.clue_id FROM staged_walk w JOIN clue c ON c.id = w.clue_id
+        WHERE w.theme = ? AND w.stage = ? AND w.renewals = c.renewals AND w.finding IN (?, ?))"""
+    place = (theme, Stage.SET_ASIDE.value)
+    db.execute(sql.format("state = 'extracted'"), (*place, *map(str, EXTRACTED)))
+    db.execute(sql.format("retry_at = ?"), (now_ms(), *place, *[Finding.MISFIT.value] * 2))

@@ -1,0 +1,139 @@
+"""The walks that wait for their round to be judged. No view, export or log reads these."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+import orjson
+
+from marshal_crawl.model.themes.clues import Finding
+from marshal_crawl.store.db.database import Database, placeholders
+from marshal_crawl.store.themes.clues import UNLISTED
+from marshal_crawl.store.themes.versions import PAGE_COLUMNS, FoundClue, PageRow
+
+_CLUES_AT_ONCE = 200
+_WALK_COLUMNS = "clue_id, crawl_id, finding, cut_at, left_out, failures, renewals"
+_CLUES_AT = "SELECT clue_id FROM staged_walk WHERE theme = ? AND stage = ?"
+
+
+class Stage(IntEnum):
+    UNJUDGED = 0
+    SET_ASIDE = 1
+    RELEASED = 2
+
+
+class Walk(NamedTuple):
+    clue_id: int
+    crawl_id: int
+    finding: str
+    cut_at: int | None
+    left_out: int
+    failures: int
+    renewals: int
+
+
+@dataclass
+class Staged:
+    walk: Walk
+    # As the clue's last released walk counted it. None unless that one fitted.
+    left_out_before: int | None
+    pages: list[PageRow] = field(default_factory=list)
+    # The keys of the records in force that earlier walks of the clue met.
+    shown_before: set[str] = field(default_factory=set)
+
+    @property
+    def is_known(self) -> bool:
+        return self.left_out_before is not None
+
+    @property
+    def keys(self) -> set[str]:
+        return {key for page in self.pages for key in page.records}
+
+    @property
+    def absent(self) -> set[str]:
+        """A record that has just lost a required field is still there."""
+        walk = self.walk
+        is_whole = walk.finding == Finding.WHOLE and walk.left_out <= (self.left_out_before or 0)
+        return self.shown_before - self.keys if is_whole or walk.finding == Finding.GONE else set()
+
+
+def stage_walks(db: Database, theme: str, walks: Sequence[Walk]) -> None:
+    """Each takes the place of its clue's earlier one. An open one is a walk that begins."""
+    db.execute_many(
+        "DELETE FROM staged_page WHERE clue_id = ? AND crawl_id <> ?",
+        ((walk.clue_id, 0 if walk.finding == Finding.OPEN else walk.crawl_id) for walk in walks),
+    )
+    changes = ", ".join(f"{name} = excluded.{name}" for name in Walk._fields[1:])
+    db.execute_many(
+        f"""INSERT INTO staged_walk (theme, stage, {_WALK_COLUMNS}) VALUES ({placeholders(9)})
+        ON CONFLICT (clue_id) DO UPDATE SET stage = excluded.stage, {changes}""",
+        {walk.clue_id: (theme, Stage.UNJUDGED.value, *walk) for walk in walks}.values(),
+    )
+
+
+def stage_pages(db: Database, pages: Sequence[PageRow]) -> None:
+    db.execute_many(
+        f"INSERT INTO staged_page ({PAGE_COLUMNS}, clues, records) VALUES ({placeholders(12)})",
+        (
+            (*page[:-2], *(orjson.dumps(part, tuple).decode() for part in page[-2:]))
+            for page in pages
+        ),
+    )
+
+
+def has_staged(db: Database, theme: str, stage: Stage) -> bool:
+    return db.scalar(f"{_CLUES_AT} LIMIT 1", (theme, stage.value)) is not None
+
+
+def read_staged(db: Database, theme: str, stage: Stage) -> Iterator[list[Staged]]:
+    """A few clues at a time, each with all its pages."""
+    sql = f"""SELECT (SELECT left_out FROM fitting_clue f WHERE f.clue_id = w.clue_id),
+            {_WALK_COLUMNS}
+        FROM staged_walk w WHERE theme = ? AND stage = ? AND clue_id > ? ORDER BY clue_id LIMIT ?"""
+    after = 0
+    while rows := db.query(sql, (theme, stage.value, after, _CLUES_AT_ONCE)):
+        found = {row[1]: Staged(Walk(*row[1:]), row[0]) for row in rows}
+        pages = f"""SELECT {PAGE_COLUMNS}, clues, records FROM staged_page
+            WHERE clue_id IN ({{}}) ORDER BY clue_id, number"""
+        for *row, clues, records in db.query_among(pages, (), list(found)):
+            row += [[FoundClue(*clue) for clue in orjson.loads(clues)], orjson.loads(records)]
+            found[row[1]].pages.append(PageRow(*row))
+        shown = "SELECT clue_id, key, crawl_id FROM showing WHERE clue_id IN ({})"
+        for clue_id, key, crawl_id in db.query_among(shown, (), list(found)):
+            if crawl_id != found[clue_id].walk.crawl_id:
+                found[clue_id].shown_before.add(key)
+        yield list(found.values())
+        after = rows[-1][1]
+
+
+def move(db: Database, theme: str, source: Stage, target: Stage) -> None:
+    sql = "UPDATE staged_walk SET stage = ? WHERE theme = ? AND stage = ?"
+    db.execute(sql, (target.value, theme, source.value))
+
+
+def set_aside(db: Database, theme: str) -> None:
+    """The unjudged walks are kept from coming into force, and their clues are due again."""
+    db.execute(
+        f"""UPDATE clue SET state = CASE WHEN state = 'extracted' THEN 'start' ELSE state END,
+            waiting_since = coalesce(waiting_since, ended_at, 0), retry_at = NULL
+        WHERE listing < {UNLISTED} AND id IN ({_CLUES_AT})""",
+        (theme, Stage.UNJUDGED.value),
+    )
+    move(db, theme, Stage.UNJUDGED, Stage.SET_ASIDE)
+
+
+def drop_stage(db: Database, theme: str, stage: Stage) -> None:
+    db.execute(f"DELETE FROM staged_page WHERE clue_id IN ({_CLUES_AT})", (theme, stage.value))
+    db.execute("DELETE FROM staged_walk WHERE theme = ? AND stage = ?", (theme, stage.value))
+
+
+def drop_walks(db: Database, clue_ids: Sequence[int]) -> None:
+    for table in ("staged_page", "staged_walk"):
+        db.execute_many(f"DELETE FROM {table} WHERE clue_id = ?", [(n,) for n in clue_ids])
+
+
+def doubt_walks(db: Database, clue_ids: Sequence[int]) -> None:
+    """What these did not meet may still be there."""
+    sql = "UPDATE staged_walk SET finding = ? WHERE clue_id = ?"
+    db.execute_many(sql, [(Finding.PART.value, clue_id) for clue_id in clue_ids])

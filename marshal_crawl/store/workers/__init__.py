@@ -1,0 +1,1 @@
+"""Store the workers of a run, their claims and their shares of each host."""

@@ -1,0 +1,190 @@
+"""Crawl one clue: from its pages to records, further clues and its new state."""
+
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from marshal_crawl.model.fetch_result import Problem
+from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.themes.clues import Clue, ClueState, Ending, has_caught_up
+from marshal_crawl.model.themes.crawl_step import NO_LIMIT, CrawlStep
+from marshal_crawl.model.themes.records import (
+    KeyConflict,
+    ThemePage,
+    keyed,
+    page_identity,
+    substance,
+)
+from marshal_crawl.model.themes.theme import FieldType, Theme
+from marshal_crawl.model.times import now_ms
+from marshal_crawl.model.urls import key_of
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.themes.clues import known_marks
+from marshal_crawl.themes.attachments import attach_files
+from marshal_crawl.themes.batch import Batch
+from marshal_crawl.themes.extracted_page import PageFailed, Shown
+from marshal_crawl.themes.pace import Pace
+from marshal_crawl.themes.pages import Pages, is_short_enough, keys_for
+from marshal_crawl.themes.tally import Tally
+
+
+class Turning:
+    """For one walk of one list."""
+
+    def __init__(self, db: Database, theme: Theme, step: CrawlStep, clue: Clue) -> None:
+        self._db = db
+        self._theme = theme
+        self._step = step
+        self._clue = clue
+        self._depth = None if step.depth == NO_LIMIT else step.depth
+        self._pages: set[int] = set()
+        self._marks: set[int] = set()
+
+    def repeats(self, shown: Shown) -> bool:
+        page = substance(self._theme, shown.found.records, shown.found.clues)
+        is_repeat = page in self._pages
+        self._pages.add(page)
+        return is_repeat
+
+    def ending_after(self, page: ThemePage, shown: Shown) -> Ending | None:
+        """None to go on. Notes on the page which of its items were not known."""
+        marks = self._marks_of(page)
+        if shown.by_click:
+            # A "more" button leaves the earlier items on the page.
+            marks -= self._marks
+        if self._theme.extraction.next_click:
+            self._marks |= marks
+        known = known_marks(self._db, self._clue.id, list(marks), self._depth)
+        page.unseen = list(marks - known)
+        count = page.number + 1
+        if not (shown.found.next_page or shown.found.can_click):
+            return Ending(ClueState.EXTRACTED)
+        if count == self._depth or has_caught_up(len(known), len(marks), self._step.dup_ratio):
+            return Ending(ClueState.EXTRACTED, cut_at=self._depth, is_cut=True)
+        if count >= limits().clue_pages:
+            error = past("clue_pages", "The list has too many pages")
+            return Ending(ClueState.EXTRACTED, error, cut_at=self._depth, is_shortfall=True)
+        return None
+
+    def _marks_of(self, page: ThemePage) -> set[int]:
+        # A walk that a wrong selector ended early must not vouch for the repaired one.
+        way = repr(self._theme.extraction.paging)
+        items = [f"{theme} {url}" for theme, url in page.clues] or page.records
+        return {key_of(f"{way} {item}") for item in items}
+
+
+@dataclass
+class Walker:
+    db: Database
+    theme: Theme
+    step: CrawlStep
+    pages: Pages
+    batch: Batch
+    tally: Tally
+    pace: Pace
+
+    @property
+    def has_enough(self) -> bool:
+        most = self.theme.options.max_pages
+        return most is not None and self.tally.outcome.pages >= most
+
+    async def walk(self, clue: Clue) -> None:
+        """A walk that is cut off leaves its clue due, to start again from its first page."""
+        turning = self.theme.extraction.paging and Turning(self.db, self.theme, self.step, clue)
+        number = left_out = 0
+        try:
+            async with aclosing(self.pages.of(clue)) as pages:
+                async for shown in pages:
+                    self.tally.answered(clue.url)
+                    page, ending = await self._read(clue, number, shown)
+                    if self.has_enough:
+                        return
+                    if ending is None and turning and turning.repeats(shown):
+                        ending = Ending(ClueState.EXTRACTED)
+                        break
+                    if ending is None and turning:
+                        ending = turning.ending_after(page, shown)
+                    self.batch.add_page(page)
+                    left_out += shown.found.left_out
+                    if ending or not turning:
+                        break
+                    number += 1
+                    await self.pace.after_page()
+                ending = ending or Ending(ClueState.EXTRACTED)
+                if left_out or self.step.scroll_more_pages:
+                    is_cut = ending.is_cut or self.step.scroll_more_pages > 0
+                    ending = replace(ending, left_out=left_out, is_cut=is_cut)
+                # Before the next await, so that the last page and the state commit together.
+                self._end(clue, ending)
+        except PageFailed as error:
+            self.tally.answered(clue.url, error.answer)
+            # Giving up on a later page would leave a gap behind it.
+            may_pass = error.may_pass or number > 0
+            is_shortfall = may_pass or (error.answer and error.answer.problem) is Problem.LIMIT
+            status = error.answer.status if error.answer and not number else None
+            message = _on(number, error)
+            self._end(
+                clue, Ending(ClueState.FAILED, message, may_pass, is_shortfall, status=status)
+            )
+        await self.pace.after_page()
+
+    def _end(self, clue: Clue, ending: Ending) -> None:
+        self.batch.add_ending(clue, ending)
+        self.tally.ended(clue, ending)
+
+    async def _read(self, clue: Clue, number: int, shown: Shown) -> tuple[ThemePage, Ending | None]:
+        found = shown.found
+        page = ThemePage(
+            clue, number, shown.url, shown.real_url, now_ms(), shown.text, shown.encoding, False
+        )
+        if found.misfit:
+            error = _on(number, f"The page does not fit: {found.misfit}")
+            return page, Ending(ClueState.UNKNOWNSCHEMA, error, may_pass=True, is_shortfall=True)
+        if shown.error:
+            return page, _themes_fault(_on(number, shown.error))
+        try:
+            identity = page_identity(shown.url, number, shown.by_click)
+            records = keyed(self.theme, found.records, identity)
+        except KeyConflict as conflict:
+            return page, _themes_fault(_on(number, conflict))
+        answers = [shown.answer] if shown.answer else []
+        if files := [f for f in self.theme.extraction.fields if f.type is FieldType.FILE]:
+            records = {key: dict(record) for key, record in records.items()}
+            session = self.pages.session_for(clue.home)
+            request = self.pages.requester(session)
+            answers += await attach_files(session, request, files, records.values(), self._on_file)
+        page.answers = keys_for(self.theme, answers)
+        page.fits, page.records, page.clues = True, records, self._clues(clue, shown)
+        self._note_losses(shown)
+        return page, None
+
+    def _clues(self, clue: Clue, shown: Shown) -> list[tuple[str, str]]:
+        clues = [(theme, self.pages.followed(url)) for theme, url in shown.found.clues]
+        rules = self.pages.session_for(clue.home).rules
+        wanted = [(theme, url) for theme, url in clues if rules.follows(url)]
+        if len(wanted) < len(clues):
+            self.tally.outcome.skipped["rules"] += len(clues) - len(wanted)
+        kept = [(theme, url) for theme, url in wanted if is_short_enough(url)]
+        if lost := len(wanted) - len(kept):
+            self.tally.leave_out("overlong clues", lost, shown.url, "a clue's URL is too long")
+        return kept
+
+    def _note_losses(self, shown: Shown) -> None:
+        found, leave_out = shown.found, self.tally.leave_out
+        if found.left_out:
+            detail = "a match of `each` lacks a required field, and gives no record"
+            leave_out("incomplete records", found.left_out, shown.url, detail)
+        for name, example in found.unreadable.items():
+            leave_out(f"unreadable {name}", 1, shown.url, f"{name}: {example}")
+
+    def _on_file(self, url: str, error: str | None) -> None:
+        self.pace.moved()
+        if error:
+            self.tally.leave_out("files", 1, url, error)
+
+
+def _themes_fault(error: str) -> Ending:
+    return Ending(ClueState.FAILED, error, may_pass=True, is_shortfall=True, is_themes_fault=True)
+
+
+def _on(number: int, error: object) -> str:
+    return f"Page {number + 1}: {error}" if number else str(error)

@@ -1,0 +1,120 @@
+"""Render a view as an HTML response, with numbers, times and values as plain text."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from marshal_crawl.model.times import local_iso, now_ms
+from marshal_crawl.model.urls import WEB_SCHEMES
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.web.context import context
+from marshal_crawl.web.pages.request import Asked, link
+
+_SPANS = (("d", 86_400), ("h", 3600), ("min", 60))
+_SIZES = (("MB", 1024**2), ("KB", 1024))
+Values = dict[str, Any]
+View = Callable[[Database, Asked], Values]
+
+
+def is_web_url(value: object) -> bool:
+    """Only these become links: a harvested `javascript:` URL must not."""
+    return isinstance(value, str) and value.startswith(WEB_SCHEMES) and " " not in value
+
+
+def as_text(value: Any) -> str:
+    """A file has no text, but an attachment that was not read has its URL."""
+    if isinstance(value, str):
+        return value
+    if value is None or isinstance(value, bytes):
+        return ""
+    if isinstance(value, list):
+        return ", ".join(filter(None, map(as_text, value)))
+    if isinstance(value, dict) and "url" in value:
+        return str(value["url"])
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def span(milliseconds: int) -> str:
+    seconds = abs(milliseconds) // 1000
+    fitting = (f"{round(seconds / size):,} {unit}" for unit, size in _SPANS if seconds >= 2 * size)
+    return next(fitting, f"{seconds} s" if seconds else "under 1 s")
+
+
+def from_now(moment: int) -> str:
+    ahead = moment - now_ms()
+    if abs(ahead) < 2000:
+        return "just now"
+    return f"in {span(ahead)}" if ahead > 0 else f"{span(ahead)} ago"
+
+
+def size(count: int) -> str:
+    fitting = (f"{count / each:,.1f} {unit}" for unit, each in _SIZES if count >= each)
+    return next(fitting, counted(count, "byte"))
+
+
+def wall_clock(iso: str) -> str:
+    return iso[:19].replace("T", " ")
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    "as_text": as_text,
+    "clipped": clipped,
+    "counted": counted,
+    "from_now": from_now,
+    "iso": local_iso,
+    "number": "{:,}".format,
+    "size": size,
+    "span": span,
+    "wall_clock": wall_clock,
+}
+
+
+def page(template: str) -> Callable[[View], Handler]:
+    """Makes a handler of a view. Both the view and its template run off the event loop."""
+
+    def decorate(view: View) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            asked = Asked.of(request)
+            return await context(request).in_thread(
+                lambda db: render(template, asked, view(db, asked))
+            )
+
+        return handle
+
+    return decorate
+
+
+def render(template: str, asked: Asked, values: Values, status: int = 200) -> web.Response:
+    text = _templates().get_template(template).render(values, asked=asked)
+    body = text.encode(errors="replace")
+    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("marshal_crawl.web.pages"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals.update(link=link, root="")
+    templates.filters.update(FILTERS)
+    templates.tests.update(web_url=is_web_url)
+    return templates
