@@ -24,7 +24,7 @@ from marshal_crawl.extract.visible import visible_text
 from marshal_crawl.model.urls import TypedUrl
 from marshal_crawl.search.index import IndexFolder
 from marshal_crawl.search.indexer import catch_up
-from marshal_crawl.search.searcher import Question, Search
+from marshal_crawl.search.searcher import Search, SearchRequest
 from marshal_crawl.search.upload import Remote, Upload
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.db.database import Database
@@ -125,7 +125,7 @@ def _compare_queries(db: Database, path: Path, records: list[Record]) -> None:
     with closing(sqlite3.connect(path)) as fts:
 
         def ours(query: str) -> int:
-            return Search(db, Question(query)).run(folder).total
+            return Search(db, SearchRequest(query)).run(folder).total
 
         def ask(sql: str, query: str) -> list[tuple]:
             return fts.execute(sql, (f"{{number title body}}: ({query})",)).fetchall()

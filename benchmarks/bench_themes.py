@@ -12,7 +12,7 @@ from benchmarks.support.nginx import nginx
 from benchmarks.support.report import at_least, at_most, print_table
 from benchmarks.support.timing import SCRAPY, measure, scratch
 from marshal_crawl.download.network import Network
-from marshal_crawl.model.themes.clues import ClueState, Ending
+from marshal_crawl.model.themes.clues import ClueResult, ClueState
 from marshal_crawl.model.themes.crawl_step import CrawlStep
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.db.database import Database
@@ -70,7 +70,7 @@ def add_finished_clues(db: Database, url: str, count: int) -> None:
     with db.transaction():
         add_typed_clues(db, "item", (f"{url}old-{n}.html" for n in range(count)))
         while clues := due_clues(db, "item", 1, None, 50_000):
-            end_clues(db, 0, [(clue, Ending(ClueState.EXTRACTED)) for clue in clues])
+            end_clues(db, 0, [(clue, ClueResult(ClueState.EXTRACTED)) for clue in clues])
 
 
 async def one_round(folder: Path, db: Database, network: Network | None = None) -> int:

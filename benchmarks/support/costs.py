@@ -13,8 +13,8 @@ from typing import Any
 from unittest.mock import patch
 
 from marshal_crawl.cli.main import main
-from marshal_crawl.harvest.breadth_first import Labeller
-from marshal_crawl.harvest.recent_set import Recent
+from marshal_crawl.harvest.breadth_first import BreadthFirstOrder
+from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.store.db.postgres.database import Postgres
 
 seconds = defaultdict[str, float](float)
@@ -43,14 +43,14 @@ def timed_transaction(db: Postgres) -> Iterator[None]:
 
 
 def forgetful(capacity: int) -> Any:
-    return Recent(capacity // 100)
+    return RecentSet(capacity // 100)
 
 
 if __name__ == "__main__":
     atexit.register(lambda: print(json.dumps({**seconds, "cpu": process_time()})))
     with (
         patch.object(Postgres, "transaction", timed_transaction),
-        patch.object(Labeller, "advance", timed("labelling")(Labeller.advance)),
-        patch("marshal_crawl.harvest.breadth_first.Recent", {str: forgetful}),
+        patch.object(BreadthFirstOrder, "advance", timed("labelling")(BreadthFirstOrder.advance)),
+        patch("marshal_crawl.harvest.breadth_first.RecentSet", {str: forgetful}),
     ):
         main()

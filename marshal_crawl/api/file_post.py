@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from marshal_crawl.file_post.destinations import FILE_NAME
-from marshal_crawl.file_post.request import Order
+from marshal_crawl.file_post.request import PostRequest
 from marshal_crawl.file_post.send import Posted, send
 
 
@@ -29,7 +29,7 @@ def post(
 
     Raises PostError, whose `code` says why; an earlier `output` is then left as it was.
     """
-    order = Order(
+    order = PostRequest(
         destination=destination or "",
         destinations=Path(destinations),
         file=os.fspath(file),

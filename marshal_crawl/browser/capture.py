@@ -9,10 +9,10 @@ from time import monotonic
 from marshal_crawl.browser.errors import BrowserLost, RenderFailed
 from marshal_crawl.browser.pdf import print_page
 from marshal_crawl.browser.screenshot import take_screenshot
-from marshal_crawl.browser.session import Browsing
+from marshal_crawl.browser.session import BrowserSession
 from marshal_crawl.browser.tab import Tab
 from marshal_crawl.errors import BadInput
-from marshal_crawl.model.fetch_result import Answer, Problem
+from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.options import Options
 
 _LATE_SECONDS = 10.0
@@ -62,7 +62,7 @@ class Capture:
 
 
 async def capture(
-    browsing: Browsing, answer: Answer, options: Options, columns: tuple[str, ...]
+    browsing: BrowserSession, answer: FetchResult, options: Options, columns: tuple[str, ...]
 ) -> Capture:
     result = Capture(answer.url)
     with _noting(result, "Not rendered", lost_too=True):

@@ -17,7 +17,7 @@ from marshal_crawl.browser.responses import PartCache, page_reply_of, reply_of
 from marshal_crawl.download.exchange import BrowserRequest
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError
-from marshal_crawl.model.fetch_result import Answer, Problem
+from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.urls import WEB_SCHEMES, without_userinfo
 
 _CACHED = frozenset({"Stylesheet", "Script", "Image", "Font"})
@@ -27,7 +27,7 @@ _STAY = {"responseCode": 204}
 
 
 @dataclass(frozen=True)
-class Allow:
+class Permissions:
     javascript: bool = True
     images: bool = True
     # Video, audio and what `embed` and `object` load.
@@ -44,10 +44,12 @@ class Allow:
 
 
 class Gateway:
-    def __init__(self, tools: DevTools, session: Session, allow: Allow, cache: PartCache) -> None:
+    def __init__(
+        self, tools: DevTools, session: Session, allow: Permissions, cache: PartCache
+    ) -> None:
         self.main_frame = ""
         # The first of the site's own parts that the page had to do without, and why.
-        self.missing: Answer | None = None
+        self.missing: FetchResult | None = None
         # The last URL of the site that a script or a click asked for in vain. Its reader resets it.
         self.failed_fetch: str | None = None
         self.requests = 0
@@ -56,13 +58,13 @@ class Gateway:
         self._session = session
         self._allow = allow
         self._cache = cache
-        self._page: Answer | None = None
+        self._page: FetchResult | None = None
         self._is_open = False
         self._tasks: set[asyncio.Task[None]] = set()
         self._awaited: set[asyncio.Task[None]] = set()
         self.quiet.set()
 
-    def expect(self, page: Answer) -> None:
+    def expect(self, page: FetchResult) -> None:
         """The gateway opens when the tab asks for this page. Until then the last page is asking."""
         self._page, self.missing, self.failed_fetch = page, None, None
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Hashable
 from typing import Any
 
 from marshal_crawl.extract.text import Text
-from marshal_crawl.model.fetch_result import Answer, Header
+from marshal_crawl.model.fetch_result import FetchResult, Header
 from marshal_crawl.model.limits import KB, MB
 
 # The body is whole and decompressed by now.
@@ -17,11 +17,11 @@ _SPENT_BY_A_PAGE = _SPENT | {"set-cookie", "content-disposition", "content-type"
 _CACHE_BYTES = 32 * MB
 
 
-def reply_of(answer: Answer) -> dict[str, Any]:
+def reply_of(answer: FetchResult) -> dict[str, Any]:
     return _reply(answer, [each for each in answer.headers if each[0].lower() not in _SPENT])
 
 
-def page_reply_of(answer: Answer) -> dict[str, Any]:
+def page_reply_of(answer: FetchResult) -> dict[str, Any]:
     """An HTML page that was fetched before, to be shown whatever its headers advise."""
     assert answer.body is not None
     headers = [each for each in answer.headers if each[0].lower() not in _SPENT_BY_A_PAGE]
@@ -38,7 +38,7 @@ def page_reply_of(answer: Answer) -> dict[str, Any]:
     return _reply(answer, headers) | {"responseCode": 200, "responsePhrase": "OK"}
 
 
-def _reply(answer: Answer, headers: list[Header]) -> dict[str, Any]:
+def _reply(answer: FetchResult, headers: list[Header]) -> dict[str, Any]:
     block = "\0".join(f"{name}: {value}" for name, value in headers)
     return {
         "responseCode": answer.status,
@@ -52,11 +52,13 @@ class PartCache:
     """Style sheets, scripts, images and fonts, fetched once for all the pages of a run."""
 
     def __init__(self) -> None:
-        self._answers: OrderedDict[Hashable, Answer] = OrderedDict()
-        self._fetching: dict[Hashable, asyncio.Task[Answer]] = {}
+        self._answers: OrderedDict[Hashable, FetchResult] = OrderedDict()
+        self._fetching: dict[Hashable, asyncio.Task[FetchResult]] = {}
         self._bytes = 0
 
-    async def get(self, key: Hashable, fetch: Callable[[], Coroutine[Any, Any, Answer]]) -> Answer:
+    async def get(
+        self, key: Hashable, fetch: Callable[[], Coroutine[Any, Any, FetchResult]]
+    ) -> FetchResult:
         if key in self._answers:
             self._answers.move_to_end(key)
             return self._answers[key]
@@ -69,8 +71,8 @@ class PartCache:
             task.cancel()
 
     async def _fetch(
-        self, key: Hashable, fetch: Callable[[], Coroutine[Any, Any, Answer]]
-    ) -> Answer:
+        self, key: Hashable, fetch: Callable[[], Coroutine[Any, Any, FetchResult]]
+    ) -> FetchResult:
         try:
             answer = await fetch()
         finally:
@@ -86,5 +88,5 @@ class PartCache:
         return answer
 
 
-def _weight(answer: Answer) -> int:
+def _weight(answer: FetchResult) -> int:
     return 4 * KB + (answer.body.size if answer.body else 0)

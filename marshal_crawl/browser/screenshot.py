@@ -6,7 +6,7 @@ from io import BytesIO
 
 from marshal_crawl.browser.errors import RenderFailed
 from marshal_crawl.browser.tab import Tab
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.options import Options
 
 _JPEG = ("JPEG", 65_500, {"quality": 90, "subsampling": 0})
@@ -25,7 +25,9 @@ _FORMATS: dict[str, tuple[str, int | None, dict[str, int] | dict[str, str]]] = {
 async def take_screenshot(tab: Tab, options: Options, left: float, height: int) -> bytes:
     width = options.site_width
     if width * height > limits().screenshot_pixels:
-        raise RenderFailed(past("screenshot_pixels", f"The page is {width:,} by {height:,} pixels"))
+        raise RenderFailed(
+            limit_exceeded("screenshot_pixels", f"The page is {width:,} by {height:,} pixels")
+        )
     # Always PNG: for a tall page, Chromium's own JPEG is empty.
     shot = await tab.tools.send(
         "Page.captureScreenshot",

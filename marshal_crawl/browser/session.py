@@ -12,11 +12,11 @@ from playwright.async_api import BrowserContext
 from marshal_crawl.browser.chromium import Chromium, Instance
 from marshal_crawl.browser.cookies import CookieBridge
 from marshal_crawl.browser.errors import BrowserLost, RenderFailed
-from marshal_crawl.browser.gateway import Allow
+from marshal_crawl.browser.gateway import Permissions
 from marshal_crawl.browser.responses import PartCache
 from marshal_crawl.browser.tab import Tab, script
 from marshal_crawl.download.session import Session
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 
 T = TypeVar("T")
 # Tabs spend much of their time waiting, so there are more of them than cores.
@@ -35,12 +35,12 @@ class _Context:
     idle: list[Tab] = field(default_factory=list)
 
 
-class Browsing:
+class BrowserSession:
     """Starts nothing until a page is opened. Its owner must `close` it."""
 
-    def __init__(self, session: Session, allow: Allow | None = None) -> None:
+    def __init__(self, session: Session, allow: Permissions | None = None) -> None:
         self._session = session
-        self._allow = allow or Allow()
+        self._allow = allow or Permissions()
         self._chromium = session.network.companion(Chromium)
         self._cache = PartCache()
         self._turns = asyncio.Semaphore(TABS)
@@ -57,7 +57,7 @@ class Browsing:
             spares = range(min(pages, TABS - 1))
             self._spares = [asyncio.create_task(self._open_spare()) for _ in spares]
 
-    async def visit(self, answer: Answer, work: Callable[[Tab], Awaitable[T]]) -> T:
+    async def visit(self, answer: FetchResult, work: Callable[[Tab], Awaitable[T]]) -> T:
         """`work` on the page, from the beginning again if the browser dies under it."""
         for _ in range(_ATTEMPTS - 1):
             with suppress(BrowserLost):
@@ -67,7 +67,7 @@ class Browsing:
             return await work(tab)
 
     @asynccontextmanager
-    async def open(self, answer: Answer, fragment: str = "") -> AsyncIterator[Tab]:
+    async def open(self, answer: FetchResult, fragment: str = "") -> AsyncIterator[Tab]:
         """A tab that has begun to load this HTML answer, which is not fetched again."""
         async with self._turns, self._chromium.turns:
             context, tab = await self._showing(answer, fragment)
@@ -96,7 +96,7 @@ class Browsing:
         finally:
             self._chromium.leave()
 
-    async def _showing(self, answer: Answer, fragment: str) -> tuple[_Context, Tab]:
+    async def _showing(self, answer: FetchResult, fragment: str) -> tuple[_Context, Tab]:
         seconds, context = self._session.options.timeout, self._context
         # With a fragment, a used tab might only scroll.
         if context and context.idle and not fragment:
@@ -147,7 +147,7 @@ class Browsing:
 
 
 async def _show(
-    context: _Context, tab: Tab, answer: Answer, fragment: str, seconds: float
+    context: _Context, tab: Tab, answer: FetchResult, fragment: str, seconds: float
 ) -> tuple[_Context, Tab]:
     async with _discarding_on_failure(tab):
         await context.cookies.to_browser(tab.tools)

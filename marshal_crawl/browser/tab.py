@@ -14,10 +14,10 @@ from playwright.async_api import BrowserContext
 from marshal_crawl.browser.devtools import DevTools, Event
 from marshal_crawl.browser.driver import Driver
 from marshal_crawl.browser.errors import Navigated, RenderFailed
-from marshal_crawl.browser.gateway import Allow, Gateway
+from marshal_crawl.browser.gateway import Gateway, Permissions
 from marshal_crawl.browser.responses import PartCache
 from marshal_crawl.download.session import Session
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.limits import KB
 
 _HELPERS = ("elements", "unfolding", "stilling", "helpers", "paper")
@@ -36,7 +36,9 @@ def script(name: str) -> str:
 class Tab:
     WINDOW_HEIGHT = 800
 
-    def __init__(self, driver: Driver, session: Session, allow: Allow, cache: PartCache) -> None:
+    def __init__(
+        self, driver: Driver, session: Session, allow: Permissions, cache: PartCache
+    ) -> None:
         self.tools = DevTools(driver, session.options.timeout)
         self.gateway = Gateway(self.tools, session, allow, cache)
         self.url = ""
@@ -70,7 +72,7 @@ class Tab:
         await self._set_width(self.width)
         self.gateway.main_frame = (await send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
 
-    async def show(self, answer: Answer, fragment: str, seconds: float) -> None:
+    async def show(self, answer: FetchResult, fragment: str, seconds: float) -> None:
         """Returns once this page has replaced the last one."""
         self.pages_shown += 1
         self._dialogs = 0

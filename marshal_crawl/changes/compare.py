@@ -9,7 +9,7 @@ from itertools import islice
 
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text, is_html
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import keep_parameters, without_tokens
 from marshal_crawl.store.bodies import read_body
@@ -22,7 +22,7 @@ _PARTICULAR = re.compile(r"[\d/]")
 _MOST_LINES = 3000
 
 
-class Reading:
+class ReadableVersion:
     """A version as a reader sees it. Nothing is read or parsed before it is asked for."""
 
     def __init__(self, db: Database, version: Version) -> None:
@@ -56,7 +56,7 @@ class Reading:
 
     @cached_property
     def _is_html(self) -> bool:
-        answer = Answer("", headers=[("content-type", self.version.content_type or "")])
+        answer = FetchResult("", headers=[("content-type", self.version.content_type or "")])
         return self.source is not None and is_html(answer, self.source)
 
 
@@ -69,14 +69,14 @@ def has_changed(db: Database, old: Version, new: Version, keys: Collection[str] 
     is_same_source = (old.text, old.rendered) == (new.text, new.rendered)
     if is_same_source and (old.links == new.links or (old.url == new.url and not new.rendered)):
         return False
-    before, after = Reading(db, old), Reading(db, new)
+    before, after = ReadableVersion(db, old), ReadableVersion(db, new)
     are_links_equal = old.links is not None and old.links == new.links
     if not are_links_equal and _targets(before, keys) != _targets(after, keys):
         return True
     return before.text != after.text
 
 
-def _targets(page: Reading, keys: Collection[str] | None) -> set[str]:
+def _targets(page: ReadableVersion, keys: Collection[str] | None) -> set[str]:
     if keys is None:
         return set(map(without_tokens, page.links))
     return {keep_parameters(url, keys) for url in page.links}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from marshal_crawl.changes.compare import Reading, text_diff
+from marshal_crawl.changes.compare import ReadableVersion, text_diff
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.times import local_iso
@@ -59,7 +59,10 @@ def _details(db: Database, change: PageChange) -> Row:
     both = versions(db, [each for each in (change.old_visit, change.new_visit) if each])
     if change.old_visit not in both or change.new_visit not in both:  # pruned
         return dict.fromkeys(("old", "diff", "links_added", "links_removed"))
-    old, new = Reading(db, both[change.old_visit]), Reading(db, both[change.new_visit])
+    old, new = (
+        ReadableVersion(db, both[change.old_visit]),
+        ReadableVersion(db, both[change.new_visit]),
+    )
     return {
         "old": {"Title": old.version.title, "StatusCode": old.version.status},
         "diff": None if old.text is None or new.text is None else text_diff(old.text, new.text),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from marshal_crawl.cli.terminal import printable
 from marshal_crawl.model.connection import Pair
-from marshal_crawl.schedule.crontab.parameters import Problem, errors_among
+from marshal_crawl.schedule.crontab.parameters import CrontabProblem, errors_among
 from marshal_crawl.schedule.plan import Plan
 
 
@@ -18,7 +18,7 @@ def print_plans(plans: list[Plan]) -> None:
         print()
 
 
-def print_problems(path: Path, problems: list[Problem]) -> None:
+def print_problems(path: Path, problems: list[CrontabProblem]) -> None:
     for problem in problems:
         print(printable(f"{path}, {problem}"))
     errors = len(errors_among(problems))

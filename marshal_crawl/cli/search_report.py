@@ -8,7 +8,7 @@ from marshal_crawl.cli.terminal import printable
 from marshal_crawl.export.outputs import StandardOutput
 from marshal_crawl.search.index import IndexFolder
 from marshal_crawl.search.indexer import catch_up, is_current
-from marshal_crawl.search.searcher import Question, Results
+from marshal_crawl.search.searcher import Results, SearchRequest
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.search.index import indexed_themes, log_of, request_indexing
 from marshal_crawl.store.themes.themes import stored_theme_names
@@ -28,7 +28,7 @@ def update_index(db: Database, theme: str | None, rebuild: bool) -> IndexFolder:
     return folder
 
 
-def print_results(db: Database, question: Question, results: Results, as_json: bool) -> None:
+def print_results(db: Database, question: SearchRequest, results: Results, as_json: bool) -> None:
     if as_json:
         StandardOutput().write(hit.as_row() for hit in results.hits)
     else:

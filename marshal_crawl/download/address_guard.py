@@ -23,7 +23,7 @@ class Route:
     error: str = ""
 
 
-class Routes:
+class AddressGuard:
     def __init__(
         self, network: Network, site: Site, options: Options, remote_reach: Reach | None
     ) -> None:

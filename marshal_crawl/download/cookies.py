@@ -6,7 +6,7 @@ from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from typing import Self, cast
 from urllib.request import Request
 
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 
 
 class Cookies:
@@ -27,7 +27,7 @@ class Cookies:
         for cookie in cookies:
             self.jar.set_cookie(cookie)
 
-    def take_from(self, answer: Answer) -> None:
+    def take_from(self, answer: FetchResult) -> None:
         if answer.header("set-cookie") is not None:
             self.jar.extract_cookies(cast(HTTPResponse, _Headers(answer)), Request(answer.url))
 
@@ -35,7 +35,7 @@ class Cookies:
 class _Headers:
     """What http.cookiejar takes for a response."""
 
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: FetchResult) -> None:
         self._headers = answer.headers
 
     def info(self) -> Self:

@@ -11,7 +11,7 @@ import pycurl
 from marshal_crawl.download.exchange import Exchange
 from marshal_crawl.errors import StoreError
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Problem, failure
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
 from marshal_crawl.model.urls import origin_of, origin_text
 
 _IDLE_CONNECTIONS = 128
@@ -29,7 +29,7 @@ class Transport:
         self._multi.setopt(pycurl.M_MAXCONNECTS, _IDLE_CONNECTIONS)
         self._spare: list[pycurl.Curl] = []
 
-    async def send(self, exchange: Exchange) -> Answer:
+    async def send(self, exchange: Exchange) -> FetchResult:
         handle = self._spare.pop() if self._spare else new_handle()
         receiver = _Receiver()
         aim(handle, exchange)
@@ -129,7 +129,7 @@ def trusted_certificates() -> str:
     )
 
 
-def explain(error: pycurl.error, exchange: Exchange) -> Answer:
+def explain(error: pycurl.error, exchange: Exchange) -> FetchResult:
     code, detail = error.args[0], str(error.args[1]).rstrip(".")
     url = exchange.url
     if code == pycurl.E_OPERATION_TIMEDOUT:

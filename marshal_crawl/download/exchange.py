@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Problem, failure
-from marshal_crawl.model.limits import KB, limits, past
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
+from marshal_crawl.model.limits import KB, limit_exceeded, limits
 
 # As loose as browsers are. IIS can put a substatus after the code, as in 404.1.
 STATUS_LINE = re.compile(r"HTTP/(\S+)[ \t]+(\d{3})(?:\.\d+)?(?!\S)(.*)", re.IGNORECASE)
@@ -37,9 +37,9 @@ class Exchange:
     # For a browser's requests, which may be neither GET nor POST.
     method: str | None = None
 
-    def answer(self, head: list[bytes], body: Body | None, seconds: float) -> Answer:
+    def answer(self, head: list[bytes], body: Body | None, seconds: float) -> FetchResult:
         """`head` is every header line received; a body of None was too large."""
-        answer = Answer(self.url, body=body, load_time=round(seconds * 1000))
+        answer = FetchResult(self.url, body=body, load_time=round(seconds * 1000))
         block = b"".join(head)
         if len(block) > limits().header_bytes:
             return self.headers_too_large()
@@ -50,24 +50,26 @@ class Exchange:
             self.refuse_body(answer)
         return answer
 
-    def refuse_body(self, answer: Answer) -> None:
+    def refuse_body(self, answer: FetchResult) -> None:
         answer.body, answer.problem = None, Problem.LIMIT
         answer.error = f"The body is larger than max_page_size ({self.max_bytes // KB:,} KB)"
 
-    def not_http(self) -> Answer:
+    def not_http(self) -> FetchResult:
         return failure(self.url, Problem.NO_ANSWER, "The server's answer is not HTTP")
 
-    def headers_too_large(self) -> Answer:
-        return failure(self.url, Problem.LIMIT, past("header_bytes", "The headers are too large"))
+    def headers_too_large(self) -> FetchResult:
+        return failure(
+            self.url, Problem.LIMIT, limit_exceeded("header_bytes", "The headers are too large")
+        )
 
-    def timed_out(self) -> Answer:
+    def timed_out(self) -> FetchResult:
         return failure(self.url, Problem.NO_ANSWER, f"{TIMED_OUT} after {self.timeout:g} s")
 
 
 TIMED_OUT = "Timed out"
 
 
-def _read_head(text: str, answer: Answer) -> None:
+def _read_head(text: str, answer: FetchResult) -> None:
     # A proxy's answer to CONNECT and 1xx answers come before the real one, and trailers after it.
     blocks = text.replace("\r\n", "\n").split("\n\n")
     block = next((each for each in reversed(blocks) if each[:5].upper() == "HTTP/"), "")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from marshal_crawl.download.compression import ACCEPTED
 from marshal_crawl.download.cookies import Cookies
-from marshal_crawl.model.fetch_result import Answer, Header
+from marshal_crawl.model.fetch_result import FetchResult, Header
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
 
@@ -52,7 +52,7 @@ class RequestHeaders:
         cookie = next((value for name, value in given.items() if name.lower() == "cookie"), None)
         return _with_cookie(lines, cookie.encode(errors="replace")) if cookie else lines
 
-    def learn_from(self, answer: Answer) -> None:
+    def learn_from(self, answer: FetchResult) -> None:
         self.cookies.take_from(answer)
         if not self._is_secure and answer.is_redirect and self._site.is_home(answer.url):
             # A site that moves a URL to https is an https site from then on.

@@ -17,7 +17,7 @@ import pycurl
 from marshal_crawl.download.curl import aim, explain, new_handle
 from marshal_crawl.download.exchange import STATUS_LINE, Exchange
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Problem, failure
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
 from marshal_crawl.model.limits import KB, limits
 from marshal_crawl.model.urls import origin_text
 
@@ -29,7 +29,7 @@ _STRAY = re.compile(rb"\x00|\r(?!\n)")
 _FRAMING = (b"content-length:", b"transfer-encoding:")
 
 
-def get_leniently(exchange: Exchange) -> Answer:
+def get_leniently(exchange: Exchange) -> FetchResult:
     """Blocks, so it runs in a thread."""
     began = time.monotonic()
     with new_handle() as handle:

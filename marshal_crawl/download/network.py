@@ -14,7 +14,7 @@ from marshal_crawl.download.exchange import Exchange
 from marshal_crawl.download.hosts import Host, Peers
 from marshal_crawl.download.lenient import get_leniently
 from marshal_crawl.download.robots import Robots
-from marshal_crawl.model.fetch_result import Answer, Problem, failure
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
 from marshal_crawl.model.urls import Origin
 
 _MOST_HOSTS = 4096
@@ -77,7 +77,7 @@ class Network:
                     host.peers = self.peer_makers[0](name, host) if self.peer_makers else None
                     host.wake()
 
-    async def send(self, exchange: Exchange, reach: Reach) -> Answer:
+    async def send(self, exchange: Exchange, reach: Reach) -> FetchResult:
         """One exchange, with its body decompressed. The caller has been through the guard."""
         answer = await self._transfer(exchange, reach)
         encoding = answer.header("content-encoding")
@@ -99,7 +99,7 @@ class Network:
         for transport in self._transports.values():
             await transport.close()
 
-    async def _transfer(self, exchange: Exchange, reach: Reach) -> Answer:
+    async def _transfer(self, exchange: Exchange, reach: Reach) -> FetchResult:
         try:
             return await self._transports[reach].send(exchange)
         except UnusualHeaders:

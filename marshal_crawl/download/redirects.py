@@ -3,16 +3,16 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from marshal_crawl.model.fetch_result import Answer, Problem, failure
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.urls import WEB_SCHEMES
 
-Hop = Callable[[str], Awaitable[Answer]]
+Hop = Callable[[str], Awaitable[FetchResult]]
 
 
 async def follow(
     url: str, hop: Hop, is_in_scope: Callable[[str], bool] | None = None, most: int | None = None
-) -> Answer:
+) -> FetchResult:
     """The last answer. A redirect that is not taken is itself the answer, with the reason.
 
     A URL may be asked for twice in one chain, since the first answer may have set a cookie.
@@ -28,7 +28,9 @@ async def follow(
         if hops == most:
             return answer
         if hops == limits().redirects:
-            return failure(url, Problem.LIMIT, past("redirects", "Too many redirects, or a loop"))
+            return failure(
+                url, Problem.LIMIT, limit_exceeded("redirects", "Too many redirects, or a loop")
+            )
         following = await hop(target)
         if following.problem is Problem.ROBOTS:
             return _not_followed(answer, f"Redirects to {target}, which robots.txt disallows")
@@ -45,5 +47,5 @@ async def follow(
     return answer
 
 
-def _not_followed(answer: Answer, error: str) -> Answer:
+def _not_followed(answer: FetchResult, error: str) -> FetchResult:
     return replace(answer, problem=Problem.NOT_FOLLOWED, error=error)

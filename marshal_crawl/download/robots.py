@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from protego import Protego
 
 from marshal_crawl.extract.text import Text
-from marshal_crawl.model.fetch_result import Answer, Problem, failure
-from marshal_crawl.model.limits import KB, limits, past
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
+from marshal_crawl.model.limits import KB, limit_exceeded, limits
 
 REDIRECTS = 5
 _PARSED_BYTES = 512 * KB
@@ -21,12 +21,12 @@ _AGENT_VERSION = re.compile(
 class Robots:
     rules: Protego | None = None
     # Set when the file could not be had, which forbids everything.
-    unreachable: Answer | None = None
+    unreachable: FetchResult | None = None
 
     def delay(self, user_agent: str) -> float:
         return float((self.rules and self.rules.crawl_delay(user_agent)) or 0)
 
-    def refusal(self, url: str, user_agent: str) -> Answer | None:
+    def refusal(self, url: str, user_agent: str) -> FetchResult | None:
         if self.unreachable:
             return _unreachable(url, self.unreachable)
         if self.rules is None:
@@ -34,12 +34,14 @@ class Robots:
         if not self.rules.can_fetch(url, user_agent):
             return failure(url, Problem.ROBOTS, "robots.txt disallows it")
         if (delay := self.delay(user_agent)) > limits().wait_seconds:
-            message = past("wait_seconds", f"robots.txt demands {delay:,.0f} s between requests")
+            message = limit_exceeded(
+                "wait_seconds", f"robots.txt demands {delay:,.0f} s between requests"
+            )
             return failure(url, Problem.LONG_WAIT, message)
         return None
 
 
-def read_robots(answer: Answer) -> Robots:
+def read_robots(answer: FetchResult) -> Robots:
     if answer.is_success and answer.body is not None:
         text = Text(answer.body.read()[:_PARSED_BYTES], "utf-8", answer.url).utf8.decode()
         return Robots(Protego.parse(_AGENT_VERSION.sub(r"\1", text)))
@@ -49,6 +51,6 @@ def read_robots(answer: Answer) -> Robots:
     return Robots(unreachable=answer)
 
 
-def _unreachable(url: str, answer: Answer) -> Answer:
+def _unreachable(url: str, answer: FetchResult) -> FetchResult:
     message = f"robots.txt could not be read, so nothing may be fetched. {answer.cause}"
     return failure(url, answer.problem or Problem.NO_ANSWER, message)

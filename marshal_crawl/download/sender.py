@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Mapping
 from functools import cache
 
-from marshal_crawl.download.address_guard import Route, Routes
+from marshal_crawl.download.address_guard import AddressGuard, Route
 from marshal_crawl.download.exchange import TIMED_OUT, BrowserRequest, Exchange
 from marshal_crawl.download.headers import RequestHeaders
 from marshal_crawl.download.hosts import Host, WaitTooLong
 from marshal_crawl.download.network import Network
-from marshal_crawl.model.fetch_result import Answer, Problem, failure
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.times import now_ms, parse_http_date
 from marshal_crawl.model.urls import origin_of
@@ -21,9 +21,9 @@ _LONG_POLL_SECONDS = 2.0
 _Asked = Mapping[str, str] | BrowserRequest | None
 
 
-class Sender:
+class RequestSender:
     def __init__(
-        self, network: Network, options: Options, routes: Routes, headers: RequestHeaders
+        self, network: Network, options: Options, routes: AddressGuard, headers: RequestHeaders
     ) -> None:
         self._network = network
         self._options = options
@@ -32,7 +32,7 @@ class Sender:
         self._connections = asyncio.Semaphore(options.max_concurrent_connections)
         self.attempts = 0
 
-    async def send(self, exchange: Exchange, delay: float, headers: _Asked = None) -> Answer:
+    async def send(self, exchange: Exchange, delay: float, headers: _Asked = None) -> FetchResult:
         retries = self._options.retries if exchange.body is None and not exchange.method else 0
         for attempt in range(retries):
             answer = await self._attempt(exchange, delay, headers)
@@ -41,7 +41,7 @@ class Sender:
             await asyncio.sleep(min(_FIRST_RETRY_PAUSE * 2**attempt, _LONGEST_RETRY_PAUSE))
         return await self._attempt(exchange, delay, headers)
 
-    async def _attempt(self, exchange: Exchange, delay: float, headers: _Asked) -> Answer:
+    async def _attempt(self, exchange: Exchange, delay: float, headers: _Asked) -> FetchResult:
         origin = origin_of(exchange.url)
         route = await self._routes.to(origin)
         if route.problem:
@@ -70,7 +70,7 @@ class Sender:
 
     async def _send_for_browser(
         self, exchange: Exchange, asked: BrowserRequest, route: Route, host: Host, began: float
-    ) -> Answer:
+    ) -> FetchResult:
         exchange.addresses, exchange.proxy = route.addresses, route.proxy
         exchange.headers = self._headers.lines_for_browser(exchange.url, asked.headers)
         # A script's long poll gives up its turn, or a few of them would shut out all else.
@@ -85,7 +85,7 @@ class Sender:
             leave()
 
 
-def _heed(answer: Answer, host: Host, began: float) -> Answer:
+def _heed(answer: FetchResult, host: Host, began: float) -> FetchResult:
     """Let an answer set the host's pace."""
     if answer.status in (429, 503):
         host.slow_down(began)
@@ -100,7 +100,7 @@ def _heed(answer: Answer, host: Host, began: float) -> Answer:
     return answer
 
 
-def _retry_after(answer: Answer) -> float:
+def _retry_after(answer: FetchResult) -> float:
     value = answer.header("retry-after") or ""
     if value.replace(".", "", 1).isdecimal():
         return float(value)
@@ -110,6 +110,6 @@ def _retry_after(answer: Answer) -> float:
     return 0 if until is None else (until - now) / 1000
 
 
-def _long_wait(url: str, seconds: float) -> Answer:
+def _long_wait(url: str, seconds: float) -> FetchResult:
     demand = f"{origin_of(url).server} demands a wait of {seconds:,.0f} s"
-    return failure(url, Problem.LONG_WAIT, past("wait_seconds", demand))
+    return failure(url, Problem.LONG_WAIT, limit_exceeded("wait_seconds", demand))

@@ -5,24 +5,24 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from marshal_crawl.download import robots
-from marshal_crawl.download.address_guard import Route, Routes
+from marshal_crawl.download.address_guard import AddressGuard, Route
 from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.cache import SharedResults
 from marshal_crawl.download.exchange import BrowserRequest, Exchange
 from marshal_crawl.download.headers import RequestHeaders
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.redirects import follow
-from marshal_crawl.download.sender import Sender
+from marshal_crawl.download.sender import RequestSender
 from marshal_crawl.model.accounts import Refusals, account_of
-from marshal_crawl.model.fetch_result import Answer, Problem, failure
-from marshal_crawl.model.limits import KB, MB, limits, past
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
+from marshal_crawl.model.limits import KB, MB, limit_exceeded, limits
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.rules import Rules
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.urls import WEB_SCHEMES, origin_of, origin_text
 
 if TYPE_CHECKING:
-    from marshal_crawl.download.signin.keeper import Keeper
+    from marshal_crawl.download.signin.keeper import SignInKeeper
 
 _UNSAFE = "The URL may sign out, delete or unsubscribe; safe_link_with_matching_url allows it"
 _ROBOTS_SECONDS = 24 * 3600
@@ -44,19 +44,19 @@ class Session:
         self.options = options
         self.headers = RequestHeaders(site, options)
         self._remote_reach = remote_reach
-        self._routes = Routes(network, site, options, remote_reach)
-        self._sender = Sender(network, options, self._routes, self.headers)
+        self._routes = AddressGuard(network, site, options, remote_reach)
+        self._sender = RequestSender(network, options, self._routes, self.headers)
         self._robots = SharedResults[robots.Robots](
             lambda found: 0 if found.unreachable else _ROBOTS_SECONDS
         )
         self.rules = Rules(options)
         self._has_account = account_of(options) is not None
-        self._keeper: Keeper | None = None
+        self._keeper: SignInKeeper | None = None
         if options.login or options.cookies:
             from marshal_crawl.download.signin import keeper
 
             refusals = refusals or Refusals()
-            self._keeper = keeper.Keeper(network, site, options, self._send, refusals)
+            self._keeper = keeper.SignInKeeper(network, site, options, self._send, refusals)
             self.headers.cookies = self._keeper.identity.cookies
 
     @property
@@ -64,7 +64,7 @@ class Session:
         """How many have ended, in any way: the sign that a run is not stuck."""
         return self._sender.attempts
 
-    async def get(self, url: str, *, stay_on_site: bool = False) -> Answer:
+    async def get(self, url: str, *, stay_on_site: bool = False) -> FetchResult:
         """The answer after redirects."""
         return await follow(url, self.request, self.site.includes if stay_on_site else None)
 
@@ -74,10 +74,10 @@ class Session:
         headers: Mapping[str, str] | None = None,
         body: bytes | None = None,
         max_bytes: int | None = None,
-    ) -> Answer:
+    ) -> FetchResult:
         """One URL, with no redirect followed. A body makes it a POST, which is never retried."""
         delay = await self._admit(url)
-        if isinstance(delay, Answer):
+        if isinstance(delay, FetchResult):
             return delay
         exchange = self._exchange(url, max_bytes or self.options.max_page_size * KB, body)
         if self._keeper and self.site.includes(url):
@@ -96,17 +96,17 @@ class Session:
 
     async def _send(
         self, url: str, headers: Mapping[str, str] | None, body: bytes | None
-    ) -> Answer:
+    ) -> FetchResult:
         """For signing in, which the user asked for whatever robots.txt says."""
         exchange = self._exchange(url, self.options.max_page_size * KB, body)
         return await self._sender.send(exchange, 0, headers)
 
-    async def request_for_browser(self, asked: BrowserRequest) -> Answer:
+    async def request_for_browser(self, asked: BrowserRequest) -> FetchResult:
         """One URL that a page in the browser asks for. Only a GET is retried."""
         url = asked.url
         # Fonts and libraries on other hosts are loaded as for any visitor of the page.
         delay = await self._admit(url, asked.is_document or self.site.includes(url))
-        if isinstance(delay, Answer):
+        if isinstance(delay, FetchResult):
             return delay
         exchange = self._exchange(url, self.options.max_page_size * KB, asked.body)
         exchange.method = None if asked.method == "GET" else asked.method
@@ -115,12 +115,12 @@ class Session:
             return await self._sender.send(exchange, delay, asked)
         return await keeper.fetch_for_browser(asked, partial(self._sender.send, exchange, delay))
 
-    async def _admit(self, url: str, heeds_robots: bool = True) -> Answer | float:
+    async def _admit(self, url: str, heeds_robots: bool = True) -> FetchResult | float:
         """The refusal, or else the delay that robots.txt asks for."""
         if not url.startswith(WEB_SCHEMES):
             return failure(url, Problem.REFUSED, "Only http and https URLs are fetched")
         if len(url) > limits().url_bytes:
-            return failure(url, Problem.LIMIT, past("url_bytes", "The URL is too long"))
+            return failure(url, Problem.LIMIT, limit_exceeded("url_bytes", "The URL is too long"))
         if self.is_unsafe(url):
             return failure(url, Problem.NOT_FOLLOWED, _UNSAFE)
         if self.options.ignore_robot_exclusion or not heeds_robots:

@@ -11,7 +11,7 @@ from warcio.warcwriter import WARCWriter
 
 from marshal_crawl.export.whole_file import WholeFile, writing
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Header
+from marshal_crawl.model.fetch_result import FetchResult, Header
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.archive import read_answers
 from marshal_crawl.store.pages.selection import Selection
@@ -58,12 +58,12 @@ def write_warc(db: Database, selection: Selection, stream: IO[bytes], name: str)
                 yield
 
 
-def _redirect(asked: str, final: Answer) -> Answer:
+def _redirect(asked: str, final: FetchResult) -> FetchResult:
     headers = [("Location", final.url)]
-    return Answer(asked, 302, "Found", "1.1", headers, Body(), fetched_at=final.fetched_at)
+    return FetchResult(asked, 302, "Found", "1.1", headers, Body(), fetched_at=final.fetched_at)
 
 
-def _record(writer: Any, answer: Answer, fields: dict[str, str]) -> Any:
+def _record(writer: Any, answer: FetchResult, fields: dict[str, str]) -> Any:
     assert answer.body is not None
     data = answer.body.read()
     # A WARC's readers know the text form of HTTP only.
@@ -80,7 +80,7 @@ def _record(writer: Any, answer: Answer, fields: dict[str, str]) -> Any:
     )
 
 
-def _headers(answer: Answer, length: int) -> list[Header]:
+def _headers(answer: FetchResult, length: int) -> list[Header]:
     untrue = _OF_THE_TRANSFER + (_OF_ENCODED_BYTES if answer.header("content-encoding") else ())
     headers = [
         (_ORIGINAL + name if name.lower() in untrue else name, value)

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
-from marshal_crawl.extract.fields import ExtractionError, FieldReader
+from marshal_crawl.extract.fields import FieldReader
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.selectors import SelectorError, compile_selector, selector_problems
-from marshal_crawl.extract.tree import Tree, require_shallow
+from marshal_crawl.extract.tree import ExtractionError, Tree, require_shallow
 from marshal_crawl.extract.visible import visible_text, visible_text_of
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.theme import Extraction
 from marshal_crawl.model.toml_table import FileProblems
 
 
-class Cutter:
+class DocumentSplitter:
     def __init__(self, extraction: Extraction, *, with_content: bool, as_html: bool) -> None:
         if problems := selector_problems(extraction.selectors):
             raise FileProblems(problems)
@@ -51,7 +51,7 @@ class Cutter:
         tree = reader.tree
         matches = self._each(tree, tree.root) if self._each else [tree.root]
         if len(matches) > limits().child_rows:
-            raise ExtractionError(past("child_rows", "The page has too many documents"))
+            raise ExtractionError(limit_exceeded("child_rows", "The page has too many documents"))
         size = 0
         for node in (match for match in matches if isinstance(match, LexborNode)):
             fields = {
@@ -63,7 +63,9 @@ class Cutter:
             # Matches within matches repeat their text.
             size += len(content or "")
             if self._each and size > limits().child_bytes:
-                raise ExtractionError(past("child_bytes", "The page's documents are too large"))
+                raise ExtractionError(
+                    limit_exceeded("child_bytes", "The page's documents are too large")
+                )
             yield {"Content": content} | fields
 
     def _content(self, html: Html, part: LexborNode | None) -> str | None:

@@ -9,7 +9,7 @@ import frostwork
 
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import fold_space
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.tables import AHREF, IMAGE, LINK, META, SCRIPT, Table
 
 READABLE_TEXT = ":not(script):not(style)::text"
@@ -116,9 +116,9 @@ def find_elements(html: Html, tables: Sequence[Table]) -> dict[Table, Matches]:
 
 def elements_of(table: Table, html: Html, found: Matches | None) -> list[Element]:
     if found is None:
-        raise TooManyElements(past("child_bytes", "too many anchors inside each other"))
+        raise TooManyElements(limit_exceeded("child_bytes", "too many anchors inside each other"))
     if len(found) > limits().child_rows:
-        raise TooManyElements(past("child_rows", f"{len(found):,} elements"))
+        raise TooManyElements(limit_exceeded("child_rows", f"{len(found):,} elements"))
     if table is AHREF:
         return _anchors(html, found)
     elements: list[Element] = [[values[0] if values else None for values in each] for each in found]

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborNode
 
-from marshal_crawl.extract.fields import ExtractionError, FieldReader
+from marshal_crawl.extract.fields import FieldReader
 from marshal_crawl.extract.selectors import SelectorError, compile_selector
-from marshal_crawl.extract.tree import Tree
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.extract.tree import ExtractionError, Tree
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.clues import page_address
 from marshal_crawl.model.themes.theme import Extraction, Field, FieldType
@@ -60,7 +60,7 @@ class Extractor:
         matches = self._each(tree, tree.root) if self._each else [tree.root]
         nodes = [match for match in matches if isinstance(match, LexborNode)]
         if len(nodes) > limits().child_rows:
-            raise ExtractionError(past("child_rows", "The page has too many records"))
+            raise ExtractionError(limit_exceeded("child_rows", "The page has too many records"))
         if each and not nodes:
             found.unmatched["each"] = each.text
             found.misfit = f"each ({each.text}) matched no element"

@@ -5,10 +5,9 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
-from marshal_crawl.errors import MarshalError
 from marshal_crawl.extract.links import Base
 from marshal_crawl.extract.selectors import Match, Select
-from marshal_crawl.extract.tree import Tree
+from marshal_crawl.extract.tree import ExtractionError, Tree
 from marshal_crawl.extract.values.dates import read_date
 from marshal_crawl.extract.values.errors import Ambiguous, Unreadable
 from marshal_crawl.extract.values.numbers import read_number
@@ -17,10 +16,6 @@ from marshal_crawl.model.themes.theme import Field, FieldType
 
 _LINKS = (FieldType.URL, FieldType.FILE)
 _QUOTED_LENGTH = 80
-
-
-class ExtractionError(MarshalError):
-    """A page cannot be read without a guess. The message says what the theme must add."""
 
 
 class FieldReader:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import frostwork
 from frostwork.encoding import codec_name
 
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.urls import WEB_SCHEMES, folder_of, origin_text, resolve
 
 _LONGEST_CACHED = 512
@@ -89,7 +89,7 @@ def _rooted_links(root: str, codec: str | None) -> dict[str, str]:
 _cached_resolve = lru_cache(maxsize=_MOST_CACHED // 2)(resolve)
 
 
-def with_refresh(links: list[str], answer: Answer) -> list[str]:
+def with_refresh(links: list[str], answer: FetchResult) -> list[str]:
     """A Refresh header leads on as the meta element does."""
     value = answer.header("refresh")
     if value is None or not answer.is_success:
@@ -102,7 +102,7 @@ def with_refresh(links: list[str], answer: Answer) -> list[str]:
     return list(dict.fromkeys([*Base(answer.url).targets([refresh.url]), *links]))
 
 
-def without_session(links: list[str], answer: Answer) -> list[str]:
+def without_session(links: list[str], answer: FetchResult) -> list[str]:
     """Java servers put a new session's id into every link, in case its cookie is refused.
 
     Kept, it would give those pages a second row, under a URL that is new in every run.

@@ -5,7 +5,7 @@ import re
 from frostwork import encoding
 
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = ("", "unknown/unknown", "application/unknown", "*/*")
@@ -21,14 +21,14 @@ _MARKUP = re.compile(
 _WHITE_SPACE = re.compile(r"[ \t\n\r\f]+")
 
 
-def is_html(answer: Answer, data: bytes) -> bool:
+def is_html(answer: FetchResult, data: bytes) -> bool:
     media_type = answer.media_type
     if media_type in _HTML_TYPES:
         return not data.startswith(_SIGNATURES)
     return media_type in _UNKNOWN_TYPES and bool(_MARKUP.match(data))
 
 
-def is_text(answer: Answer, data: bytes) -> bool:
+def is_text(answer: FetchResult, data: bytes) -> bool:
     media_type = answer.media_type
     if media_type in _HTML_TYPES:
         return is_html(answer, data)

@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from marshal_crawl.extract.fields import ExtractionError
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.errors import MarshalError
+from marshal_crawl.model.limits import limit_exceeded, limits
 
 Element = etree._Element
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -20,6 +20,10 @@ _NEVER_PILE_UP = frozenset(
     b"""a area base br col dd dt embed hr img input li link meta option p param path source td th
     tr track wbr circle ellipse line polygon polyline rect stop use""".split()
 )
+
+
+class ExtractionError(MarshalError):
+    """A page cannot be read without a guess. The message says what the theme must add."""
 
 
 class Tree:
@@ -100,7 +104,7 @@ def bounded_tree(utf8: bytes) -> Tree:
 def require_shallow(utf8: bytes) -> None:
     if is_too_deep(utf8):
         raise ExtractionError(
-            past("nested_elements", "The page has too many elements inside each other")
+            limit_exceeded("nested_elements", "The page has too many elements inside each other")
         )
 
 

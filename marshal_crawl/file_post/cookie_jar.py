@@ -13,8 +13,8 @@ import platformdirs
 from marshal_crawl.download.cookies import Cookies
 from marshal_crawl.errors import OutputError
 from marshal_crawl.export.whole_file import WholeFile, writing
-from marshal_crawl.file_post.errors import Code, failed
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.file_post.errors import PostErrorCode, failed
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.urls import origin_of
 
 FOLDER_VARIABLE = "MARSHAL_POST_COOKIES"
@@ -53,12 +53,12 @@ class Jar:
         name = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16] if identity else "urls"
         self._path = Path(folder, f"{name}.json")
         self._policy = _Policy(subdomains)
-        self._unsaved: list[Answer] = []
+        self._unsaved: list[FetchResult] = []
 
     def header_for(self, url: str) -> str | None:
         return Cookies(self._load()).header_for(url)
 
-    def take_from(self, answer: Answer) -> None:
+    def take_from(self, answer: FetchResult) -> None:
         if answer.header("set-cookie") is None:
             return
         import filelock  # slow to import, and most answers set no cookie
@@ -82,7 +82,7 @@ class Jar:
         except (OSError, ValueError, TypeError) as error:
             reason = error.strerror if isinstance(error, OSError) else "it is damaged"
             message = f"Cannot read the cookies in {self._path}: {reason}. Delete it to start anew."
-            raise failed(Code.COOKIES_UNREADABLE, message) from None
+            raise failed(PostErrorCode.COOKIES_UNREADABLE, message) from None
         for answer in self._unsaved:
             Cookies(jar).take_from(answer)
         return jar

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.file_post.errors import Code, coded, failed
+from marshal_crawl.file_post.errors import PostErrorCode, coded, failed
 from marshal_crawl.model import option_values
 from marshal_crawl.model.names import fold, unknown
 from marshal_crawl.model.toml_table import FileProblems, TomlFile, TomlTable
@@ -86,8 +86,8 @@ def read_setting(name: str, value: object) -> Any:
 def find_destination(text: str, file: Path) -> Destination:
     if not (text := text.strip()):
         message = f"No destination was given. Give a URL, or a name from {file}."
-        raise failed(Code.DESTINATION_MISSING, message)
-    with coded(Code.BAD_DESTINATION):
+        raise failed(PostErrorCode.DESTINATION_MISSING, message)
+    with coded(PostErrorCode.BAD_DESTINATION):
         if re.search("[:/]", text):
             return _at(text)
         tables = _tables(file)
@@ -103,7 +103,9 @@ def find_destination(text: str, file: Path) -> Destination:
         if tables
         else f"Unknown destination {text[:60]!r}. Add [{text[:60]}] with its url to {file}"
     )
-    raise failed(Code.DESTINATION_NOT_FOUND, f"{problem}; a URL starts with https:// or http://.")
+    raise failed(
+        PostErrorCode.DESTINATION_NOT_FOUND, f"{problem}; a URL starts with https:// or http://."
+    )
 
 
 def _at(text: str) -> Destination:

@@ -7,7 +7,7 @@ from enum import Enum
 from marshal_crawl.errors import BadInput, MarshalError, RunFailed
 
 
-class Code(Enum):
+class PostErrorCode(Enum):
     """Each value is the category and the error type. The code itself is the name in lower case."""
 
     DESTINATION_MISSING = "input", "DestinationMissing"
@@ -30,7 +30,7 @@ class Code(Enum):
 
 
 class PostError(MarshalError):
-    def __init__(self, code: Code, message: str) -> None:
+    def __init__(self, code: PostErrorCode, message: str) -> None:
         super().__init__(code, message)
         self.code = code.name.lower()
         self.category, self.type = code.value
@@ -50,12 +50,12 @@ class _FailedPost(PostError, RunFailed):
     pass
 
 
-def failed(code: Code, message: str) -> PostError:
+def failed(code: PostErrorCode, message: str) -> PostError:
     return (_BadPost if code.value[0] == "input" else _FailedPost)(code, message)
 
 
 @contextmanager
-def coded(code: Code, kind: type[MarshalError] = MarshalError) -> Iterator[None]:
+def coded(code: PostErrorCode, kind: type[MarshalError] = MarshalError) -> Iterator[None]:
     """Gives a code to the errors of parts that know nothing of POST."""
     try:
         yield

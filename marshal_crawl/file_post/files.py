@@ -10,10 +10,10 @@ from typing import IO
 
 from marshal_crawl.download.compression import BrokenStream, decompress
 from marshal_crawl.export.whole_file import WholeFile, writing
-from marshal_crawl.file_post.errors import Code, failed
+from marshal_crawl.file_post.errors import PostErrorCode, failed
 from marshal_crawl.file_post.transfer import Sink, too_large
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.limits import limits
 
 STANDARD_STREAM = "-"
@@ -33,11 +33,11 @@ def open_upload(name: str) -> Iterator[IO[bytes]]:
                 shutil.copyfileobj(pipe, file)
         except OSError as error:
             message = f"Cannot read {name}: {error.strerror}. Check the path of the file to send."
-            raise failed(Code.FILE_UNREADABLE, message) from None
+            raise failed(PostErrorCode.FILE_UNREADABLE, message) from None
         yield file
 
 
-class Output:
+class ResponseFile:
     """Opened before the POST, so that an answer with no place to go is never asked for."""
 
     def __init__(self, name: str, xhtml: bool) -> None:
@@ -49,13 +49,13 @@ class Output:
         self.limit = "xhtml_bytes" if xhtml else "post_answer_bytes"
         self.size = 0
 
-    def sink_for(self, answer: Answer) -> Sink:
+    def sink_for(self, answer: FetchResult) -> Sink:
         if self._file and not self._xhtml and not answer.header("content-encoding"):
             return self._write
         self._held = Body()
         return self._held.write
 
-    def commit(self, answer: Answer) -> None:
+    def commit(self, answer: FetchResult) -> None:
         for piece in self._converted(self._held, answer) if self._held else ():
             self._write(piece)
         with writing(self._name):
@@ -72,13 +72,13 @@ class Output:
             self._stream.write(data)
         self.size += len(data)
 
-    def _converted(self, packed: Body, answer: Answer) -> Iterable[bytes]:
+    def _converted(self, packed: Body, answer: FetchResult) -> Iterable[bytes]:
         max_bytes = getattr(limits(), self.limit)
         try:
             body = decompress(packed, answer.header("content-encoding") or "", max_bytes)
         except BrokenStream as error:
             message = f"The compressed answer is broken: {error}. Check the server's log."
-            raise failed(Code.BROKEN_ANSWER, message) from None
+            raise failed(PostErrorCode.BROKEN_ANSWER, message) from None
         if body is None:
             raise too_large(self.limit)
         if not self._xhtml:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.file_post.destinations import Destination, find_destination, read_setting
-from marshal_crawl.file_post.errors import Code, coded
+from marshal_crawl.file_post.errors import PostErrorCode, coded
 
 PASSWORD_VARIABLE = "MARSHAL_POST_PASSWORD"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Order:
+class PostRequest:
     """A value of None leaves the choice to the destination. `-` is standard input or output."""
 
     destination: str
@@ -33,7 +33,7 @@ class Order:
     def target(self) -> Destination:
         """The destination with this order's path and settings laid over it."""
         found = find_destination(self.destination, self.destinations)
-        with coded(Code.BAD_OPTION):
+        with coded(PostErrorCode.BAD_OPTION):
             read_setting("content type", self.content_type)
             if not self.file or not self.output or self.output.endswith(("/", os.sep)):
                 raise BadInput("Name both files: the one to send, and the one for the answer.")

@@ -15,12 +15,12 @@ from marshal_crawl.download.signin.challenges import unsupported_schemes
 from marshal_crawl.errors import BadInput
 from marshal_crawl.file_post.cookie_jar import Jar
 from marshal_crawl.file_post.destinations import Destination
-from marshal_crawl.file_post.errors import Code, PostError, coded, failed
-from marshal_crawl.file_post.files import Output, open_upload
-from marshal_crawl.file_post.request import PASSWORD_VARIABLE, Order
+from marshal_crawl.file_post.errors import PostError, PostErrorCode, coded, failed
+from marshal_crawl.file_post.files import ResponseFile, open_upload
+from marshal_crawl.file_post.request import PASSWORD_VARIABLE, PostRequest
 from marshal_crawl.file_post.transfer import Sink, Transfer
-from marshal_crawl.model.fetch_result import Answer
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.urls import WEB_SCHEMES, Origin, origin_of, without_query
 from marshal_crawl.version import VERSION
 
@@ -33,7 +33,7 @@ _ADVICE = {
 }
 
 
-class Route:
+class PostRoute:
     def __init__(self, target: Destination) -> None:
         self._target = target
         self._home = origin_of(target.url)
@@ -65,7 +65,9 @@ class Route:
         addresses = (literal,) if literal else asyncio.run(look_up())
         if not addresses and not proxy:
             message = f"The host {origin.host} is not known. Check its spelling in the destination"
-            raise failed(Code.UNKNOWN_HOST, f"{message}, and whether this network needs a proxy.")
+            raise failed(
+                PostErrorCode.UNKNOWN_HOST, f"{message}, and whether this network needs a proxy."
+            )
         return addresses
 
     def _guard(self, url: str, addresses: tuple[str, ...]) -> None:
@@ -74,7 +76,9 @@ class Route:
             self._home_addresses = set(addresses)
         if any(reach_of(each) > self._reach for each in set(addresses) - self._home_addresses):
             message = f"The server redirects to {origin_of(url).server}, a more private address"
-            raise failed(Code.REDIRECT_REFUSED, f"{message} than its own. Check the destination.")
+            raise failed(
+                PostErrorCode.REDIRECT_REFUSED, f"{message} than its own. Check the destination."
+            )
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ class Posted:
         return f"Status {self.status}. Wrote {self.size:,} bytes to {output}."
 
 
-def send(order: Order) -> Posted:
+def send(order: PostRequest) -> Posted:
     """Works in a thread, where neither the caller's event loop nor Ctrl+C can get in the way."""
     stop = Event()
     with open_upload(order.file) as upload, ThreadPoolExecutor(1) as thread:
@@ -98,14 +102,14 @@ def send(order: Order) -> Posted:
             stop.set()
 
 
-def send_until(order: Order, stop: Event) -> Posted:
+def send_until(order: PostRequest, stop: Event) -> Posted:
     """For a caller that has a thread of its own."""
     with open_upload(order.file) as upload:
         return _Post(order, stop).run(upload)
 
 
 class _Post:
-    def __init__(self, order: Order, stop: Event) -> None:
+    def __init__(self, order: PostRequest, stop: Event) -> None:
         self._order, self._stop = order, stop
         self._target = order.target()
         self._jar = Jar(self._target.identity, order.subdomain_cookies)
@@ -116,9 +120,9 @@ class _Post:
     def run(self, upload: IO[bytes]) -> Posted:
         try:
             with (
-                coded(Code.OUTPUT_UNWRITABLE),
-                coded(Code.BAD_OPTION, BadInput),
-                closing(Output(self._order.output, self._order.xhtml)) as output,
+                coded(PostErrorCode.OUTPUT_UNWRITABLE),
+                coded(PostErrorCode.BAD_OPTION, BadInput),
+                closing(ResponseFile(self._order.output, self._order.xhtml)) as output,
             ):
                 answer = self._converse(upload, output)
                 output.commit(answer)
@@ -131,8 +135,8 @@ class _Post:
             raise
         return Posted(answer.status or 0, answer.header("content-type"), output.size)
 
-    def _converse(self, upload: IO[bytes] | None, output: Output) -> Answer:
-        route, url = Route(self._target), self._target.url
+    def _converse(self, upload: IO[bytes] | None, output: ResponseFile) -> FetchResult:
+        route, url = PostRoute(self._target), self._target.url
         for _ in range(limits().redirects + 1):
             answer = self._ask(route, url, upload, output)
             if self._is_wanted(answer):
@@ -142,24 +146,28 @@ class _Post:
                 if answer.status == 401:
                     advice = unsupported_schemes(answer.headers) or advice
                 status = f"{answer.status} {_printable(answer.reason or '')}".strip()
-                raise failed(Code.HTTP_STATUS, f"The server answered {status}. {advice}")
+                raise failed(PostErrorCode.HTTP_STATUS, f"The server answered {status}. {advice}")
             url = answer.header_url("location") or ""
             if not url.startswith(WEB_SCHEMES):
                 message = "The server redirects to something other than an http or https URL."
-                raise failed(Code.REDIRECT_REFUSED, f"{message} Check the destination.")
+                raise failed(PostErrorCode.REDIRECT_REFUSED, f"{message} Check the destination.")
             if upload is None or not _wants_the_file(answer, url):
                 upload = None
             elif not (self._order.resend and route.is_home(url)):
                 advice = ", or allow it with resend" if route.is_home(url) else ""
                 raise failed(
-                    Code.REDIRECT_REFUSED,
+                    PostErrorCode.REDIRECT_REFUSED,
                     f"The server answered {answer.status}: it wants the file sent again, to "
                     f"{without_query(url)}. Make that the destination{advice}.",
                 )
-        raise failed(Code.REDIRECT_REFUSED, past("redirects", "Too many redirects") + ".")
+        raise failed(
+            PostErrorCode.REDIRECT_REFUSED, limit_exceeded("redirects", "Too many redirects") + "."
+        )
 
-    def _ask(self, route: Route, url: str, upload: IO[bytes] | None, output: Output) -> Answer:
-        def on_head(answer: Answer) -> Sink | None:
+    def _ask(
+        self, route: PostRoute, url: str, upload: IO[bytes] | None, output: ResponseFile
+    ) -> FetchResult:
+        def on_head(answer: FetchResult) -> Sink | None:
             self._status = answer.status
             self._trace[-1] += f" -> {answer.status}"
             self._jar.take_from(answer)
@@ -178,11 +186,11 @@ class _Post:
         finally:
             self._was_sent |= transfer.is_connected
 
-    def _is_wanted(self, answer: Answer) -> bool:
+    def _is_wanted(self, answer: FetchResult) -> bool:
         return answer.is_success or (self._order.any_status and not answer.is_redirect)
 
 
-def _wants_the_file(answer: Answer, location: str) -> bool:
+def _wants_the_file(answer: FetchResult, location: str) -> bool:
     """Whether a redirect says "not here", so that a GET would pass for a POST that never landed."""
     if answer.status == 302:
         # Mostly "done, see there", but also how servers move to https or add a slash.

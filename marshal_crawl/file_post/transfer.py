@@ -13,10 +13,10 @@ import pycurl
 from marshal_crawl.download.curl import aim, explain, new_handle
 from marshal_crawl.download.exchange import Exchange
 from marshal_crawl.errors import Interrupted
-from marshal_crawl.file_post.errors import Code, PostError, failed
+from marshal_crawl.file_post.errors import PostError, PostErrorCode, failed
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Problem
-from marshal_crawl.model.limits import KB, past
+from marshal_crawl.model.fetch_result import FetchResult, Problem
+from marshal_crawl.model.limits import KB, limit_exceeded
 from marshal_crawl.model.urls import origin_of
 
 Sink = Callable[[bytes], object]
@@ -35,21 +35,25 @@ class Transfer:
     """`on_head` gets the status and headers, and says where the body goes: None for nowhere."""
 
     def __init__(
-        self, exchange: Exchange, limit: str, on_head: Callable[[Answer], Sink | None], stop: Event
+        self,
+        exchange: Exchange,
+        limit: str,
+        on_head: Callable[[FetchResult], Sink | None],
+        stop: Event,
     ) -> None:
         self._exchange = exchange
         self._limit = limit
         self._on_head = on_head
         self._stop = stop
         self._head: list[bytes] = []
-        self._answer: Answer | None = None
+        self._answer: FetchResult | None = None
         self._sink: Sink | None = None
         self._trouble: Exception | None = None
         self._progress = (0, 0, 0)
         self._moved_at = 0.0
         self.is_connected = False
 
-    def run(self, upload: IO[bytes] | None) -> Answer:
+    def run(self, upload: IO[bytes] | None) -> FetchResult:
         # libcurl sends again by itself only on a reused connection, and a new handle has none.
         with closing(new_handle()) as handle:
             self._prepare(handle, upload)
@@ -112,12 +116,18 @@ class Transfer:
         last = b"".join(self._head).rpartition(b"\nHTTP/")[2]
         return b"\n\r\n" in last or b"\n\n" in last
 
-    def _read_head(self) -> Answer:
+    def _read_head(self) -> FetchResult:
         if not self._has_whole_head():
-            raise failed(Code.BROKEN_ANSWER, "The headers were cut short. Check the server's log.")
+            raise failed(
+                PostErrorCode.BROKEN_ANSWER, "The headers were cut short. Check the server's log."
+            )
         answer = self._exchange.answer(self._head, Body(), 0)
         if answer.error:
-            code = Code.TOO_LARGE if answer.problem is Problem.LIMIT else Code.BROKEN_ANSWER
+            code = (
+                PostErrorCode.TOO_LARGE
+                if answer.problem is Problem.LIMIT
+                else PostErrorCode.BROKEN_ANSWER
+            )
             raise failed(code, f"{answer.error}.")
         self._answer, self._sink = answer, self._on_head(answer)
         return answer
@@ -141,30 +151,36 @@ class Transfer:
         if number in (pycurl.E_OPERATION_TIMEDOUT, pycurl.E_ABORTED_BY_CALLBACK):
             if not self.is_connected:
                 message = f"No connection to {server} within {seconds}. Check the network"
-                return failed(Code.CONNECT_TIMEOUT, f"{message}, or raise the timeout.")
+                return failed(PostErrorCode.CONNECT_TIMEOUT, f"{message}, or raise the timeout.")
             is_trickle = number == pycurl.E_OPERATION_TIMEDOUT
             what = "has slowed to a trickle" if is_trickle else f"was silent for {seconds}"
             message = f"Read timed out: {server} {what}. Check the server, or raise the timeout."
-            return failed(Code.READ_TIMEOUT, message)
+            return failed(PostErrorCode.READ_TIMEOUT, message)
         if number in _TLS_ERRORS:
             is_handshake = number == pycurl.E_SSL_CONNECT_ERROR
             advice = " Check that this port speaks https." if is_handshake else ""
-            return failed(Code.TLS_FAILED, f"{text}.{advice}")
+            return failed(PostErrorCode.TLS_FAILED, f"{text}.{advice}")
         if number == pycurl.E_READ_ERROR:
             message = "The file could not be read to its end. Send it when nothing is changing it."
-            return failed(Code.FILE_UNREADABLE, message)
+            return failed(PostErrorCode.FILE_UNREADABLE, message)
         if number == pycurl.E_FILESIZE_EXCEEDED:
             return too_large(self._limit)
         if self.is_connected:
-            return failed(Code.BROKEN_ANSWER, f"{text}. Check the server's log.")
+            return failed(PostErrorCode.BROKEN_ANSWER, f"{text}. Check the server's log.")
         if exchange.proxy:
             text = f"The proxy answered {tunnel_status}" if tunnel_status >= 300 else text
-            return failed(Code.PROXY_FAILED, f"{text}. Check the proxy's URL and password.")
-        return failed(Code.CONNECT_FAILED, f"{text}. Check the port, and that the server runs.")
+            return failed(
+                PostErrorCode.PROXY_FAILED, f"{text}. Check the proxy's URL and password."
+            )
+        return failed(
+            PostErrorCode.CONNECT_FAILED, f"{text}. Check the port, and that the server runs."
+        )
 
 
 def too_large(limit: str) -> PostError:
-    return failed(Code.TOO_LARGE, past(limit, "The answer has too many bytes") + ".")
+    return failed(
+        PostErrorCode.TOO_LARGE, limit_exceeded(limit, "The answer has too many bytes") + "."
+    )
 
 
 def _read(upload: IO[bytes], size: int) -> bytes:

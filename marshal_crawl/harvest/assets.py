@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from w3lib.url import parse_data_uri
 
 from marshal_crawl.harvest.fetcher import Fetcher
-from marshal_crawl.harvest.recent_set import Recent
+from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Problem, failure
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.page import Asset
 from marshal_crawl.model.urls import WEB_SCHEMES, key_of, origin_of
 from marshal_crawl.store.db.database import Database
@@ -28,8 +28,8 @@ class Assets:
         self._fetcher = fetcher
         self._keep = keep
         self._fetching: dict[int, asyncio.Task[None]] = {}
-        self._unstored: dict[int, Answer] = {}
-        self._stored = Recent[int](50_000)
+        self._unstored: dict[int, FetchResult] = {}
+        self._stored = RecentSet[int](50_000)
         self._turns: dict[str, asyncio.Semaphore] = {}
         self._failures = Counter[str]()
         self._is_cancelled = False
@@ -44,7 +44,7 @@ class Assets:
             if not task.cancelled():
                 task.result()
 
-    def answer_of(self, url: str) -> Answer | None:
+    def answer_of(self, url: str) -> FetchResult | None:
         """Of an asset that has been fetched."""
         return self._unstored.get(key_of(url)) or asset_in_run(self._db, self._run.id, url)
 
@@ -76,7 +76,7 @@ class Assets:
         del self._fetching[key]
         self._keep(Asset(url, answer))
 
-    async def _download(self, url: str) -> Answer:
+    async def _download(self, url: str) -> FetchResult:
         host = origin_of(url).server
         if host not in self._turns:
             self._turns[host] = asyncio.Semaphore(
@@ -85,18 +85,18 @@ class Assets:
         # Queueing here, not at the host, lets pages pass and lets us give up on a dead host.
         async with self._turns[host]:
             if self._failures[host] >= limits().host_failures:
-                message = past("host_failures", f"{host} failed too many times in a row")
+                message = limit_exceeded("host_failures", f"{host} failed too many times in a row")
                 return failure(url, Problem.NO_ANSWER, message)
             answer = await self._fetcher.asset(url)
         self._failures[host] = self._failures[host] + 1 if answer.is_host_failure else 0
         return answer
 
 
-def _inline(url: str) -> Answer:
+def _inline(url: str) -> FetchResult:
     if not url.startswith("data:"):
         return failure("", Problem.REFUSED, "Only valid http and https URLs are fetched")
     try:
         inline = parse_data_uri(url)
     except ValueError:
         return failure("", Problem.REFUSED, "The data: URL is not valid")
-    return Answer("", headers=[("Content-Type", inline.media_type)], body=Body(inline.data))
+    return FetchResult("", headers=[("Content-Type", inline.media_type)], body=Body(inline.data))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from marshal_crawl.changes.detect import track_changes
-from marshal_crawl.harvest.recent_set import Recent
+from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.harvest.scope import (
     advice_on,
     forks_again,
@@ -17,9 +17,9 @@ from marshal_crawl.harvest.scope import (
     lengthens_again,
     repeats_ancestor,
 )
-from marshal_crawl.harvest.sitemaps import Listing
+from marshal_crawl.harvest.sitemaps import SitemapListing
 from marshal_crawl.model.job import Job
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import Skip
 from marshal_crawl.model.urls import key_of, without_query
@@ -30,7 +30,7 @@ from marshal_crawl.store.pages.visits import FETCHED, Label, Trail, Visit, Visit
 _VISITS_AT_ONCE = 500
 
 
-class Labeller:
+class BreadthFirstOrder:
     def __init__(
         self, db: Database, job: Job, run: runs.Run, visits: Visits, outcome: Outcome
     ) -> None:
@@ -46,9 +46,9 @@ class Labeller:
         self.passed_over = 0
         self.start: Visit | None = None
         self.shortfall: str | None = None
-        self.seen = Recent[str](120_000)
+        self.seen = RecentSet[str](120_000)
         self._sitemaps: dict[str, list[str]] = {}
-        self._bodies = Recent[str](20_000)
+        self._bodies = RecentSet[str](20_000)
         self._variants = Counter[int]()
         self._nested_copies = 0
         self._labels: list[Label] = []
@@ -65,7 +65,7 @@ class Labeller:
         self._visits.add_labels([Label(key_of(url), url, 0, 1, None, None)], [])
         self.discovered = 1
 
-    def add_sitemaps(self, listing: Listing) -> None:
+    def add_sitemaps(self, listing: SitemapListing) -> None:
         """Their pages come after the start page's own links, and at the same depth."""
         self._sitemaps, self.shortfall = listing.pages, listing.shortfall
 
@@ -117,7 +117,7 @@ class Labeller:
             runs.save_progress(db, counted, self.labelled, self.discovered)
             return rest
 
-        outcome.skipped.update(db.insist(write))
+        outcome.skipped.update(db.retry_transaction(write))
         self._labels, self._trails, self._traps = [], [], []
         # Only now can the store answer for all that the set forgets.
         self.seen.trim()
@@ -178,7 +178,7 @@ class Labeller:
         self._nested_copies += 1
         if self._nested_copies == limits().nested_copies + 1:
             cause = f"Relative links lead to ever longer paths, such as {visit.url}"
-            self.shortfall = past("nested_copies", cause)
+            self.shortfall = limit_exceeded("nested_copies", cause)
         return self._nested_copies > limits().nested_copies
 
     def _label_links(self, parent: Visit, links: Sequence[str]) -> None:
@@ -207,9 +207,11 @@ class Labeller:
             self._variants[hash(path)] += 1
             if self._variants[hash(path)] > limits().query_variants:
                 label = label._replace(skip=Skip.QUERY_VARIANTS)
-                self.shortfall = past("query_variants", f"{path} has too many query variants")
+                self.shortfall = limit_exceeded(
+                    "query_variants", f"{path} has too many query variants"
+                )
         elif label.skip is Skip.URL_LENGTH:
-            self.shortfall = past("url_bytes", "A link's URL is too long")
+            self.shortfall = limit_exceeded("url_bytes", "A link's URL is too long")
         elif label.skip and (advice := advice_on(self._job, label.url, label.skip)):
             self._outcome.advice.setdefault(label.skip, advice)
         self._labels.append(label)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from marshal_crawl.browser.capture import Capture, capture
 from marshal_crawl.browser.chromium import find_chromium
-from marshal_crawl.browser.session import Browsing
+from marshal_crawl.browser.session import BrowserSession
 from marshal_crawl.download.session import Session
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.links import with_refresh
@@ -13,16 +13,16 @@ from marshal_crawl.extract.text import Text
 from marshal_crawl.extract.visible import visible_text
 from marshal_crawl.harvest.page_item import PageItem
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import Job
 
 
-class Rendering:
+class PageRenderer:
     def __init__(self, job: Job, session: Session) -> None:
         # Better to say so now than after the first download.
         find_chromium()
         self._job = job
-        self._browsing = Browsing(session)
+        self._browsing = BrowserSession(session)
         self._tasks: set[asyncio.Task[Capture]] = set()
         self._is_closed = False
 
@@ -30,7 +30,7 @@ class Rendering:
         """Only Chromium knows which selectors it takes, so it captures an empty page with this."""
         job = self._job
         if job.options.hide and job.captures:
-            empty = Answer(job.first_url, 200, headers=[("Content-Type", "text/html")])
+            empty = FetchResult(job.first_url, 200, headers=[("Content-Type", "text/html")])
             empty.body = Body(b"<link rel=icon href=data:,>")
             await capture(self._browsing, empty, replace(job.options, capture_delay=0), ("Image",))
 

@@ -6,7 +6,7 @@ from marshal_crawl.download.cache import SharedResults
 from marshal_crawl.extract.dependencies import Dependencies, of_page, of_sheet
 from marshal_crawl.extract.text import Text
 from marshal_crawl.harvest.assets import Assets
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 
 _FOR_THE_RUN = float("inf")
 
@@ -25,7 +25,9 @@ class DependencyFetcher:
         while sheets:
             met |= sheets
             if len(met) > limits().style_sheets:
-                self._assets.shortfall = past("style_sheets", "A page has too many style sheets")
+                self._assets.shortfall = limit_exceeded(
+                    "style_sheets", "A page has too many style sheets"
+                )
                 return
             imports = await asyncio.gather(*map(self._imports_of, sheets))
             sheets = {url for urls in imports for url in urls} - met

@@ -5,8 +5,8 @@ from typing import Any
 
 import orjson
 
-from marshal_crawl.extract.documents import Cutter
-from marshal_crawl.extract.fields import ExtractionError
+from marshal_crawl.extract.documents import DocumentSplitter
+from marshal_crawl.extract.tree import ExtractionError
 from marshal_crawl.harvest.page_item import PageItem
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.documents import FunctionFailed
@@ -25,7 +25,7 @@ class DocumentMaker:
         self._outcome = outcome
         self._function = recipe.function
         self._keeps_content = any(column.name == "Content" for column in recipe.columns)
-        self._cutter = Cutter(
+        self._splitter = DocumentSplitter(
             recipe.extraction,
             with_content=self._keeps_content or self._function is not None,
             as_html=job.options.retrieve_as_html,
@@ -48,23 +48,23 @@ class DocumentMaker:
             page.skip = Skip.DROPPED if documents else Skip.NO_DOCUMENT
 
     def _cut(self, item: PageItem) -> list[Row]:
-        page, cutter = item.page, self._cutter
+        page, splitter = item.page, self._splitter
         try:
             if item.html:
-                parts = cutter.cut(item.html, page.answer.url, item.html.encoding)
+                parts = splitter.cut(item.html, page.answer.url, item.html.encoding)
             else:
-                parts = cutter.cut_text(page.text.read()) if page.text else []
+                parts = splitter.cut_text(page.text.read()) if page.text else []
         except ExtractionError as error:
             _report(page, str(error))
             return []
-        for name, example in cutter.unreadable.items():
+        for name, example in splitter.unreadable.items():
             self._outcome.advice[f"field {name}"] = f"{name} is null where, for one, {example}."
-        return [{"Url": page.ticket.url, "Title": page.title} | part for part in parts]
+        return [{"Url": page.queued.url, "Title": page.title} | part for part in parts]
 
     def _finish(self, page: Page, document: Row) -> list[bytes]:
         try:
             documents = self._function(document) if self._function else [document]
-            return [self._encode({"Url": page.ticket.url} | each) for each in documents]
+            return [self._encode({"Url": page.queued.url} | each) for each in documents]
         except FunctionFailed as error:
             _report(page, str(error))
         except orjson.JSONEncodeError as error:
@@ -82,6 +82,6 @@ def _refuse(value: Any) -> None:
 
 
 def _report(page: Page, error: str) -> None:
-    logger.warning("%s: %s", page.ticket.url, error)
+    logger.warning("%s: %s", page.queued.url, error)
     if not page.incomplete:
         page.fall_short(error.rstrip("."))

@@ -6,7 +6,7 @@ from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Outline, Problem, failure
+from marshal_crawl.model.fetch_result import FetchResult, Outline, Problem, failure
 from marshal_crawl.model.limits import KB
 from marshal_crawl.model.times import parse_http_date
 from marshal_crawl.store.bodies import read_body
@@ -25,7 +25,7 @@ class Revalidator:
         self._session = session
         self._is_on = not session.options.fresh and has_history(db, run.variant)
 
-    async def request(self, url: str) -> Answer:
+    async def request(self, url: str) -> FetchResult:
         """After a 304, the stored answer with the new times."""
         run, session = self._run, self._session
         stored = self._is_on and stored_answer(self._db, run.variant, run.account or "", url)
@@ -49,7 +49,7 @@ class Revalidator:
         return same
 
 
-def _conditions(stored: Answer) -> dict[str, str]:
+def _conditions(stored: FetchResult) -> dict[str, str]:
     """A Last-Modified that was not yet past would vouch for later edits too."""
     if stored.header("etag") is None:
         modified = parse_http_date(stored.header("last-modified") or "")
@@ -67,12 +67,12 @@ class Fetcher:
         self._run = run
         self._revalidator = Revalidator(db, run, session)
         self._downloading: dict[str, asyncio.Event] = {}
-        self._unstored: dict[str, Answer] = {}
+        self._unstored: dict[str, FetchResult] = {}
         # Until something other than a page is fetched, the frontier alone rules out repeats.
         self._may_repeat = has_assets(db, run)
 
-    async def page(self, url: str) -> Answer:
-        async def hop(target: str) -> Answer:
+    async def page(self, url: str) -> FetchResult:
+        async def hop(target: str) -> FetchResult:
             if target != url:
                 if self.session.rules.skip.found_in_url(target):
                     return failure(target, Problem.NOT_FOLLOWED, "A skip rule matches it")
@@ -81,14 +81,14 @@ class Fetcher:
 
         return await follow(url, hop, self.session.site.includes)
 
-    async def asset(self, url: str) -> Answer:
+    async def asset(self, url: str) -> FetchResult:
         self._may_repeat = True
         return await follow(url, lambda target: self._once(target, target != url))
 
-    def stored(self, answer: Answer) -> None:
+    def stored(self, answer: FetchResult) -> None:
         self._unstored.pop(answer.url, None)
 
-    async def _once(self, url: str, is_hop: bool) -> Answer:
+    async def _once(self, url: str, is_hop: bool) -> FetchResult:
         while url in self._downloading:
             await self._downloading[url].wait()
         answer = self._unstored.get(url)
@@ -108,6 +108,6 @@ class Fetcher:
         return answer
 
 
-def _is_reusable(answer: Answer) -> bool:
+def _is_reusable(answer: FetchResult) -> bool:
     # A redirect may depend on a cookie that it has just set.
     return answer.is_good and not answer.is_redirect

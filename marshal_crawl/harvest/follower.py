@@ -7,12 +7,12 @@ from typing import Any
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import RunFailed
 from marshal_crawl.harvest.harvest import Harvest, Sink
-from marshal_crawl.harvest.loop import Fetching
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.harvest.loop import CrawlLoop
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.options import read_options
 from marshal_crawl.model.outcome import State
-from marshal_crawl.model.page import Ticket
+from marshal_crawl.model.page import QueuedUrl
 from marshal_crawl.model.tables import DOCUMENTS, TABLES, table_named
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages import runs
@@ -20,7 +20,7 @@ from marshal_crawl.store.workers import workers
 from marshal_crawl.workers.member import Member
 
 
-class HelpingHarvest(Harvest):
+class FollowerHarvest(Harvest):
     def __init__(
         self, details: dict[str, Any], db: Database, network: Network, member: Member
     ) -> None:
@@ -33,10 +33,10 @@ class HelpingHarvest(Harvest):
         if self.job.identity != self._run.identity:
             raise RunFailed("Its variables or files make it another harvest here.")
 
-    async def download(self, ticket: Ticket) -> Answer:
+    async def download(self, queued: QueuedUrl) -> FetchResult:
         if not self._has_greeted:
             await self._greet()
-        return await super().download(ticket)
+        return await super().download(queued)
 
     def close(self) -> None:
         self.stop(State.INTERRUPTED)
@@ -44,16 +44,16 @@ class HelpingHarvest(Harvest):
     async def _greet(self) -> None:
         """Pages may need the start page's cookies, and the store must not carry those."""
         async with self._greeting:
-            if not self._has_greeted and workers.report_of(self.db, self._member.crew).get(
+            if not self._has_greeted and workers.report_of(self.db, self._member.leader_id).get(
                 "cookies"
             ):
                 await self.session.get(self.job.first_url, stay_on_site=True)
             self._has_greeted = True
 
     async def _open(self) -> None:
-        self._equip(self._run, Fetching(self.db, self.job, self._run))
+        self._equip(self._run, CrawlLoop(self.db, self.job, self._run))
         self.fetching.member = self._member
 
-    async def _walk(self, dispatch: Callable[[Ticket], None], sink: Sink | None) -> None:
+    async def _walk(self, dispatch: Callable[[QueuedUrl], None], sink: Sink | None) -> None:
         while self.is_running:
             await self._step(dispatch)

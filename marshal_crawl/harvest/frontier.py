@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterable
 
 from marshal_crawl.model.job import Job
-from marshal_crawl.model.page import Ticket
+from marshal_crawl.model.page import QueuedUrl
 from marshal_crawl.model.urls import origin_of
 from marshal_crawl.store.pages.visits import Visits
 
@@ -18,7 +18,7 @@ class Frontier:
         self._per_host = job.options.connections_per_host
         self._has_other_hosts = bool(job.options.domains)
         self._next_rank = 0
-        self._ready: dict[str, deque[Ticket]] = {}
+        self._ready: dict[str, deque[QueuedUrl]] = {}
         self._ready_count = 0
         self._downloading = Counter[str]()
         # From the claim to the commit.
@@ -41,21 +41,21 @@ class Frontier:
         """Take more labelled URLs from the store. Returns whether there were any."""
         if self._next_rank >= discovered:
             return False
-        tickets = self._visits.waiting(self._next_rank, _CLAIMED_AT_ONCE)
-        last_rank = tickets[-1].rank if len(tickets) == _CLAIMED_AT_ONCE else None
+        queued_urls = self._visits.waiting(self._next_rank, _CLAIMED_AT_ONCE)
+        last_rank = queued_urls[-1].rank if len(queued_urls) == _CLAIMED_AT_ONCE else None
         self._next_rank = discovered if last_rank is None else last_rank + 1
         # Some were fetched ahead, and have been given their rank since.
-        self.add(ticket for ticket in tickets if ticket.key not in self._claimed)
-        return bool(tickets)
+        self.add(queued for queued in queued_urls if queued.key not in self._claimed)
+        return bool(queued_urls)
 
-    def add(self, tickets: Iterable[Ticket]) -> None:
-        for ticket in tickets:
-            self._claimed.add(ticket.key)
-            self._ready.setdefault(origin_of(ticket.url).server, deque()).append(ticket)
+    def add(self, queued_urls: Iterable[QueuedUrl]) -> None:
+        for queued in queued_urls:
+            self._claimed.add(queued.key)
+            self._ready.setdefault(origin_of(queued.url).server, deque()).append(queued)
             self._ready_count += 1
 
-    def take(self, most: int) -> list[Ticket]:
-        taken: list[Ticket] = []
+    def take(self, most: int) -> list[QueuedUrl]:
+        taken: list[QueuedUrl] = []
         for host, queue in list(self._ready.items()):
             count = min(self._per_host - self._downloading[host], len(queue), most - len(taken))
             taken += [queue.popleft() for _ in range(count)]
@@ -65,8 +65,8 @@ class Frontier:
         self._ready_count -= len(taken)
         return taken
 
-    def downloaded(self, ticket: Ticket) -> None:
-        self._downloading[origin_of(ticket.url).server] -= 1
+    def downloaded(self, queued: QueuedUrl) -> None:
+        self._downloading[origin_of(queued.url).server] -= 1
 
-    def stored(self, ticket: Ticket) -> None:
-        self._claimed.discard(ticket.key)
+    def stored(self, queued: QueuedUrl) -> None:
+        self._claimed.discard(queued.key)

@@ -5,17 +5,17 @@ from collections.abc import Awaitable, Callable, Collection, Iterable
 from itertools import chain, islice
 from typing import TypeVar
 
-from marshal_crawl.changes.compare import Reading, wording
+from marshal_crawl.changes.compare import ReadableVersion, wording
 from marshal_crawl.changes.detect import GONE_STATUSES, track_passed_over
 from marshal_crawl.changes.gone import branches, declare_gone, missed_pages
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
 from marshal_crawl.harvest.fetcher import Revalidator
 from marshal_crawl.harvest.page_item import read_page
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome, State
-from marshal_crawl.model.page import Page, Skip, Ticket
+from marshal_crawl.model.page import Page, QueuedUrl, Skip
 from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import key_of, without_query
 from marshal_crawl.store.db.counters import next_serial
@@ -40,7 +40,7 @@ _NOTICE = (
 _WORTH_A_QUERYS_TIME = 1000
 
 
-class Proof:
+class GoneVerifier:
     """Each method takes pages that the walk has missed."""
 
     def __init__(self, db: Database, run: Run, session: Session) -> None:
@@ -102,15 +102,15 @@ class Proof:
         if hub.titles_below and now.answer.url == url:
             return False
         old = versions(self._db, [page.visit_id]).get(page.visit_id)
-        before = old and Reading(self._db, old).source
+        before = old and ReadableVersion(self._db, old).source
         after, above = (each.text.read() if each.text else None for each in (now, parent))
         return after is not None and wording(above) == wording(after) != wording(before)
 
-    async def _ask(self, url: str) -> Answer:
+    async def _ask(self, url: str) -> FetchResult:
         return await follow(url, self._revalidator.request, self._session.site.includes)
 
     async def _read(self, url: str) -> Page:
-        return read_page(Ticket(0, url, None, 1), await self._ask(url)).page
+        return read_page(QueuedUrl(0, url, None, 1), await self._ask(url)).page
 
     async def _is_there(self, page: Absent) -> bool:
         return bool(page.present) and (await self._ask(page.url)).status not in GONE_STATUSES
@@ -126,7 +126,7 @@ class Proof:
         return found
 
 
-class Closing:
+class RunFinisher:
     """Made in the transaction that opens the run."""
 
     def __init__(self, db: Database, job: Job, run: Run, session: Session) -> None:
@@ -155,7 +155,7 @@ class Closing:
     async def _find_gone(
         self, missed: list[Absent], outcome: Outcome, sitemaps: Collection[str]
     ) -> str | None:
-        proof = Proof(self._db, self._run, self._session)
+        proof = GoneVerifier(self._db, self._run, self._session)
         notices = await proof.behind_notices(missed)
         missed = _without(missed, chain(*notices.values()))
         if self._job.options.sitemaps:

@@ -12,15 +12,15 @@ from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError, StoreError, needing_extra, unexpected
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.fetcher import Fetcher
-from marshal_crawl.harvest.gone import Closing
-from marshal_crawl.harvest.leader import Walk
-from marshal_crawl.harvest.loop import Fetching
+from marshal_crawl.harvest.gone import RunFinisher
+from marshal_crawl.harvest.leader import LeaderLoop
+from marshal_crawl.harvest.loop import CrawlLoop
 from marshal_crawl.harvest.sitemaps import read_sitemaps
 from marshal_crawl.harvest.verdict import advice_on_401
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome, State
-from marshal_crawl.model.page import Asset, Page, Ticket
+from marshal_crawl.model.page import Asset, Page, QueuedUrl
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.times import DAY_MS, local_iso, now_ms
 from marshal_crawl.store.db.database import Database, Lock
@@ -34,7 +34,7 @@ from marshal_crawl.store.refusals import StoredRefusals
 from marshal_crawl.store.workers.workers import reports_to
 
 if TYPE_CHECKING:
-    from marshal_crawl.harvest.browser import Rendering
+    from marshal_crawl.harvest.browser import PageRenderer
     from marshal_crawl.harvest.documents import DocumentMaker
     from marshal_crawl.harvest.rendered_cache import RenderedPages
 
@@ -75,11 +75,11 @@ def resume_or_create(db: Database, job: Job, is_query: bool) -> runs.Run:
 class Harvest:
     """Call `run` once, put the output in place, then `close`: a kill before that resumes."""
 
-    walk: Walk
-    fetching: Fetching
+    walk: LeaderLoop
+    fetching: CrawlLoop
     fetcher: Fetcher
     assets: Assets
-    rendering: "Rendering | None" = None
+    rendering: "PageRenderer | None" = None
     # Set by an owner that will ask for more tables of these pages.
     rendered: "RenderedPages | None" = None
 
@@ -112,18 +112,18 @@ class Harvest:
         """The pages that are final, and those known in all."""
         if self.outcome.run_id is None:
             return 0, 1
-        labeller = self.walk.labeller
-        ahead = labeller.discovered - labeller.labelled - labeller.left_out_ahead
+        breadth_first = self.walk.breadth_first
+        ahead = breadth_first.discovered - breadth_first.labelled - breadth_first.left_out_ahead
         known = self.outcome.pages + ahead
         return self.outcome.pages, min(known, self.job.options.max_pages or known)
 
-    async def run(self, dispatch: Callable[[Ticket], None], sink: Sink | None) -> None:
-        """Each dispatched ticket must go to `download`, and its page to `keep`."""
+    async def run(self, dispatch: Callable[[QueuedUrl], None], sink: Sink | None) -> None:
+        """Each dispatched URL must go to `download`, and its page to `keep`."""
         try:
             if self.job.needs_browser:
                 with needing_extra("browser"):
-                    from marshal_crawl.harvest.browser import Rendering
-                self.rendering = Rendering(self.job, self.session)
+                    from marshal_crawl.harvest.browser import PageRenderer
+                self.rendering = PageRenderer(self.job, self.session)
                 await self.rendering.check_hide()
             await self._open()
             try:
@@ -143,10 +143,10 @@ class Harvest:
         assert self.outcome.run_id is not None
         return run_selection(self.db, self.job, self.outcome.run_id)
 
-    async def download(self, ticket: Ticket) -> Answer:
-        answer = await self.fetcher.page(ticket.url)
-        if reason := self.fetching.downloaded(ticket, answer):
-            has_rows = ticket.depth > 1
+    async def download(self, queued: QueuedUrl) -> FetchResult:
+        answer = await self.fetcher.page(queued.url)
+        if reason := self.fetching.downloaded(queued, answer):
+            has_rows = queued.depth > 1
             advice = " The same command carries on from here." if has_rows else ""
             self.stop(State.STOPPED if has_rows else State.FAILED, f"{reason}.{advice}")
         self._changed.set()
@@ -184,37 +184,41 @@ class Harvest:
             self._lock = await wait_for_turn(self.db, self.job)
         with self.db.transaction():
             run = resume_or_create(self.db, self.job, self._is_query)
-            self.walk = Walk(self.db, self.job, run, self.outcome)
-            self._closing = Closing(self.db, self.job, run, self.session)
+            self.walk = LeaderLoop(self.db, self.job, run, self.outcome)
+            self._finisher = RunFinisher(self.db, self.job, run, self.session)
         self.outcome.run_id = run.id
         self._equip(run, self.walk)
 
-    def _equip(self, run: runs.Run, fetching: Fetching) -> None:
+    def _equip(self, run: runs.Run, fetching: CrawlLoop) -> None:
         self.fetching = fetching
         self.fetcher = Fetcher(self.db, run, self.session)
         self.assets = Assets(self.db, run, self.fetcher, self.keep)
 
-    async def _walk(self, dispatch: Callable[[Ticket], None], sink: Sink | None) -> None:
+    async def _walk(self, dispatch: Callable[[QueuedUrl], None], sink: Sink | None) -> None:
         walk = self.walk
-        async with self._crew():
+        async with self._with_workers():
             listing = await read_sitemaps(self.job, self.session)
-            walk.labeller.add_sitemaps(listing)
-            while self.is_running and not walk.labeller.is_finished:
+            walk.breadth_first.add_sitemaps(listing)
+            while self.is_running and not walk.breadth_first.is_finished:
                 if await self._step(dispatch):
                     await self._send(sink)
         if self.is_running:
             state, message = walk.verdict(self.assets.shortfall)
-            if state is State.FAILED and (start := walk.labeller.start) and start.status == 401:
+            if (
+                state is State.FAILED
+                and (start := walk.breadth_first.start)
+                and start.status == 401
+            ):
                 message = f"{message} {advice_on_401(stored_headers(self.db, start))}"
-            if shortfall := await self._closing.close(state, self.outcome, listing.pages):
+            if shortfall := await self._finisher.close(state, self.outcome, listing.pages):
                 state, message = State.INCOMPLETE, shortfall
             self.stop(state, message)
 
-    async def _step(self, dispatch: Callable[[Ticket], None]) -> bool:
+    async def _step(self, dispatch: Callable[[QueuedUrl], None]) -> bool:
         """Returns whether it has committed."""
         self._changed.clear()
-        for ticket in self.fetching.take():
-            dispatch(ticket)
+        for queued in self.fetching.take():
+            dispatch(queued)
         if not self.fetching.is_commit_due:
             await self._wait(self.fetching.seconds_to_wait)
             return False
@@ -224,19 +228,19 @@ class Harvest:
         return True
 
     @asynccontextmanager
-    async def _crew(self) -> AsyncIterator[None]:
+    async def _with_workers(self) -> AsyncIterator[None]:
         job, options = self.job, self.job.options
         if self.workers == 1 or options.max_concurrent_connections == 1 or not job.follows_links:
             yield
             return
-        from marshal_crawl.workers.assignment import HARVEST, Order, can_travel
-        from marshal_crawl.workers.leader import leading
+        from marshal_crawl.workers.assignment import HARVEST, Assignment, can_travel
+        from marshal_crawl.workers.leader import lead_workers
 
         run_id = self.outcome.run_id
         details = {"run": run_id, "table": job.table.name, "url": job.url, "options": options.typed}
         work, title = f"harvest {job.identity}", f"run {run_id}"
-        order = Order(HARVEST, work, title, self.workers, details, can_travel(options))
-        async with leading(self.db, self.session.network, order) as self.walk.member:
+        assignment = Assignment(HARVEST, work, title, self.workers, details, can_travel(options))
+        async with lead_workers(self.db, self.session.network, assignment) as self.walk.member:
             yield
             for report in reports_to(self.db, self.walk.member.id):
                 self.assets.shortfall = self.assets.shortfall or report["shortfall"]
@@ -268,7 +272,7 @@ class Harvest:
     async def _send(self, sink: Sink | None) -> None:
         if sink is None:
             return
-        last = self.walk.labeller.labelled - 1
+        last = self.walk.breadth_first.labelled - 1
         is_early = self.job.has_open_columns and self.is_running
         if last > self._sent and not is_early:
             pages = read_pages(self.db, self.selection(), self._sent)

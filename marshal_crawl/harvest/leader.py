@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from time import monotonic
 
-from marshal_crawl.harvest.breadth_first import Labeller
-from marshal_crawl.harvest.loop import COMMIT_PAGES, Fetching
-from marshal_crawl.harvest.prefetch import Scout
+from marshal_crawl.harvest.breadth_first import BreadthFirstOrder
+from marshal_crawl.harvest.loop import COMMIT_PAGES, CrawlLoop
+from marshal_crawl.harvest.prefetch import Prefetcher
 from marshal_crawl.harvest.verdict import verdict_on
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome, State
-from marshal_crawl.model.page import Asset, Page, Skip, Ticket
+from marshal_crawl.model.page import Asset, Page, QueuedUrl, Skip
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.workers.member import POLL_SECONDS
@@ -18,17 +18,17 @@ from marshal_crawl.workers.member import POLL_SECONDS
 _LABEL_SECONDS = 0.2
 
 
-class Walk(Fetching):
+class LeaderLoop(CrawlLoop):
     def __init__(self, db: Database, job: Job, run: Run, outcome: Outcome) -> None:
         super().__init__(db, job, run)
         self._outcome = outcome
-        self.labeller = Labeller(db, job, run, self._visits, outcome)
-        self._scout = Scout(job, self._visits, self.labeller)
+        self.breadth_first = BreadthFirstOrder(db, job, run, self._visits, outcome)
+        self._prefetcher = Prefetcher(job, self._visits, self.breadth_first)
         self._unlabelled_ranks: set[int] = set()
         self._labelled_at = 0.0
         self._owes_labels = False
         self.is_labelling = True
-        self.labeller.begin()
+        self.breadth_first.begin()
 
     @property
     def seconds_to_wait(self) -> float | None:
@@ -46,17 +46,19 @@ class Walk(Fetching):
         # At full speed, labelling several batches at once rewrites far fewer blocks of the indexes.
         self._owes_labels = len(pages) >= COMMIT_PAGES and not self._are_labels_due
         if not self._owes_labels:
-            self.is_labelling = self.labeller.advance()
+            self.is_labelling = self.breadth_first.advance()
             self._labelled_at, self._claim_at = monotonic(), 0
         for page in pages:
-            self._scout.note(page)
+            self._prefetcher.note(page)
         return pages, assets
 
     def verdict(self, other_shortfall: str | None) -> tuple[State, str | None]:
         """How a walk ends that has run out of URLs."""
-        start = self.labeller.start
+        start = self.breadth_first.start
         assert start is not None
-        state, message = verdict_on(self._job, start, self.labeller.shortfall or other_shortfall)
+        state, message = verdict_on(
+            self._job, start, self.breadth_first.shortfall or other_shortfall
+        )
         has_only_failures = not self._outcome.pages and self._outcome.skipped[Skip.FAILED]
         if state is State.INCOMPLETE and has_only_failures:
             return State.FAILED, f"No page gave a document. {message}"
@@ -68,29 +70,33 @@ class Walk(Fetching):
         return self.is_labelling or monotonic() > self._labelled_at + pause
 
     def _refill(self) -> bool:
-        if super()._refill() if self.member else self._frontier.claim(self.labeller.discovered):
+        if (
+            super()._refill()
+            if self.member
+            else self._frontier.claim(self.breadth_first.discovered)
+        ):
             return True
         is_held_up = not (self.is_labelling or self._owes_labels) and self._frontier.is_idle
-        if not is_held_up or not self._scout.has_leads:
+        if not is_held_up or not self._prefetcher.has_leads:
             return False
-        tickets = self._scout.find(self._job.options.connections_per_host, self.member)
-        self._frontier.add(tickets)
-        return bool(tickets)
+        queued_urls = self._prefetcher.find(self._job.options.connections_per_host, self.member)
+        self._frontier.add(queued_urls)
+        return bool(queued_urls)
 
     def _room(self) -> int:
         room = super()._room()
         max_pages = self._job.options.max_pages
-        # A crew is held to it by what it may claim.
+        # Several workers are held to it by what they may claim.
         if max_pages is None or self.member:
             return room
-        labelled = self.labeller.labelled
+        labelled = self.breadth_first.labelled
         self._unlabelled_ranks = {rank for rank in self._unlabelled_ranks if rank >= labelled}
         # As many as should fill the rest, at the share of pages that were wanted so far.
         kept = self._outcome.pages
-        needed = (max_pages - kept) * (kept + self.labeller.passed_over + 1) // (kept + 1)
+        needed = (max_pages - kept) * (kept + self.breadth_first.passed_over + 1) // (kept + 1)
         return min(room, needed - len(self._unlabelled_ranks))
 
-    def _count(self, tickets: list[Ticket]) -> None:
-        super()._count(tickets)
+    def _count(self, queued_urls: list[QueuedUrl]) -> None:
+        super()._count(queued_urls)
         if self._job.options.max_pages:
-            self._unlabelled_ranks.update(t.rank for t in tickets if t.rank is not None)
+            self._unlabelled_ranks.update(t.rank for t in queued_urls if t.rank is not None)

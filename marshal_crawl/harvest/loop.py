@@ -6,10 +6,10 @@ from time import monotonic
 
 from marshal_crawl.harvest.frontier import Frontier
 from marshal_crawl.model.body import BODIES_AT_ONCE
-from marshal_crawl.model.fetch_result import Answer, Problem
+from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.job import Job
-from marshal_crawl.model.limits import limits, past
-from marshal_crawl.model.page import Asset, Page, Ticket
+from marshal_crawl.model.limits import limit_exceeded, limits
+from marshal_crawl.model.page import Asset, Page, QueuedUrl
 from marshal_crawl.model.urls import origin_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.results import hash_ahead, store_results
@@ -23,10 +23,10 @@ COMMIT_SECONDS = 0.25
 # Pages that wait for their assets count too.
 _PAGES_IN_FLIGHT = BODIES_AT_ONCE // 4
 # What one worker keeps for hosts that must wait, the others cannot fetch.
-_MOST_CLAIMED_IN_A_CREW = 1000
+_MOST_CLAIMED_BY_A_WORKER = 1000
 
 
-class Fetching:
+class CrawlLoop:
     def __init__(self, db: Database, job: Job, run: Run) -> None:
         # Set while other processes work on the run too.
         self.member: Member | None = None
@@ -62,30 +62,32 @@ class Fetching:
         waiting = len(self._pages) + len(self._assets)
         return bool(is_starved) or seconds <= 0 or waiting >= COMMIT_PAGES
 
-    def take(self) -> list[Ticket]:
+    def take(self) -> list[QueuedUrl]:
         frontier = self._frontier
-        tickets = frontier.take(self._room())
-        self._count(tickets)
+        queued_urls = frontier.take(self._room())
+        self._count(queued_urls)
         while self._room() > 0 and frontier.is_hungry and self._refill():
             more = frontier.take(self._room())
             self._count(more)
-            tickets += more
-        return tickets
+            queued_urls += more
+        return queued_urls
 
-    def downloaded(self, ticket: Ticket, answer: Answer) -> str | None:
+    def downloaded(self, queued: QueuedUrl, answer: FetchResult) -> str | None:
         """Returns the reason to stop the run, if there is one."""
-        self._frontier.downloaded(ticket)
+        self._frontier.downloaded(queued)
         if answer.problem is Problem.LONG_WAIT:
             return answer.error
-        host = origin_of(ticket.url).server
+        host = origin_of(queued.url).server
         if not answer.is_host_failure:
             self._failures.pop(host, None)
         # Pages that failed before a resume do not count again, or they would stop it every time.
-        elif not ticket.failed_before:
+        elif not queued.failed_before:
             self._failures[host] += 1
             if self._failures[host] > limits().host_failures:
                 last = answer.error or f"status {answer.status}"
-                return past("host_failures", f"{host} failed too often in a row, last with: {last}")
+                return limit_exceeded(
+                    "host_failures", f"{host} failed too often in a row, last with: {last}"
+                )
         return None
 
     def keep(self, result: Page | Asset) -> None:
@@ -109,29 +111,29 @@ class Fetching:
 
         if pages or assets:
             hash_ahead(pages, assets)
-            self._db.insist(store)
+            self._db.retry_transaction(store)
         for page in pages:
-            self._frontier.stored(page.ticket)
+            self._frontier.stored(page.queued)
         return pages, assets
 
     def _refill(self) -> bool:
         member, frontier = self.member, self._frontier
         assert member is not None
-        if monotonic() < self._claim_at or frontier.claimed() > _MOST_CLAIMED_IN_A_CREW:
+        if monotonic() < self._claim_at or frontier.claimed() > _MOST_CLAIMED_BY_A_WORKER:
             return False
         options = self._job.options
         ranks = claims.open_ranks(self._db, self._run.id, options.max_pages)
         most = member.batch_size(options.connections_per_host)
-        tickets = claims.claim_visits(
+        queued_urls = claims.claim_visits(
             self._db, self._run.id, member.id, ranks, most, has_none=not frontier.claimed()
         )
-        frontier.add(tickets)
-        if not tickets:
+        frontier.add(queued_urls)
+        if not queued_urls:
             self._claim_at = monotonic() + POLL_SECONDS / 2
-        return bool(tickets)
+        return bool(queued_urls)
 
     def _room(self) -> int:
         return self._most_in_flight - self._in_flight
 
-    def _count(self, tickets: list[Ticket]) -> None:
-        self._in_flight += len(tickets)
+    def _count(self, queued_urls: list[QueuedUrl]) -> None:
+        self._in_flight += len(queued_urls)

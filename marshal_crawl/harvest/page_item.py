@@ -16,9 +16,9 @@ from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.links import with_refresh
 from marshal_crawl.extract.text import Text, is_html, is_text
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Problem
-from marshal_crawl.model.limits import limits, past
-from marshal_crawl.model.page import Page, Skip, Ticket
+from marshal_crawl.model.fetch_result import FetchResult, Problem
+from marshal_crawl.model.limits import limit_exceeded, limits
+from marshal_crawl.model.page import Page, QueuedUrl, Skip
 from marshal_crawl.model.tables import Table
 from marshal_crawl.model.urls import key_of
 
@@ -34,14 +34,14 @@ class PageItem:
     matches: dict[Table, Matches] | None = field(default=None, repr=False)
 
 
-def read_page(ticket: Ticket, answer: Answer, *, with_links: bool = True) -> PageItem:
-    item = _read_body(ticket, answer, with_links)
+def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True) -> PageItem:
+    item = _read_body(queued, answer, with_links)
     item.page.links = with_refresh(item.page.links, answer)
     return item
 
 
-def _read_body(ticket: Ticket, answer: Answer, with_links: bool) -> PageItem:
-    page = Page(ticket, answer, error=answer.error)
+def _read_body(queued: QueuedUrl, answer: FetchResult, with_links: bool) -> PageItem:
+    page = Page(queued, answer, error=answer.error)
     page.incomplete = answer.problem in (Problem.NO_ANSWER, Problem.REFUSED, Problem.LIMIT)
     if answer.problem is Problem.ROBOTS:
         page.skip = Skip.ROBOTS
@@ -79,7 +79,9 @@ def add_elements(
         element.append(url and key_of(url))
     encoded = orjson.dumps(elements)
     if len(encoded) > limits().child_bytes:
-        item.page.fall_short(f"No {table.name} rows: " + past("child_bytes", "they are too large"))
+        item.page.fall_short(
+            f"No {table.name} rows: " + limit_exceeded("child_bytes", "they are too large")
+        )
     elif elements:
         item.page.elements[table] = Body(encoded)
         if with_assets:

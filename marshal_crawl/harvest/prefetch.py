@@ -5,11 +5,11 @@ A page's provisional depth is never less than its true one, so nothing beyond ma
 
 from collections import deque
 
-from marshal_crawl.harvest.breadth_first import Labeller
-from marshal_crawl.harvest.recent_set import Recent
+from marshal_crawl.harvest.breadth_first import BreadthFirstOrder
+from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.harvest.scope import judge_link
 from marshal_crawl.model.job import Job
-from marshal_crawl.model.page import Page, Ticket
+from marshal_crawl.model.page import Page, QueuedUrl
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.pages.visits import Visits
 from marshal_crawl.workers.member import Member
@@ -17,13 +17,13 @@ from marshal_crawl.workers.member import Member
 _REMEMBERED_PAGES = 10_000
 
 
-class Scout:
-    def __init__(self, job: Job, visits: Visits, labeller: Labeller) -> None:
+class Prefetcher:
+    def __init__(self, job: Job, visits: Visits, breadth_first: BreadthFirstOrder) -> None:
         self._job = job
         self._visits = visits
-        self._labeller = labeller
-        self._stored: deque[Ticket] = deque(maxlen=_REMEMBERED_PAGES)
-        self._bodies = Recent[str](_REMEMBERED_PAGES)
+        self._breadth_first = breadth_first
+        self._stored: deque[QueuedUrl] = deque(maxlen=_REMEMBERED_PAGES)
+        self._bodies = RecentSet[str](_REMEMBERED_PAGES)
 
     @property
     def has_leads(self) -> bool:
@@ -35,33 +35,35 @@ class Scout:
         # With max_pages, only the labels can tell which pages count.
         if (
             page.links
-            and page.ticket.depth < self._job.max_depth
+            and page.queued.depth < self._job.max_depth
             and not self._job.options.max_pages
         ):
-            self._stored.append(page.ticket)
+            self._stored.append(page.queued)
 
-    def find(self, wanted: int, member: Member | None) -> list[Ticket]:
-        tickets: list[Ticket] = []
-        while len(tickets) < wanted and self.has_leads:
-            tickets += self._new_links(self._stored.popleft(), member)
-        return tickets
+    def find(self, wanted: int, member: Member | None) -> list[QueuedUrl]:
+        queued_urls: list[QueuedUrl] = []
+        while len(queued_urls) < wanted and self.has_leads:
+            queued_urls += self._new_links(self._stored.popleft(), member)
+        return queued_urls
 
-    def _is_labelled(self, ticket: Ticket) -> bool:
-        return ticket.rank is not None and ticket.rank < self._labeller.labelled
+    def _is_labelled(self, queued: QueuedUrl) -> bool:
+        return queued.rank is not None and queued.rank < self._breadth_first.labelled
 
-    def _new_links(self, parent: Ticket, member: Member | None) -> list[Ticket]:
+    def _new_links(self, parent: QueuedUrl, member: Member | None) -> list[QueuedUrl]:
         visit = self._visits.by_url(parent.url)
         if visit.md5 is not None:
-            # A repeated body may be a trap, which only the labeller can tell.
+            # A repeated body may be a trap, which only the breadth-first order can tell.
             if visit.md5 in self._bodies:
                 return []
             self._bodies.trim()
             self._bodies.add(visit.md5)
-        depth, seen = visit.depth + 1, self._labeller.seen
+        depth, seen = visit.depth + 1, self._breadth_first.seen
         links = [link for link in self._visits.links_of(visit) if link not in seen]
         judged = [judge_link(self._job, link, depth) for link in links]
         urls = {key_of(url): url for url, skip in judged if skip is None}
         known = self._visits.known(list(urls), labelled_only=False)
-        tickets = [Ticket(key, url, None, depth) for key, url in urls.items() if key not in known]
-        self._visits.add_provisional(tickets, member.id if member else None)
-        return tickets
+        queued_urls = [
+            QueuedUrl(key, url, None, depth) for key, url in urls.items() if key not in known
+        ]
+        self._visits.add_provisional(queued_urls, member.id if member else None)
+        return queued_urls

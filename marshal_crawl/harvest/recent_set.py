@@ -6,7 +6,7 @@ from typing import TypeVar
 T = TypeVar("T", bound=Hashable)
 
 
-class Recent(set[T]):
+class RecentSet(set[T]):
     def __init__(self, capacity: int) -> None:
         super().__init__()
         self._capacity = capacity

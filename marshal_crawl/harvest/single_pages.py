@@ -23,7 +23,7 @@ from marshal_crawl.harvest.verdict import verdict_on
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import MB
 from marshal_crawl.model.outcome import Outcome
-from marshal_crawl.model.page import Asset, Page, Ticket
+from marshal_crawl.model.page import Asset, Page, QueuedUrl
 from marshal_crawl.model.tables import ELEMENT_TABLES, Table
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import Database
@@ -61,7 +61,7 @@ class OpenRun:
             # Not the fetcher, which would take a redirect's target from earlier in the run.
             request = Revalidator(self._db, self.run, self._session).request
             answer = await follow(url, request, self._session.site.includes)
-            page = read_page(Ticket(key_of(url), url, self._ranks, 1), answer).page
+            page = read_page(QueuedUrl(key_of(url), url, self._ranks, 1), answer).page
             page.links = without_session(page.links, answer)
             self._store(job, page)
         except BaseException:
@@ -91,7 +91,7 @@ class OpenRun:
         return [table for table in job.element_tables if not self._has(job, table)]
 
     def _store(self, job: Job, page: Page) -> None:
-        key, url = page.ticket.key, page.ticket.url
+        key, url = page.queued.key, page.queued.url
         outcome = self.run.outcome
         with self._db.transaction():
             self._visits.add_labels([Label(key, url, self._ranks, 1, None, None)], [])
@@ -118,7 +118,7 @@ class OpenRun:
         self, job: Job, visit: Visit, tables: list[Table], rendered: Html | None
     ) -> str | None:
         parsed = _parsed(self._db, visit)
-        item = PageItem(Page(parsed.page.ticket, parsed.page.answer), rendered or parsed.html)
+        item = PageItem(Page(parsed.page.queued, parsed.page.answer), rendered or parsed.html)
         if parsed.matches and not rendered:
             item.matches = parsed.matches.copy()
         for table in tables:
@@ -176,8 +176,8 @@ class OpenRun:
 # A client usually asks for one page's tables in a row.
 @lru_cache(maxsize=4)
 def _parsed(db: Database, visit: Visit) -> PageItem:
-    ticket = Ticket(visit.key, visit.url, None, visit.depth)
-    item = read_page(ticket, stored_answer(db, visit), with_links=False)
+    queued = QueuedUrl(visit.key, visit.url, None, visit.depth)
+    item = read_page(queued, stored_answer(db, visit), with_links=False)
     if item.html and len(item.html.utf8) < _LARGEST_READ_AHEAD:
         item.matches = find_elements(item.html, ELEMENT_TABLES)
     return item

@@ -9,9 +9,9 @@ from marshal_crawl.download.compression import BrokenStream, decompress
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Problem
+from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.job import Job
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.urls import origin_text, resolve
 
 logger = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ _GZIP = b"\x1f\x8b"
 
 
 @dataclass
-class Listing:
+class SitemapListing:
     """Each sitemap's pages. With a shortfall, the walk is not complete."""
 
     pages: dict[str, list[str]] = field(default_factory=dict)
@@ -30,8 +30,8 @@ class _Unreadable(Exception):
     pass
 
 
-async def read_sitemaps(job: Job, session: Session) -> Listing:
-    listing = Listing()
+async def read_sitemaps(job: Job, session: Session) -> SitemapListing:
+    listing = SitemapListing()
     if not (job.options.sitemaps and job.max_depth > 1):
         return listing
     from marshal_crawl.extract.sitemaps import NotASitemap, read_sitemap
@@ -49,7 +49,9 @@ async def read_sitemaps(job: Job, session: Session) -> Listing:
         answer = None
         try:
             if nesting > limits().sitemap_nesting:
-                raise _Unreadable(past("sitemap_nesting", "It lies below too many indexes"))
+                raise _Unreadable(
+                    limit_exceeded("sitemap_nesting", "It lies below too many indexes")
+                )
             answer = await follow(url, partial(session.request, max_bytes=limits().sitemap_bytes))
             sitemap = read_sitemap(_content(answer), answer.url)
         except (_Unreadable, NotASitemap) as error:
@@ -63,8 +65,8 @@ async def read_sitemaps(job: Job, session: Session) -> Listing:
     return listing
 
 
-def _content(answer: Answer) -> bytes:
-    too_large = _Unreadable(past("sitemap_bytes", "It is too large"))
+def _content(answer: FetchResult) -> bytes:
+    too_large = _Unreadable(limit_exceeded("sitemap_bytes", "It is too large"))
     if not answer.is_success:
         raise _Unreadable(answer.cause)
     body: Body | None = answer.body
@@ -79,7 +81,7 @@ def _content(answer: Answer) -> bytes:
     return body.read()
 
 
-def _is_no_sitemap(answer: Answer) -> bool:
+def _is_no_sitemap(answer: FetchResult) -> bool:
     """Of the usual address, which was only a guess."""
     if answer.problem is Problem.ROBOTS:
         return True

@@ -94,7 +94,7 @@ def _describe(error: BaseException) -> str:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class DocumentSpec:
     extraction: Extraction
     function: UserFunction | None
     columns: tuple[Column, ...]
@@ -106,7 +106,7 @@ class Recipe:
         return hashlib.sha256(meaning.encode()).hexdigest()[:16]
 
 
-def read_recipe(options: Options) -> Recipe:
+def read_recipe(options: Options) -> DocumentSpec:
     if options.tables:
         raise BadInput("`documents` stores no other tables. `harvest` takes the same rules.")
     extraction = _read_extraction(options.extract) if options.extract else Extraction()
@@ -116,7 +116,7 @@ def read_recipe(options: Options) -> Recipe:
     # A field named Title or Content takes that column's place.
     columns |= {field.name: field.column for field in extraction.fields}
     function = load_function(options.process) if options.process else None
-    return Recipe(extraction, function, tuple(columns.values()))
+    return DocumentSpec(extraction, function, tuple(columns.values()))
 
 
 def _read_extraction(path: str) -> Extraction:

@@ -38,7 +38,7 @@ class Outline(NamedTuple):
 
 
 @dataclass(slots=True, repr=False)
-class Answer:
+class FetchResult:
     """`url` is the last one asked for. Header text is the wire's bytes, read as Latin-1."""
 
     url: str
@@ -128,5 +128,5 @@ def _media_type(content_type: str) -> str:
     return types[-1].lower() if types else ""
 
 
-def failure(url: str, problem: Problem, error: str) -> Answer:
-    return Answer(url, problem=problem, error=error)
+def failure(url: str, problem: Problem, error: str) -> FetchResult:
+    return FetchResult(url, problem=problem, error=error)

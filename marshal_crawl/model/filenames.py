@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from frostwork import encoding
 
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.urls import WEB_SCHEMES, without_query
 
 _ILLEGAL = re.compile(r'[\s<>:"/\\|?*\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+')
@@ -48,7 +48,7 @@ _MORE_TYPES = {
 }
 
 
-def suggested_name(answer: Answer, title: str | None = None) -> str:
+def suggested_name(answer: FetchResult, title: str | None = None) -> str:
     """From the server's own name for the file, else the page's title, else the URL."""
     attachment = _attachment_name(answer)
     if title and not attachment:
@@ -61,7 +61,7 @@ def suggested_name(answer: Answer, title: str | None = None) -> str:
     return safe_name(stem.removesuffix(extension), extension)
 
 
-def _type_of(answer: Answer, extension: str) -> str:
+def _type_of(answer: FetchResult, extension: str) -> str:
     """Where neither the header nor the name tells, the first bytes may."""
     is_unnamed = extension.lower() in ("", *_SERVER_SIDE)
     if is_unnamed and answer.media_type in _VAGUE_TYPES and answer.body is not None:
@@ -81,7 +81,7 @@ def split_extension(name: str) -> tuple[str, str]:
     return (name[: match.start()], match[0]) if match else (name, "")
 
 
-def _attachment_name(answer: Answer) -> str | None:
+def _attachment_name(answer: FetchResult) -> str | None:
     disposition = answer.header("content-disposition")
     if disposition is None:
         return None

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model.accounts import account_of, fingerprint
 from marshal_crawl.model.connection import Pair, split_connection
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.login_urls import address_of, login_url
 from marshal_crawl.model.names import fold
 from marshal_crawl.model.options import DEFAULT_DEPTH, SPECS, Options, is_option, read_options
@@ -20,7 +20,7 @@ from marshal_crawl.model.tables import DOCUMENTS, ELEMENT_TABLES, PAGE, Column, 
 from marshal_crawl.model.urls import parse_typed
 
 if TYPE_CHECKING:
-    from marshal_crawl.model.documents import Recipe
+    from marshal_crawl.model.documents import DocumentSpec
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Job:
             raise BadInput("extract and process are for `documents`, not for the other tables.")
         _ = self.columns  # refuses unknown ones
         if max(len(self.url), len(self.first_url)) > limits().url_bytes:
-            raise BadInput(past("url_bytes", "The URL is too long"))
+            raise BadInput(limit_exceeded("url_bytes", "The URL is too long"))
 
     def for_page(self, url: str) -> "Job":
         """A router is asked for thousands in a row, so they share what they have in common."""
@@ -62,7 +62,7 @@ class Job:
         return bool(self.options.process)
 
     @cached_property
-    def recipe(self) -> "Recipe | None":
+    def recipe(self) -> "DocumentSpec | None":
         """Only `documents` has one."""
         if self.table is not DOCUMENTS:
             return None

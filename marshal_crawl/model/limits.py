@@ -76,6 +76,6 @@ def limits() -> Limits:
     return Limits(**changed)
 
 
-def past(limit: str, what: str) -> str:
+def limit_exceeded(limit: str, what: str) -> str:
     """The message for something that went past a limit."""
     return f"{what} (the limit is {getattr(limits(), limit):,}; {variable(limit)} raises it)"

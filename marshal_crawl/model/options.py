@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model import option_values
 from marshal_crawl.model.connection import Pair
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.names import fold, nearest, unknown
 from marshal_crawl.model.patterns import check_patterns
 from marshal_crawl.version import VERSION
@@ -243,7 +243,9 @@ def _read_layer(pairs: Iterable[Pair], remote: bool) -> dict[str, Any]:
             raise BadInput(f"A request to the router cannot give the option {spec.name}.")
         value = _read_value(spec, text, remote)
         if remote and isinstance(spec.remote, str) and value > getattr(limits(), spec.remote):
-            raise BadInput(past(spec.remote, f"{spec.name} is more than a request may ask") + ".")
+            raise BadInput(
+                limit_exceeded(spec.remote, f"{spec.name} is more than a request may ask") + "."
+            )
         if spec.repeats:
             chosen[attribute] = (*chosen.get(attribute, ()), value)
         elif chosen.setdefault(attribute, value) != value:

@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.tables import Table
 
 
@@ -28,7 +28,7 @@ class Skip(StrEnum):
     DROPPED = auto()  # by a user's item pipeline or function
 
 
-class Ticket(NamedTuple):
+class QueuedUrl(NamedTuple):
     """A URL handed out to be fetched. One that is fetched ahead has no rank yet."""
 
     key: int
@@ -40,8 +40,8 @@ class Ticket(NamedTuple):
 
 @dataclass(slots=True)
 class Page:
-    ticket: Ticket
-    answer: Answer = field(repr=False)
+    queued: QueuedUrl
+    answer: FetchResult = field(repr=False)
     title: str | None = None
     # The decoded text as UTF-8: often the answer's body itself, and None for a binary one.
     text: Body | None = field(default=None, repr=False)
@@ -72,4 +72,4 @@ class Page:
 
 class Asset(NamedTuple):
     url: str
-    answer: Answer
+    answer: FetchResult

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 
 # Java's [a-z&&[^m]], which RE2 would take for plain characters.
 _INTERSECTION = re.compile(r"(?<!\\)\[[^\]]{1,200}&&")
@@ -32,7 +32,7 @@ def check_patterns(named: Iterable[tuple[str, str]], remote: bool) -> None:
         except ValueError as error:
             raise BadInput(f"{name} cannot be {text[:60]!r}: {error}") from None
         if size > limits().rule_size:
-            raise BadInput(past("rule_size", "The rules are too large"))
+            raise BadInput(limit_exceeded("rule_size", "The rules are too large"))
 
 
 @lru_cache(maxsize=64)
@@ -70,7 +70,7 @@ def _backtracking(text: str) -> Pattern:
         try:
             return compiled.search(utf8.decode(), timeout=limits().rule_seconds)
         except TimeoutError:
-            slow = past("rule_seconds", f"The rule {text[:60]!r} takes too long")
+            slow = limit_exceeded("rule_seconds", f"The rule {text[:60]!r} takes too long")
             raise BadInput(f"{slow}. Without look-around and back-references it is fast.") from None
 
     return Pattern(search, None)

@@ -26,5 +26,5 @@ class BrowserPipeline(HarvestPipeline):
             self.harvest.fail(error)
         kept, run_id = self.harvest.rendered, self.harvest.outcome.run_id
         if kept and run_id and item.html and item.page.rendered:
-            kept.keep(run_id, item.page.ticket.url, item.html)
+            kept.keep(run_id, item.page.queued.url, item.html)
         return item

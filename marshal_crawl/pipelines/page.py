@@ -27,7 +27,7 @@ class PagePipeline(HarvestPipeline):
 
     def _point_to_sign_in(self, page: Page) -> None:
         options, url = self.harvest.job.options, page.answer.url
-        if not (options.login or options.cookies) and is_sent_to_sign_in(page.ticket.url, url):
+        if not (options.login or options.cookies) and is_sent_to_sign_in(page.queued.url, url):
             self.harvest.outcome.advice["login"] = (
                 f"The start page leads to a sign-in page. Give login={path_of(url)} with a "
                 "username and a password, or cookies."
@@ -45,7 +45,7 @@ class PagePipeline(HarvestPipeline):
             )
 
     async def process_item(self, item: PageItem) -> PageItem:
-        if item.page.ticket.depth == 1:
+        if item.page.queued.depth == 1:
             self._point_to_sign_in(item.page)
             self._point_to_javascript(item)
         # Only now, since unsafe links are found by their URLs as the page has them.

@@ -30,7 +30,7 @@ class StoreRulesPipeline(HarvestPipeline):
 
     async def _is_wanted(self, page: Page) -> bool:
         rules = self.harvest.job.rules
-        if not rules.stores_url(page.ticket.url, page.answer.url):
+        if not rules.stores_url(page.queued.url, page.answer.url):
             return False
         # What did not arrive may be wanted, so its row says why it is missing.
         if not rules.store_content or page.incomplete:

@@ -12,7 +12,7 @@ from marshal_crawl.model.limits import KB
 from marshal_crawl.model.tables import Row
 from marshal_crawl.router.request import Request
 from marshal_crawl.router.resources import Resources
-from marshal_crawl.router.wire import Wire
+from marshal_crawl.router.wire import ReplyWriter
 
 # What an op adds to its `done` reply.
 Done = dict[str, Any]
@@ -27,7 +27,7 @@ class Call:
         self,
         siblings: "dict[Call, asyncio.Task[None]]",
         turns: asyncio.Semaphore,
-        wire: Wire,
+        wire: ReplyWriter,
         resources: Resources,
     ) -> None:
         # The calls of the same connection, this one among them, in the order of their requests.

@@ -13,13 +13,13 @@ from zope.interface import implementer  # type: ignore[import-untyped]
 
 from marshal_crawl.errors import BadInput, MarshalError, NotStored, StoreError
 from marshal_crawl.export.formats import json_line
-from marshal_crawl.model.limits import KB, MB, limits, past
+from marshal_crawl.model.limits import KB, MB, limit_exceeded, limits
 from marshal_crawl.router.call import Call, Done
 from marshal_crawl.router.ops import op_named
 from marshal_crawl.router.protocol import Code, RouterError
 from marshal_crawl.router.request import Request
 from marshal_crawl.router.resources import Resources
-from marshal_crawl.router.wire import Wire
+from marshal_crawl.router.wire import ReplyWriter
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # Matches the start alone, so that a very long URL cannot hide the request line.
@@ -64,13 +64,13 @@ class Lines:
                 if end < 0:
                     return None
             elif len(line) > most:
-                message = past("request_bytes", "The request line is too long")
+                message = limit_exceeded("request_bytes", "The request line is too long")
                 return RouterError(Code.LINE_TOO_LONG, f"{message}.")
             elif line := line.removeprefix(_BYTE_ORDER_MARK).strip():
                 return line
 
 
-class Gate:
+class TokenCheck:
     """One connection's."""
 
     def __init__(self, resources: Resources, address: str) -> None:
@@ -84,7 +84,7 @@ class Gate:
         if not self._token:
             return
         if not self._has_signed_in and self._failures.is_barred(self._address):
-            message = past("failed_sign_ins", "Too many wrong tokens in a minute")
+            message = limit_exceeded("failed_sign_ins", "Too many wrong tokens in a minute")
             raise RouterError(Code.TOO_MANY_SIGN_INS, f"{message}.")
         self._has_signed_in = request.has_token(self._token)
         if not self._has_signed_in:
@@ -104,7 +104,7 @@ def error_reply(error: MarshalError) -> Done:
 
 class Calls:
     def __init__(
-        self, wire: Wire, gate: Gate, resources: Resources, on_end: Callable[[], None]
+        self, wire: ReplyWriter, gate: TokenCheck, resources: Resources, on_end: Callable[[], None]
     ) -> None:
         self.tasks: dict[Call, asyncio.Task[None]] = {}
         # Keeps a connection's waiting queries out of the common queue, so that others get a turn.
@@ -200,15 +200,15 @@ class Connection(Protocol):
         self._is_ending = False
 
     def connectionMade(self) -> None:
-        self._wire = Wire(self.transport)
-        gate = Gate(self._resources, self.transport.getPeer().host)
+        self._wire = ReplyWriter(self.transport)
+        gate = TokenCheck(self._resources, self.transport.getPeer().host)
         self._calls = Calls(self._wire, gate, self._resources, self._carry_on)
         self._open_connections.add(self)
         if self._resources.connections < limits().router_connections:
             self._resources.connections += 1
             self._is_counted = True
         else:
-            message = past("router_connections", "The router has too many connections")
+            message = limit_exceeded("router_connections", "The router has too many connections")
             self._refuse(RouterError(Code.TOO_MANY_CONNECTIONS, f"{message}."))
 
     def dataReceived(self, data: bytes) -> None:

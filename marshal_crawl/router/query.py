@@ -7,7 +7,7 @@ from typing import Any
 
 from marshal_crawl.model import option_values
 from marshal_crawl.model.job import Job, read_job
-from marshal_crawl.model.limits import KB, limits, past
+from marshal_crawl.model.limits import KB, limit_exceeded, limits
 from marshal_crawl.model.tables import Column, Row, Table, Type
 from marshal_crawl.model.urls import parse_typed
 from marshal_crawl.router.protocol import Code, RouterError
@@ -109,7 +109,7 @@ def _page_of(job: Job, text: str | None) -> str:
     if text is None:
         raise bad_request("where.Url must be the URL of a page.")
     if len(text) > limits().url_bytes:
-        raise bad_request(past("url_bytes", "where.Url is too long") + ".")
+        raise bad_request(limit_exceeded("url_bytes", "where.Url is too long") + ".")
     url = _parse_typed(text).url
     if not job.site.includes(url):
         raise RouterError(Code.OFF_SITE, f"where.Url is not on the site {job.site.name}.")

@@ -15,7 +15,7 @@ _PROBE_SECONDS = 0.5
 
 
 @implementer(IPushProducer)
-class Wire:
+class ReplyWriter:
     def __init__(self, transport: Any) -> None:
         self.is_full = False
         self._transport = transport

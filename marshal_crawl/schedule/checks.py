@@ -9,7 +9,7 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.model.accounts import account_of
 from marshal_crawl.model.names import nearest
 from marshal_crawl.model.themes.theme import Theme
-from marshal_crawl.schedule.crontab.parameters import Problem
+from marshal_crawl.schedule.crontab.parameters import CrontabProblem
 from marshal_crawl.schedule.plan import Plan, PlannedStep
 from marshal_crawl.schedule.steps.crawl import Crawl
 from marshal_crawl.schedule.steps.renew_clue import RenewClue
@@ -54,18 +54,20 @@ class _Survey:
             if crawl.update_clue and crawl.theme in self._themes:
                 self._renewed |= set(self._themes[crawl.theme].clue_themes)
 
-    def of(self, plan: Plan) -> Iterator[Problem]:
+    def of(self, plan: Plan) -> Iterator[CrontabProblem]:
         told = set()
         for planned in plan.steps:
-            yield from (Problem(planned.line, text, is_error=False) for text in _blanks(planned))
+            yield from (
+                CrontabProblem(planned.line, text, is_error=False) for text in _blanks(planned)
+            )
             if not (name := planned.step.theme):
                 continue
             if name in self._themes:
                 warnings = self._warnings(planned, self._themes[name])
-                yield from (Problem(planned.line, text, is_error=False) for text in warnings)
+                yield from (CrontabProblem(planned.line, text, is_error=False) for text in warnings)
             elif name not in told:
                 faults = self._faults.get(name) or [self._missing(name)]
-                yield from (Problem(planned.line, text) for text in faults)
+                yield from (CrontabProblem(planned.line, text) for text in faults)
                 told.add(name)
 
     def _missing(self, name: str) -> str:

@@ -14,7 +14,7 @@ from marshal_crawl.schedule.crontab.parameters import errors_among
 from marshal_crawl.schedule.crontab.threads import read_thread
 from marshal_crawl.schedule.plan import Plan, plan_of
 from marshal_crawl.schedule.reload import LiveCrontab
-from marshal_crawl.schedule.round import Workplace
+from marshal_crawl.schedule.round import StepEnvironment
 from marshal_crawl.schedule.run_round import run_round
 from marshal_crawl.store.db.database import Database, Lock
 from marshal_crawl.store.schedule.rounds import last_round, round_lock
@@ -27,14 +27,18 @@ _POLL_SECONDS = 0.05
 
 async def hand_over(db: Database, lock: Lock, crontab: LiveCrontab, plan: Plan) -> bool:
     """The caller holds the thread's lock. With False it still does, and the round is its own."""
-    if not db.is_networked or not count_standing_by(db) or not (order := _order(crontab, plan)):
+    if (
+        not db.is_networked
+        or not count_standing_by(db)
+        or not (assignment := _assignment(crontab, plan))
+    ):
         return False
     from marshal_crawl.workers.jobs import ROUND, Jobs
 
     before = _last(db, plan.name)
     jobs = Jobs(db)
     try:
-        jobs.offer(ROUND, order | {"after": before})
+        jobs.offer(ROUND, assignment | {"after": before})
         lock.release()
         deadline = monotonic() + limits().answer_seconds
         while _last(db, plan.name) == before and monotonic() < deadline:
@@ -44,20 +48,20 @@ async def hand_over(db: Database, lock: Lock, crontab: LiveCrontab, plan: Plan) 
     return not lock.try_acquire() or _last(db, plan.name) != before
 
 
-async def take_over(place: Workplace, order: dict[str, Any]) -> None:
+async def take_over(place: StepEnvironment, assignment: dict[str, Any]) -> None:
     """Does nothing if somebody has run the round meanwhile. Raises if it cannot run here."""
-    plan = plan_of(read_thread(_element(order["thread"])))
+    plan = plan_of(read_thread(_element(assignment["thread"])))
     if errors := errors_among(plan.problems):
         raise BadInput(f"{plan.name}, {errors[0]}")
-    themes = _CarriedThemes({each["name"]: unpacked_theme(each) for each in order["themes"]})
+    themes = _CarriedThemes({each["name"]: unpacked_theme(each) for each in assignment["themes"]})
     lock = round_lock(place.db, plan.name)
     deadline = monotonic() + limits().answer_seconds
     while not lock.try_acquire():
-        if monotonic() > deadline or _last(place.db, plan.name) != order["after"]:
+        if monotonic() > deadline or _last(place.db, plan.name) != assignment["after"]:
             return
         await asyncio.sleep(_POLL_SECONDS)
     try:
-        if _last(place.db, plan.name) == order["after"]:
+        if _last(place.db, plan.name) == assignment["after"]:
             await run_round(place, themes, plan)
     finally:
         lock.release()
@@ -74,7 +78,7 @@ class _CarriedThemes:
         """The scheduler has the files, and tells the store of them."""
 
 
-def _order(crontab: LiveCrontab, plan: Plan) -> dict[str, Any] | None:
+def _assignment(crontab: LiveCrontab, plan: Plan) -> dict[str, Any] | None:
     """None for a round that must stay on this machine."""
     thread = plan.thread
     has_secret = any(MASK in text for _, text in thread.understood)

@@ -10,7 +10,7 @@ from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.limits import limits
 from marshal_crawl.model.names import unknown
 from marshal_crawl.schedule.crontab.markup import Element
-from marshal_crawl.schedule.crontab.parameters import Parameters, Problem, errors_among
+from marshal_crawl.schedule.crontab.parameters import CrontabProblem, Parameters, errors_among
 from marshal_crawl.schedule.crontab.threads import Thread, read_threads
 from marshal_crawl.schedule.notify.services import target_problems
 from marshal_crawl.schedule.step import Step, step_named
@@ -34,7 +34,7 @@ class PlannedStep:
 class Plan:
     thread: Thread
     steps: list[PlannedStep]
-    problems: list[Problem]
+    problems: list[CrontabProblem]
 
     @property
     def name(self) -> str:
@@ -95,11 +95,11 @@ def plan_of(thread: Thread) -> Plan:
         try:
             steps.append(_step(element, problems))
         except MarshalError as error:
-            problems.append(Problem(element.line, str(error)))
+            problems.append(CrontabProblem(element.line, str(error)))
     return Plan(thread, steps, problems)
 
 
-def _step(element: Element, problems: list[Problem]) -> PlannedStep:
+def _step(element: Element, problems: list[CrontabProblem]) -> PlannedStep:
     if "name" not in element.attributes:
         raise BadInput('The step has no name. Write <step name="...">.')
     name, kind = step_named(option_values.expand(element.attributes["name"]))

@@ -17,7 +17,7 @@ from marshal_crawl.model.site import Site
 from marshal_crawl.model.tables import Column, Table, Type
 from marshal_crawl.model.themes.theme import URL_COLUMN, Theme
 from marshal_crawl.schedule.checks import themes_folder
-from marshal_crawl.schedule.crontab.parameters import Problem
+from marshal_crawl.schedule.crontab.parameters import CrontabProblem
 from marshal_crawl.schedule.plan import Plan, PlannedStep
 from marshal_crawl.schedule.steps.crawl import Crawl
 from marshal_crawl.schedule.steps.export import Export
@@ -31,12 +31,12 @@ def rehearsed(plan: Plan, folder: Path) -> Plan:
     return replace(plan, problems=sorted(problems, key=lambda problem: problem.line))
 
 
-def _problems(plan: Plan, folder: Path) -> Iterator[Problem]:
+def _problems(plan: Plan, folder: Path) -> Iterator[CrontabProblem]:
     for planned in plan.steps:
         try:
             _rehearse(planned, folder)
         except MarshalError as error:
-            yield Problem(planned.line, str(error))
+            yield CrontabProblem(planned.line, str(error))
 
 
 def _rehearse(planned: PlannedStep, folder: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from marshal_crawl.errors import RunFailed
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.schedule.crontab.threads import Thread
 from marshal_crawl.store.db.connect import in_thread
@@ -51,7 +51,9 @@ class Watchdog:
         try:
             while not (await asyncio.wait([task], timeout=_LOOK_SECONDS))[0]:
                 if self._stalled() > limits().stalled_round_seconds:
-                    raise RunFailed(f"{past('stalled_round_seconds', 'It made no progress')}.")
+                    raise RunFailed(
+                        f"{limit_exceeded('stalled_round_seconds', 'It made no progress')}."
+                    )
             if task.cancelled():
                 raise RunFailed("It was cancelled from within.")
             return task.result()
@@ -62,7 +64,7 @@ class Watchdog:
 
 
 @dataclass(frozen=True)
-class Workplace:
+class StepEnvironment:
     """What all rounds of a crontab share."""
 
     runner: "Runner"
@@ -74,7 +76,7 @@ class Workplace:
 
 
 @dataclass(frozen=True)
-class Round(Workplace):
+class Round(StepEnvironment):
     id: int
     thread: Thread
     # The last good version of each theme that a step names, as the round began.

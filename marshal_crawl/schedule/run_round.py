@@ -11,7 +11,7 @@ from marshal_crawl.model.outcome import State
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.schedule.notify.message import compose, start_watching
 from marshal_crawl.schedule.plan import Plan, PlannedStep
-from marshal_crawl.schedule.round import Round, Workplace
+from marshal_crawl.schedule.round import Round, StepEnvironment
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.schedule import rounds
 from marshal_crawl.store.schedule.rounds import StoredStep
@@ -27,13 +27,13 @@ class Crontab(Protocol):
 
 
 @dataclass(frozen=True)
-class Ending:
+class RoundResult:
     state: State
     message: str | None = None
     exit_status: int = 0
 
 
-async def run_round(place: Workplace, crontab: Crontab, plan: Plan) -> Ending:
+async def run_round(place: StepEnvironment, crontab: Crontab, plan: Plan) -> RoundResult:
     """The caller holds the thread's lock. Only a store that fails makes this raise."""
     db = place.db
     round_id = rounds.begin_round(db, plan.name, plan.digest)
@@ -45,7 +45,7 @@ async def run_round(place: Workplace, crontab: Crontab, plan: Plan) -> Ending:
         )
         ending = await _run_steps(round, plan)
     except BadInput as error:
-        ending = Ending(State.FAILED, str(error), error.exit_status)
+        ending = RoundResult(State.FAILED, str(error), error.exit_status)
     except asyncio.CancelledError:
         with suppress(StoreError):
             rounds.set_round_state(db, round_id, State.INTERRUPTED)
@@ -61,10 +61,10 @@ async def run_round(place: Workplace, crontab: Crontab, plan: Plan) -> Ending:
     return ending
 
 
-async def _run_steps(round: Round, plan: Plan) -> Ending:
+async def _run_steps(round: Round, plan: Plan) -> RoundResult:
     earlier = dict(enumerate(rounds.steps_of(round.db, round.id)))
     logger.info("%s: round %d %s.", plan.name, round.id, "goes on" if earlier else "begins")
-    ending = Ending(State.DONE)
+    ending = RoundResult(State.DONE)
     for position, planned in enumerate(plan.steps):
         result = earlier.get(position)
         if result is None or result.state not in _FINISHED:
@@ -74,9 +74,9 @@ async def _run_steps(round: Round, plan: Plan) -> Ending:
         message = f"{result.title}: {result.message}"
         if result.state is State.FAILED:
             # What comes later would send on a result that is empty or stale.
-            return Ending(State.FAILED, message, 1)
+            return RoundResult(State.FAILED, message, 1)
         if result.state is State.INCOMPLETE and ending.state is State.DONE:
-            ending = Ending(State.INCOMPLETE, message, 3)
+            ending = RoundResult(State.INCOMPLETE, message, 3)
     return ending
 
 

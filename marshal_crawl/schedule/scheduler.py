@@ -24,10 +24,10 @@ from marshal_crawl.model.outcome import State
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.schedule.cluster import hand_over
 from marshal_crawl.schedule.crontab.threads import Timing
-from marshal_crawl.schedule.notify.outbox import Sender
+from marshal_crawl.schedule.notify.outbox import Outbox
 from marshal_crawl.schedule.plan import Plan
 from marshal_crawl.schedule.reload import LiveCrontab
-from marshal_crawl.schedule.round import Workplace
+from marshal_crawl.schedule.round import StepEnvironment
 from marshal_crawl.schedule.run_round import run_round
 from marshal_crawl.store import threads
 from marshal_crawl.store.db.connect import open_store
@@ -41,7 +41,7 @@ _LOOK_SECONDS = 0.5
 _SAME_TIME_MS = 250
 
 
-class Alarm:
+class DueTime:
     """The store is asked each time, since any process may have run the last round."""
 
     def __init__(self, db: Database, name: str, *, at_once: bool) -> None:
@@ -81,7 +81,7 @@ class Alarm:
 
 @dataclass
 class _Slot:
-    alarm: Alarm
+    alarm: DueTime
     is_new: bool = True
     job: Job | None = None
     at: int | None = None
@@ -89,12 +89,12 @@ class _Slot:
 
 
 class Scheduler:
-    def __init__(self, place: Workplace, crontab: LiveCrontab) -> None:
+    def __init__(self, place: StepEnvironment, crontab: LiveCrontab) -> None:
         self._place, self._db, self._crontab = place, place.db, crontab
         self._slots: dict[str, _Slot] = {}
         # By default, a job that is a second late is dropped.
         self._jobs = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
-        self._sender = Sender(place.db)
+        self._sender = Outbox(place.db)
         self._trouble: str | None = None
 
     async def run(self) -> None:
@@ -124,7 +124,7 @@ class Scheduler:
         self._crontab.publish(self._db)
         for name in self._crontab.plans:
             if name not in self._slots:
-                alarm = Alarm(self._db, name, at_once=self._crontab.only is not None)
+                alarm = DueTime(self._db, name, at_once=self._crontab.only is not None)
                 self._slots[name] = _Slot(alarm)
             self._arm(name)
         self._sender.look(self._crontab.plans)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.schedule.notify.outbox import Sender
+from marshal_crawl.schedule.notify.outbox import Outbox
 from marshal_crawl.schedule.plan import Plan, find_crontab
 from marshal_crawl.schedule.reload import LiveCrontab
-from marshal_crawl.schedule.round import Workplace
-from marshal_crawl.schedule.run_round import Ending, run_round
+from marshal_crawl.schedule.round import StepEnvironment
+from marshal_crawl.schedule.run_round import RoundResult, run_round
 from marshal_crawl.schedule.scheduler import Scheduler
 from marshal_crawl.store.db.connect import locate_store
 from marshal_crawl.store.db.database import Database
@@ -23,19 +23,19 @@ logger = logging.getLogger(__name__)
 _WORST_FIRST = (2, 1, 3, 0)
 
 
-async def run_once(place: Workplace, crontab: LiveCrontab) -> int:
+async def run_once(place: StepEnvironment, crontab: LiveCrontab) -> int:
     """Returns the worst exit status."""
     crontab.publish(place.db)
     tasks = [asyncio.create_task(_in_turn(place, crontab, plan)) for plan in crontab.started()]
     # Every round has ended, or recorded its interruption, before any error is raised.
     await asyncio.gather(*tasks, return_exceptions=True)
-    sender = Sender(place.db)
+    sender = Outbox(place.db)
     sender.look(crontab.plans)
     await sender.finish()
     return min((task.result().exit_status for task in tasks), key=_WORST_FIRST.index)
 
 
-async def _in_turn(place: Workplace, crontab: LiveCrontab, plan: Plan) -> Ending:
+async def _in_turn(place: StepEnvironment, crontab: LiveCrontab, plan: Plan) -> RoundResult:
     lock = round_lock(place.db, plan.name)
     if not lock.try_acquire():
         logger.info("%s: another process is running a round; waiting for it to end.", plan.name)
@@ -60,11 +60,11 @@ class Schedule:
 
     async def run_once(self, runner: "Runner", db: Database) -> int:
         """Returns the exit status."""
-        return await run_once(Workplace(runner, db, db, self._folder), self._crontab)
+        return await run_once(StepEnvironment(runner, db, db, self._folder), self._crontab)
 
     async def run(self, runner: "Runner", db: Database) -> None:
         """Until it is cancelled."""
         names = ", ".join(plan.name for plan in self._crontab.started())
         started = names or "none, since no thread has auto true"
         logger.info("Running %s into %s. Threads: %s.", self._crontab.path, db.name, started)
-        await Scheduler(Workplace(runner, db, db, self._folder), self._crontab).run()
+        await Scheduler(StepEnvironment(runner, db, db, self._folder), self._crontab).run()

@@ -6,7 +6,7 @@ from time import monotonic
 import orjson
 from tantivy import IndexWriter
 
-from marshal_crawl.changes.compare import Reading
+from marshal_crawl.changes.compare import ReadableVersion
 from marshal_crawl.model.limits import MB
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.search.documents import CONTENT, PAGES, PRIVATE_PAGES, TITLE, document
@@ -139,4 +139,4 @@ def _page_fields(db: Database, visit: int) -> str | None:
     version = versions(db, [visit]).get(visit)
     if version is None or not 200 <= (version.status or 0) < 300:
         return None
-    return orjson.dumps({TITLE: version.title, CONTENT: Reading(db, version).text}).decode()
+    return orjson.dumps({TITLE: version.title, CONTENT: ReadableVersion(db, version).text}).decode()

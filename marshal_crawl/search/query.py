@@ -25,15 +25,15 @@ class Phrase(NamedTuple):
     field: str | None = None
 
 
-class Wish(NamedTuple):
+class ParsedQuery(NamedTuple):
     # A hit has one phrase of each list.
     wanted: list[list[Phrase]]
     unwanted: list[Phrase]
 
 
-def read_query(text: str, field_names: Callable[[], list[str]]) -> Wish:
+def read_query(text: str, field_names: Callable[[], list[str]]) -> ParsedQuery:
     """A name before a colon that is no field's is a word like any other."""
-    wish = Wish([], [])
+    wish = ParsedQuery([], [])
     parts = list(_PART.finditer(text))
     fields = set(map(field_key, field_names())) if any(part[2] for part in parts) else ()
     is_alternative = False

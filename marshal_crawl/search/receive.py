@@ -17,7 +17,7 @@ from lxml import etree
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.export.result_xml import FILES_FOLDER
-from marshal_crawl.model.limits import MB, limits, past
+from marshal_crawl.model.limits import MB, limit_exceeded, limits
 from marshal_crawl.model.urls import WEB_SCHEMES, without_userinfo
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.search.uploads import Uploaded, add_receipt, open_theme, store_uploaded
@@ -30,7 +30,7 @@ _RECORDS_AT_ONCE, _CHARACTERS_AT_ONCE = 5000, 8 * MB
 
 class TooLarge(BadInput):
     def __init__(self, what: str) -> None:
-        super().__init__(past("upload_bytes", what) + ".")
+        super().__init__(limit_exceeded("upload_bytes", what) + ".")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tantivy import Document, Occur, Query
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.tables import Row
 from marshal_crawl.search import documents
 from marshal_crawl.search.documents import PAGES, PRIVATE_PAGES
@@ -39,7 +39,7 @@ class Results(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Question:
+class SearchRequest:
     words: str
     theme: str | None = None
     page: int = 1
@@ -49,7 +49,7 @@ class Question:
 
     def __post_init__(self) -> None:
         if len(self.words.encode(errors="replace")) > limits().search_bytes:
-            raise BadInput(past("search_bytes", "The query has too many bytes") + ".")
+            raise BadInput(limit_exceeded("search_bytes", "The query has too many bytes") + ".")
         if self.page < 1:
             raise BadInput("page must be 1 or more.")
         if not 1 <= self.limit <= LARGEST_PAGE:
@@ -59,7 +59,7 @@ class Question:
 class Search:
     """Made where the store's connection is, and run in any thread."""
 
-    def __init__(self, db: Database, question: Question) -> None:
+    def __init__(self, db: Database, question: SearchRequest) -> None:
         self._question = question
         # From the store, since a theme can turn private after it was indexed.
         self._hidden = [] if question.with_private else [PRIVATE_PAGES, *private_themes(db)]

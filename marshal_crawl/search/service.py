@@ -10,7 +10,7 @@ import filelock
 from marshal_crawl.errors import MarshalError
 from marshal_crawl.search.index import IndexFolder
 from marshal_crawl.search.indexer import catch_up, is_current, is_of_store
-from marshal_crawl.search.searcher import Question, Results, Search
+from marshal_crawl.search.searcher import Results, Search, SearchRequest
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.db.database import Database
 
@@ -44,7 +44,7 @@ class SearchService:
         self._work: Future[None] | None = None
         self._is_closed = False
 
-    async def find(self, question: Question, patience: float | None = 1) -> Results:
+    async def find(self, question: SearchRequest, patience: float | None = 1) -> Results:
         """Gives the index so many seconds to catch up first; None is as long as it takes."""
         search = Search(self._db, question)
         try:

@@ -18,7 +18,7 @@ from marshal_crawl.download.network import Network
 from marshal_crawl.download.proxies import proxy_for
 from marshal_crawl.errors import RunFailed
 from marshal_crawl.export.result_xml import result_name, result_xml
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.limits import MB, limits
 from marshal_crawl.model.urls import TypedUrl, origin_of
 from marshal_crawl.store.db.database import Database
@@ -36,14 +36,14 @@ _REDIRECT_ADVICE = "A redirect is not followed: give the final address as sliceS
 _RECEIPT = re.compile(r"[\w-]{1,200}")
 
 
-class Parcel(NamedTuple):
+class UploadZip(NamedTuple):
     zip: bytes
     files: int
     # How far into the change log it and the parcels before it go.
     sequence: int
 
 
-class Outbox:
+class UnsentResults:
     def __init__(self, theme: str, sequence: int) -> None:
         self._theme = theme
         self._sequence = sequence
@@ -51,7 +51,7 @@ class Outbox:
         # A file holds all records of its page, also those that the log has yet to come to.
         self._packed_versions: dict[str, int] = {}
 
-    def next_parcel(self, db: Database) -> Parcel:
+    def next_parcel(self, db: Database) -> UploadZip:
         """It has no files when there are none left."""
         buffer, files = BytesIO(), 0
         self._room = min(_BATCH_BYTES, (limits().upload_bytes + 1) // 2)
@@ -60,7 +60,7 @@ class Outbox:
                 archive.writestr(result_name(page), xml := result_xml(page))
                 files += 1
                 self._room -= len(xml)
-        return Parcel(buffer.getvalue(), files, self._sequence)
+        return UploadZip(buffer.getvalue(), files, self._sequence)
 
     def _pages(self, db: Database) -> Iterator[ResultPage]:
         if self._theme not in stored_theme_names(db):
@@ -109,7 +109,7 @@ class Remote:
     async def index(self, theme: str) -> dict[str, Any]:
         return self._require(await self._post(f"index/{quote(theme, safe='')}", b""), (200, 202))
 
-    async def _post(self, path: str, body: bytes) -> Answer:
+    async def _post(self, path: str, body: bytes) -> FetchResult:
         _, account, password = self._server
         headers = [f"User-Agent: marshal-crawl/{VERSION}".encode()]
         headers += [b"Content-Type: application/zip"] if body else []
@@ -125,7 +125,7 @@ class Remote:
         # The operator named the server, and no redirect leads elsewhere.
         return await self._network.send(exchange, max(Reach))
 
-    def _require(self, answer: Answer, statuses: tuple[int, ...]) -> dict[str, Any]:
+    def _require(self, answer: FetchResult, statuses: tuple[int, ...]) -> dict[str, Any]:
         if answer.status is None:
             raise RunFailed(f"The search server {self.url} gave no answer: {answer.error}.")
         said: dict[str, Any] = {}
@@ -139,7 +139,7 @@ class Remote:
         raise RunFailed(f"The search server {self.url} answered {answer.status}. {reason}".strip())
 
 
-InThread = Callable[[Callable[[Database], Parcel]], Awaitable[Parcel]]
+InThread = Callable[[Callable[[Database], UploadZip]], Awaitable[UploadZip]]
 
 
 @dataclass
@@ -168,7 +168,7 @@ class Upload:
 
     async def _send(self, last: Delivery | None) -> None:
         sequence, receipt = last or Delivery()
-        outbox = Outbox(self.theme, sequence)
+        outbox = UnsentResults(self.theme, sequence)
         # An empty zip asks whether the server still has everything.
         must_ask = last is None or receipt is not None
         while (parcel := await self.in_thread(outbox.next_parcel)).files or must_ask:

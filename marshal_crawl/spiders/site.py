@@ -20,10 +20,10 @@ from marshal_crawl.errors import MarshalError, unexpected
 from marshal_crawl.harvest.harvest import Harvest, Sink
 from marshal_crawl.harvest.page_item import PageItem, read_page
 from marshal_crawl.model.connection import Pair
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import read_job
 from marshal_crawl.model.outcome import State
-from marshal_crawl.model.page import Skip, Ticket
+from marshal_crawl.model.page import QueuedUrl, Skip
 from marshal_crawl.model.tables import Table
 from marshal_crawl.settings import TABLE_PIPELINES
 from marshal_crawl.store.db.connect import open_store
@@ -32,7 +32,7 @@ from marshal_crawl.store.db.connect import open_store
 class AnsweredResponse(Response):
     """Carries the exact answer, which Scrapy's headers and body cannot."""
 
-    answer: Answer
+    answer: FetchResult
 
 
 class SiteSpider(RowSpider, CrawlSpider):
@@ -93,29 +93,29 @@ class SiteSpider(RowSpider, CrawlSpider):
             self.cancel_downloads()
 
     async def download(self, request: Request) -> Response:
-        answer = await self.harvest.download(request.cb_kwargs["ticket"])
+        answer = await self.harvest.download(request.cb_kwargs["queued"])
         response = AnsweredResponse(answer.url, answer.status or 0, request=request)
         response.answer = answer
         return response
 
-    def parse_page(self, response: Response, ticket: Ticket) -> list[PageItem]:
+    def parse_page(self, response: Response, queued: QueuedUrl) -> list[PageItem]:
         assert isinstance(response, AnsweredResponse)
         answer = response.answer
         # Scrapy's objects live in cycles, which would keep the body until a full collection.
         del response.answer
-        return [read_page(ticket, answer)] if self.harvest.is_running else []
+        return [read_page(queued, answer)] if self.harvest.is_running else []
 
     def closed(self, reason: str) -> None:
         if reason == "shutdown":
             self.harvest.stop(State.INTERRUPTED)
         self.harvest.stop(State.STOPPED, f"Scrapy closed the spider: {reason}.")
 
-    def _dispatch(self, ticket: Ticket) -> None:
+    def _dispatch(self, queued: QueuedUrl) -> None:
         request = Request(
-            ticket.url,
+            queued.url,
             self.parse_page,
             errback=self._on_download_error,
-            cb_kwargs={"ticket": ticket},
+            cb_kwargs={"queued": queued},
             meta={"verbatim_url": True},
         )
         self.crawler.engine.crawl(request)

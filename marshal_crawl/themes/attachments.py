@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from marshal_crawl.download.redirects import Hop, follow
 from marshal_crawl.download.session import Session
-from marshal_crawl.model.fetch_result import Answer, Problem
+from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.filenames import suggested_name
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.records import Attachment
@@ -18,9 +18,9 @@ Listener = Callable[[str, str | None], None]
 
 async def attach_files(
     session: Session, request: Hop, fields: list[Field], records: Iterable[Row], listener: Listener
-) -> list[Answer]:
+) -> list[FetchResult]:
     """Puts each file in place of its URL. Trouble that may pass fails the whole page."""
-    answers: list[Answer] = []
+    answers: list[FetchResult] = []
     files: dict[str, Attachment | None] = {}
     for record in records:
         for field in fields:
@@ -38,7 +38,9 @@ async def attach_files(
     return answers
 
 
-async def _download(session: Session, request: Hop, url: str, listener: Listener) -> Answer | None:
+async def _download(
+    session: Session, request: Hop, url: str, listener: Listener
+) -> FetchResult | None:
     try:
         if url.startswith(WEB_SCHEMES):
             refuse_unsafe(session, url)

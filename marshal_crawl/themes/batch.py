@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 from time import monotonic
 
-from marshal_crawl.model.themes.clues import Clue, Ending
+from marshal_crawl.model.themes.clues import Clue, ClueResult
 from marshal_crawl.model.themes.records import ThemePage
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.page_writer import PageWriter
-from marshal_crawl.themes.tally import Tally
+from marshal_crawl.themes.tally import CrawlStats
 from marshal_crawl.workers.member import Member
 
 _MOST_PAGES = 100
@@ -20,7 +20,7 @@ class Batch:
         self,
         db: Database,
         writer: PageWriter,
-        tally: Tally,
+        tally: CrawlStats,
         wake: Callable[[], None],
         member: Member | None,
     ) -> None:
@@ -30,7 +30,7 @@ class Batch:
         self._tally = tally
         self._wake = wake
         self._pages: list[ThemePage] = []
-        self._endings: list[tuple[Clue, Ending]] = []
+        self._endings: list[tuple[Clue, ClueResult]] = []
         self._due_at: float | None = None
 
     @property
@@ -45,7 +45,7 @@ class Batch:
         self._tally.outcome.pages += page.fits
         self._added()
 
-    def add_ending(self, clue: Clue, ending: Ending) -> None:
+    def add_ending(self, clue: Clue, ending: ClueResult) -> None:
         self._endings.append((clue, ending))
         self._added()
 
@@ -60,7 +60,7 @@ class Batch:
             return counts
 
         if pages or endings:
-            self._tally.outcome.add(self._db.insist(store))
+            self._tally.outcome.add(self._db.retry_transaction(store))
 
     def _added(self) -> None:
         if self._due_at is None:

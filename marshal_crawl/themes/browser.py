@@ -7,20 +7,25 @@ from contextlib import asynccontextmanager
 from time import monotonic
 
 from marshal_crawl.browser.errors import RenderFailed
-from marshal_crawl.browser.gateway import Allow
-from marshal_crawl.browser.session import Browsing
+from marshal_crawl.browser.gateway import Permissions
+from marshal_crawl.browser.session import BrowserSession
 from marshal_crawl.browser.tab import Tab
 from marshal_crawl.download.session import Session
 from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.extract.selectors import for_browser
 from marshal_crawl.extract.text import Text
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.themes.crawl_step import CrawlStep
 from marshal_crawl.model.themes.records import substance
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.model.urls import without_query
-from marshal_crawl.themes.extracted_page import PageFailed, Shown, read_text, require_success
+from marshal_crawl.themes.extracted_page import (
+    ExtractedPage,
+    PageFailed,
+    read_text,
+    require_success,
+)
 
 _LOOK_SECONDS = 0.1
 # Each site has a browser context and tabs of its own, and a theme may cover thousands.
@@ -33,12 +38,14 @@ class Renderer:
         self._step = step
         self._extractor = extractor
         self._timeout = step.applied_to(theme.options).timeout
-        self._allow = Allow(step.allow_javascript is not False, step.allow_image, step.allow_plugin)
+        self._allow = Permissions(
+            step.allow_javascript is not False, step.allow_image, step.allow_plugin
+        )
         # The one that was used last comes last.
-        self._browsings: dict[Session, Browsing] = {}
+        self._browsings: dict[Session, BrowserSession] = {}
         self._users = Counter[Session]()
 
-    async def read(self, session: Session, url: str, answer: Answer) -> Shown:
+    async def read(self, session: Session, url: str, answer: FetchResult) -> ExtractedPage:
         encoding = _encoding(answer)
         try:
             async with self._browsing(session) as browsing:
@@ -51,7 +58,9 @@ class Renderer:
         except RenderFailed as error:
             raise PageFailed(str(error)) from None
 
-    async def clicking(self, session: Session, url: str, answer: Answer) -> AsyncGenerator[Shown]:
+    async def clicking(
+        self, session: Session, url: str, answer: FetchResult
+    ) -> AsyncGenerator[ExtractedPage]:
         button = self._theme.extraction.next_click
         assert button
         try:
@@ -78,8 +87,8 @@ class Renderer:
             await self._browsings.popitem()[1].close()
 
     @asynccontextmanager
-    async def _browsing(self, session: Session) -> AsyncIterator[Browsing]:
-        browsing = self._browsings.pop(session, None) or Browsing(session, self._allow)
+    async def _browsing(self, session: Session) -> AsyncIterator[BrowserSession]:
+        browsing = self._browsings.pop(session, None) or BrowserSession(session, self._allow)
         self._browsings[session] = browsing
         self._users[session] += 1
         try:
@@ -93,14 +102,14 @@ class Renderer:
     def _idle_sessions(self) -> list[Session]:
         return [session for session in self._browsings if not self._users[session]]
 
-    def _reader(self, tab: Tab, url: str, encoding: str) -> Callable[[str], Shown]:
-        def read(html: str) -> Shown:
+    def _reader(self, tab: Tab, url: str, encoding: str) -> Callable[[str], ExtractedPage]:
+        def read(html: str) -> ExtractedPage:
             text = Body(html.encode(errors="replace"))
             return read_text(self._extractor, url, tab.url, text, encoding)
 
         return read
 
-    async def _settled(self, tab: Tab, read: Callable[[str], Shown]) -> Shown:
+    async def _settled(self, tab: Tab, read: Callable[[str], ExtractedPage]) -> ExtractedPage:
         if self._step.wait_onload:
             await self._wait_for_everything(tab, read)
         else:
@@ -109,7 +118,7 @@ class Renderer:
             await self._scroll(tab)
         return read(await tab.html())
 
-    async def _wait_for_everything(self, tab: Tab, read: Callable[[str], Shown]) -> None:
+    async def _wait_for_everything(self, tab: Tab, read: Callable[[str], ExtractedPage]) -> None:
         def is_whole(html: str) -> bool:
             found = read(html).found
             lacking = set(found.unmatched) - {"next_page", "next_click"}
@@ -140,7 +149,7 @@ class Renderer:
             await asyncio.sleep(1 / self._step.scroll_window_ratio)
         await tab.wait_for_quiet(lazy)
 
-    async def _turned(self, tab: Tab, read: Callable[[str], Shown], before: int) -> None:
+    async def _turned(self, tab: Tab, read: Callable[[str], ExtractedPage], before: int) -> None:
         """Returns once the click has had its effect, or is seen to have none."""
 
         def is_new(html: str) -> bool:
@@ -161,5 +170,5 @@ def _refuse_false_end(tab: Tab) -> None:
         raise RenderFailed(f"The list asked for more, and {without_query(url)} failed")
 
 
-def _encoding(answer: Answer) -> str:
+def _encoding(answer: FetchResult) -> str:
     return Text(require_success(answer).read(), answer.charset, answer.url).encoding

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.themes.clues import typed_address
 from marshal_crawl.model.urls import parse_typed
 
@@ -34,7 +34,7 @@ def clue_url(text: str, place: str) -> str:
         if typed.username or typed.password:
             raise BadInput("Give the username and password in the theme's options, not in a URL.")
         if len(typed.url) > limits().url_bytes:
-            raise BadInput(past("url_bytes", "The URL is too long"))
+            raise BadInput(limit_exceeded("url_bytes", "The URL is too long"))
     except BadInput as error:
         raise BadInput(f"{place}: {error}") from None
     return typed_address(typed.url, text)

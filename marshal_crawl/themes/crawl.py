@@ -22,15 +22,15 @@ from marshal_crawl.store.themes.page_writer import PageWriter
 from marshal_crawl.store.workers.workers import reports_to
 from marshal_crawl.themes.batch import Batch
 from marshal_crawl.themes.clue_urls import clue_url
-from marshal_crawl.themes.judge import Settler
+from marshal_crawl.themes.judge import RoundSettler
 from marshal_crawl.themes.loader import FOLDER, load_step
 from marshal_crawl.themes.pace import Pace
 from marshal_crawl.themes.pages import Pages
-from marshal_crawl.themes.queue import ClueQueue, SharedQueue, order_for
-from marshal_crawl.themes.tally import Tally, ThemeOutcome
+from marshal_crawl.themes.queue import ClueQueue, SharedQueue, assignment_for
+from marshal_crawl.themes.tally import CrawlStats, ThemeOutcome
 from marshal_crawl.themes.theme_file import unpacked_theme
-from marshal_crawl.themes.walker import Walker
-from marshal_crawl.workers.leader import leading
+from marshal_crawl.themes.walker import ClueWalker
+from marshal_crawl.workers.leader import lead_workers
 from marshal_crawl.workers.member import POLL_SECONDS, Member
 
 logger = logging.getLogger(__name__)
@@ -45,11 +45,11 @@ class ThemeCrawl:
         self.db = db
         self.network = network
         self._step = step
-        self._tally = Tally(theme.name)
+        self._tally = CrawlStats(theme.name)
         self.outcome = self._tally.outcome
         self._pages = Pages(theme, step, network, db)
         self._pace = Pace(step, self._pages.options)
-        self._settler = Settler(db, theme, self._pages, self._pace, self.outcome)
+        self._settler = RoundSettler(db, theme, self._pages, self._pace, self.outcome)
         self._changed = asyncio.Event()
 
     @property
@@ -111,8 +111,8 @@ class ThemeCrawl:
         if options.workers == 1 or self._step.idle or options.max_pages:
             await self._walk_clues(crawl_id, None)
             return
-        order = order_for(self.theme, self._step, crawl_id)
-        async with leading(self.db, self.network, order, self._pace.moved) as member:
+        order = assignment_for(self.theme, self._step, crawl_id)
+        async with lead_workers(self.db, self.network, order, self._pace.moved) as member:
             await self._walk_clues(crawl_id, member)
             for report in reports_to(self.db, member.id):
                 self._tally.add(report)
@@ -120,7 +120,7 @@ class ThemeCrawl:
     async def _walk_clues(self, crawl_id: int, member: Member | None) -> None:
         writer = PageWriter(self.db, self.theme, crawl_id, self._step.update_clue)
         batch = Batch(self.db, writer, self._tally, self._changed.set, member)
-        walker = Walker(
+        walker = ClueWalker(
             self.db, self.theme, self._step, self._pages, batch, self._tally, self._pace
         )
         least = self._pages.options.connections_per_host
@@ -141,7 +141,7 @@ class ThemeCrawl:
                 await asyncio.gather(*walks, return_exceptions=True)
 
     async def _walk_all(
-        self, queue: ClueQueue | SharedQueue, walker: Walker, walks: set[asyncio.Task[None]]
+        self, queue: ClueQueue | SharedQueue, walker: ClueWalker, walks: set[asyncio.Task[None]]
     ) -> None:
         batch = walker.batch
         at_once = 1 if self._step.idle else self._pages.options.max_concurrent_connections
@@ -172,7 +172,7 @@ class ThemeCrawl:
                         await self._changed.wait()
 
 
-async def help_crawl(
+async def follow_crawl(
     details: dict[str, Any], db: Database, network: Network, member: Member
 ) -> None:
     crawl = ThemeCrawl(unpacked_theme(details["theme"]), CrawlStep(**details["step"]), db, network)

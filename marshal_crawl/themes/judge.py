@@ -12,7 +12,7 @@ from marshal_crawl.model.limits import limits
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.clues import Finding
-from marshal_crawl.model.themes.holds import Evidence, Objection, objection_to
+from marshal_crawl.model.themes.holds import Evidence, HoldReason, objection_to
 from marshal_crawl.model.themes.records import KeyConflict, keyed, page_identity
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.store.db.database import Database
@@ -49,7 +49,7 @@ class Judge:
         if self._theme.extraction.each is None and self._theme.watched:
             self._find_converging([each for each in some if each.is_known and each.shown_before])
 
-    def objection(self, *, is_wary: bool = False) -> Objection | None:
+    def objection(self, *, is_wary: bool = False) -> HoldReason | None:
         """While a round is held, a narrow one must not slip the same fault through."""
         if not self.standing.has_baseline:
             return None
@@ -113,7 +113,7 @@ class Judge:
         return hash(orjson.dumps([record.get(name) for name in self._theme.watched]))
 
 
-class Settler:
+class RoundSettler:
     """For the holder of the theme's lock."""
 
     def __init__(

@@ -16,7 +16,7 @@ from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.extract.text import is_html
 from marshal_crawl.model.accounts import account_of, fingerprint
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.limits import KB, limits
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
@@ -29,8 +29,8 @@ from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.refusals import StoredRefusals
 from marshal_crawl.store.themes.page_writer import stored_headers
 from marshal_crawl.themes.extracted_page import (
+    ExtractedPage,
     PageFailed,
-    Shown,
     read_answer,
     refuse_unsafe,
     require_success,
@@ -56,7 +56,7 @@ def is_short_enough(url: str) -> bool:
     return len(url) <= limits().url_bytes
 
 
-def keys_for(theme: Theme, answers: list[Answer]) -> list[tuple[int, Answer]]:
+def keys_for(theme: Theme, answers: list[FetchResult]) -> list[tuple[int, FetchResult]]:
     """Those worth keeping. A validator made in the second of the last edit may miss the next."""
     return [
         (_key(theme, answer.url), answer)
@@ -77,14 +77,14 @@ class Revalidator:
         self._db = db
         self._theme = theme
 
-    async def request(self, session: Session, url: str) -> Answer:
+    async def request(self, session: Session, url: str) -> FetchResult:
         """After a 304, the stored answer. It is extracted again, since the theme may differ."""
         key = _key(self._theme, url)
         stored = not self._theme.options.fresh and stored_headers(self._db, key)
         if not stored:
             return await session.request(url)
         headers, digest = stored
-        answer = await session.request(url, Answer(url, headers=headers).conditions)
+        answer = await session.request(url, FetchResult(url, headers=headers).conditions)
         if answer.status != 304:
             return answer
         try:
@@ -121,7 +121,7 @@ class Pages:
             lambda home: Session(network, Site(home, options.domains), options, None, refusals)
         )
 
-    async def of(self, clue: Clue) -> AsyncGenerator[Shown]:
+    async def of(self, clue: Clue) -> AsyncGenerator[ExtractedPage]:
         """Turns the page only when asked for the next. Raises `PageFailed`."""
         session = self.session_for(clue.home)
         own_site = Site(clue.url)
@@ -161,7 +161,7 @@ class Pages:
         if renderer:
             await renderer.close()
 
-    async def _read(self, session: Session, url: str, answer: Answer) -> Shown:
+    async def _read(self, session: Session, url: str, answer: FetchResult) -> ExtractedPage:
         data = require_success(answer).read()
         is_routed = "#" in url and self._may_render
         if (self._must_render or is_routed) and is_html(answer, data):

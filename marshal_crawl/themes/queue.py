@@ -11,7 +11,7 @@ from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.clues import due_clues
 from marshal_crawl.store.workers import claims
 from marshal_crawl.themes.theme_file import packed_theme
-from marshal_crawl.workers.assignment import CRAWL, Order, can_travel
+from marshal_crawl.workers.assignment import CRAWL, Assignment, can_travel
 from marshal_crawl.workers.member import POLL_SECONDS, Member
 
 _AT_ONCE = 256
@@ -48,10 +48,10 @@ class ClueQueue:
         self._is_drained = False
 
 
-def order_for(theme: Theme, step: CrawlStep, crawl_id: int) -> Order:
+def assignment_for(theme: Theme, step: CrawlStep, crawl_id: int) -> Assignment:
     details = {"theme": packed_theme(theme), "step": asdict(step), "crawl": crawl_id}
     work, options = f"theme {theme.name}", step.applied_to(theme.options)
-    return Order(CRAWL, work, work, options.workers, details, can_travel(options))
+    return Assignment(CRAWL, work, work, options.workers, details, can_travel(options))
 
 
 class SharedQueue:
@@ -83,8 +83,8 @@ class SharedQueue:
         self._claim_at = 0
 
     def may_have_more(self) -> bool:
-        """A helper stays until the leader ends the crew: the others may find new clues."""
+        """A follower stays until the leader ends the crawl: the others may find new clues."""
         step, member = self._step, self._member
-        return member.id != member.crew or claims.has_open_clues(
-            self._db, step.theme, self._crawl_id, member.crew, step.width
+        return member.id != member.leader_id or claims.has_open_clues(
+            self._db, step.theme, self._crawl_id, member.leader_id, step.width
         )

@@ -13,7 +13,7 @@ from marshal_crawl.model.body import Body
 from marshal_crawl.model.rules import Rules
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.clues import Finding
-from marshal_crawl.model.themes.holds import Evidence, Objection
+from marshal_crawl.model.themes.holds import Evidence, HoldReason
 from marshal_crawl.model.themes.records import KeyConflict, keyed, page_identity
 from marshal_crawl.model.themes.theme import FieldType, Theme
 from marshal_crawl.store.bodies import read_body
@@ -30,7 +30,7 @@ from marshal_crawl.themes.judge import Judge
 from marshal_crawl.themes.pages import followed, is_short_enough
 
 
-class Rereader:
+class Reextractor:
     def __init__(self, db: Database, theme: Theme) -> None:
         self._db = db
         self._theme = theme
@@ -91,7 +91,7 @@ class Replayed:
     misfits: list[str] = field(default_factory=list)
     changes: list[Row] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    objection: Objection | None = None
+    objection: HoldReason | None = None
     is_applied: bool = False
 
 
@@ -125,7 +125,7 @@ class _Replay:
         self._theme = theme
         self._judge = Judge(db, theme)
         self._is_held = self._judge.standing.hold_reason is not None
-        self._reader = Rereader(db, theme)
+        self._reader = Reextractor(db, theme)
         self._pages: list[PageRow] = []
         # The records in force whose own pages no longer give them.
         self._dropped: set[str] = set()
@@ -160,7 +160,7 @@ class _Replay:
             self._weigh_in_force(self._judge.evidence)
         self.result.objection = self._judge.objection()
         if not self._pages:
-            self.result.objection = Objection("no stored page fits")
+            self.result.objection = HoldReason("no stored page fits")
 
     def _weigh_held(self) -> None:
         """As the round would have been judged with this theme."""

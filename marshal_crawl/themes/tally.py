@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from marshal_crawl.model.fetch_result import Answer, Problem
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.fetch_result import FetchResult, Problem
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.outcome import Outcome, State
-from marshal_crawl.model.themes.clues import Clue, ClueState, Ending
+from marshal_crawl.model.themes.clues import Clue, ClueResult, ClueState
 from marshal_crawl.model.urls import origin_of
 
 logger = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class ThemeOutcome(Outcome):
         return self._summary(f"Theme {self.theme}", counts)
 
 
-class Tally:
+class CrawlStats:
     def __init__(self, theme: str) -> None:
         self.outcome = ThemeOutcome(theme=theme)
         # Why no further clue is to be started.
@@ -56,7 +56,7 @@ class Tally:
             logger.warning("%s: %s: %s.", self.outcome.theme, url, detail)
         self.outcome.skipped[reason] += count
 
-    def answered(self, url: str, failure: Answer | None = None) -> None:
+    def answered(self, url: str, failure: FetchResult | None = None) -> None:
         if failure is None or not (failure.is_host_failure or failure.problem is Problem.LONG_WAIT):
             if self._streaks:
                 del self._streaks[origin_of(url).server]
@@ -66,9 +66,11 @@ class Tally:
         if failure.problem is Problem.LONG_WAIT:
             self.halt = f"{failure.error}."
         elif self._streaks[server] >= limits().host_failures:
-            self.halt = past("host_failures", f"{server} failed too many times in a row") + "."
+            self.halt = (
+                limit_exceeded("host_failures", f"{server} failed too many times in a row") + "."
+            )
 
-    def ended(self, clue: Clue, ending: Ending) -> None:
+    def ended(self, clue: Clue, ending: ClueResult) -> None:
         if ending.state is ClueState.EXTRACTED and ending.error is None:
             return
         self.outcome.errors += 1
@@ -82,7 +84,7 @@ class Tally:
             self._failure = self._failure or message
 
     def report(self, more: Counter[str]) -> dict[str, Any]:
-        """For the leader of a crew: all so far, with the counts of the commit under way."""
+        """Tell the leader all so far, with the counts of the commit under way."""
         outcome = self.outcome
         return {
             "counts": {name: getattr(outcome, name) + more[name] for name in _COUNTS},

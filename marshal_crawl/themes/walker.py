@@ -4,8 +4,8 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from marshal_crawl.model.fetch_result import Problem
-from marshal_crawl.model.limits import limits, past
-from marshal_crawl.model.themes.clues import Clue, ClueState, Ending, has_caught_up
+from marshal_crawl.model.limits import limit_exceeded, limits
+from marshal_crawl.model.themes.clues import Clue, ClueResult, ClueState, has_caught_up
 from marshal_crawl.model.themes.crawl_step import NO_LIMIT, CrawlStep
 from marshal_crawl.model.themes.records import (
     KeyConflict,
@@ -21,13 +21,13 @@ from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.clues import known_marks
 from marshal_crawl.themes.attachments import attach_files
 from marshal_crawl.themes.batch import Batch
-from marshal_crawl.themes.extracted_page import PageFailed, Shown
+from marshal_crawl.themes.extracted_page import ExtractedPage, PageFailed
 from marshal_crawl.themes.pace import Pace
 from marshal_crawl.themes.pages import Pages, is_short_enough, keys_for
-from marshal_crawl.themes.tally import Tally
+from marshal_crawl.themes.tally import CrawlStats
 
 
-class Turning:
+class Pagination:
     """For one walk of one list."""
 
     def __init__(self, db: Database, theme: Theme, step: CrawlStep, clue: Clue) -> None:
@@ -39,13 +39,13 @@ class Turning:
         self._pages: set[int] = set()
         self._marks: set[int] = set()
 
-    def repeats(self, shown: Shown) -> bool:
+    def repeats(self, shown: ExtractedPage) -> bool:
         page = substance(self._theme, shown.found.records, shown.found.clues)
         is_repeat = page in self._pages
         self._pages.add(page)
         return is_repeat
 
-    def ending_after(self, page: ThemePage, shown: Shown) -> Ending | None:
+    def ending_after(self, page: ThemePage, shown: ExtractedPage) -> ClueResult | None:
         """None to go on. Notes on the page which of its items were not known."""
         marks = self._marks_of(page)
         if shown.by_click:
@@ -57,12 +57,12 @@ class Turning:
         page.unseen = list(marks - known)
         count = page.number + 1
         if not (shown.found.next_page or shown.found.can_click):
-            return Ending(ClueState.EXTRACTED)
+            return ClueResult(ClueState.EXTRACTED)
         if count == self._depth or has_caught_up(len(known), len(marks), self._step.dup_ratio):
-            return Ending(ClueState.EXTRACTED, cut_at=self._depth, is_cut=True)
+            return ClueResult(ClueState.EXTRACTED, cut_at=self._depth, is_cut=True)
         if count >= limits().clue_pages:
-            error = past("clue_pages", "The list has too many pages")
-            return Ending(ClueState.EXTRACTED, error, cut_at=self._depth, is_shortfall=True)
+            error = limit_exceeded("clue_pages", "The list has too many pages")
+            return ClueResult(ClueState.EXTRACTED, error, cut_at=self._depth, is_shortfall=True)
         return None
 
     def _marks_of(self, page: ThemePage) -> set[int]:
@@ -73,13 +73,13 @@ class Turning:
 
 
 @dataclass
-class Walker:
+class ClueWalker:
     db: Database
     theme: Theme
     step: CrawlStep
     pages: Pages
     batch: Batch
-    tally: Tally
+    tally: CrawlStats
     pace: Pace
 
     @property
@@ -89,7 +89,9 @@ class Walker:
 
     async def walk(self, clue: Clue) -> None:
         """A walk that is cut off leaves its clue due, to start again from its first page."""
-        turning = self.theme.extraction.paging and Turning(self.db, self.theme, self.step, clue)
+        pagination = self.theme.extraction.paging and Pagination(
+            self.db, self.theme, self.step, clue
+        )
         number = left_out = 0
         try:
             async with aclosing(self.pages.of(clue)) as pages:
@@ -98,18 +100,18 @@ class Walker:
                     page, ending = await self._read(clue, number, shown)
                     if self.has_enough:
                         return
-                    if ending is None and turning and turning.repeats(shown):
-                        ending = Ending(ClueState.EXTRACTED)
+                    if ending is None and pagination and pagination.repeats(shown):
+                        ending = ClueResult(ClueState.EXTRACTED)
                         break
-                    if ending is None and turning:
-                        ending = turning.ending_after(page, shown)
+                    if ending is None and pagination:
+                        ending = pagination.ending_after(page, shown)
                     self.batch.add_page(page)
                     left_out += shown.found.left_out
-                    if ending or not turning:
+                    if ending or not pagination:
                         break
                     number += 1
                     await self.pace.after_page()
-                ending = ending or Ending(ClueState.EXTRACTED)
+                ending = ending or ClueResult(ClueState.EXTRACTED)
                 if left_out or self.step.scroll_more_pages:
                     is_cut = ending.is_cut or self.step.scroll_more_pages > 0
                     ending = replace(ending, left_out=left_out, is_cut=is_cut)
@@ -123,22 +125,26 @@ class Walker:
             status = error.answer.status if error.answer and not number else None
             message = _on(number, error)
             self._end(
-                clue, Ending(ClueState.FAILED, message, may_pass, is_shortfall, status=status)
+                clue, ClueResult(ClueState.FAILED, message, may_pass, is_shortfall, status=status)
             )
         await self.pace.after_page()
 
-    def _end(self, clue: Clue, ending: Ending) -> None:
+    def _end(self, clue: Clue, ending: ClueResult) -> None:
         self.batch.add_ending(clue, ending)
         self.tally.ended(clue, ending)
 
-    async def _read(self, clue: Clue, number: int, shown: Shown) -> tuple[ThemePage, Ending | None]:
+    async def _read(
+        self, clue: Clue, number: int, shown: ExtractedPage
+    ) -> tuple[ThemePage, ClueResult | None]:
         found = shown.found
         page = ThemePage(
             clue, number, shown.url, shown.real_url, now_ms(), shown.text, shown.encoding, False
         )
         if found.misfit:
             error = _on(number, f"The page does not fit: {found.misfit}")
-            return page, Ending(ClueState.UNKNOWNSCHEMA, error, may_pass=True, is_shortfall=True)
+            return page, ClueResult(
+                ClueState.UNKNOWNSCHEMA, error, may_pass=True, is_shortfall=True
+            )
         if shown.error:
             return page, _themes_fault(_on(number, shown.error))
         try:
@@ -157,7 +163,7 @@ class Walker:
         self._note_losses(shown)
         return page, None
 
-    def _clues(self, clue: Clue, shown: Shown) -> list[tuple[str, str]]:
+    def _clues(self, clue: Clue, shown: ExtractedPage) -> list[tuple[str, str]]:
         clues = [(theme, self.pages.followed(url)) for theme, url in shown.found.clues]
         rules = self.pages.session_for(clue.home).rules
         wanted = [(theme, url) for theme, url in clues if rules.follows(url)]
@@ -168,7 +174,7 @@ class Walker:
             self.tally.leave_out("overlong clues", lost, shown.url, "a clue's URL is too long")
         return kept
 
-    def _note_losses(self, shown: Shown) -> None:
+    def _note_losses(self, shown: ExtractedPage) -> None:
         found, leave_out = shown.found, self.tally.leave_out
         if found.left_out:
             detail = "a match of `each` lacks a required field, and gives no record"
@@ -182,8 +188,10 @@ class Walker:
             self.tally.leave_out("files", 1, url, error)
 
 
-def _themes_fault(error: str) -> Ending:
-    return Ending(ClueState.FAILED, error, may_pass=True, is_shortfall=True, is_themes_fault=True)
+def _themes_fault(error: str) -> ClueResult:
+    return ClueResult(
+        ClueState.FAILED, error, may_pass=True, is_shortfall=True, is_themes_fault=True
+    )
 
 
 def _on(number: int, error: object) -> str:

@@ -10,7 +10,7 @@ from aiohttp import web
 from marshal_crawl.errors import BadInput, NotStored
 from marshal_crawl.model.limits import limits
 from marshal_crawl.search.receive import IN_MEMORY_BYTES, TooLarge, receive
-from marshal_crawl.search.searcher import PAGE_SIZE, Question
+from marshal_crawl.search.searcher import PAGE_SIZE, SearchRequest
 from marshal_crawl.store.search.index import log_of, request_indexing
 from marshal_crawl.store.search.uploads import has_receipt
 from marshal_crawl.web.context import caller, context, needs
@@ -20,7 +20,7 @@ routes = web.RouteTableDef()
 _THEME_CHARACTERS = 255
 
 
-def question_of(request: web.Request) -> Question:
+def question_of(request: web.Request) -> SearchRequest:
     """From `q`, `theme`, `page` and `limit`, and with no more than the caller may see."""
 
     def whole(name: str, default: int) -> int:
@@ -31,7 +31,7 @@ def question_of(request: web.Request) -> Question:
 
     words, theme = request.query.get("q", ""), request.query.get("theme") or None
     page, limit = whole("page", 1), whole("limit", PAGE_SIZE)
-    return Question(words, theme, page, limit, caller(request).is_administrator)
+    return SearchRequest(words, theme, page, limit, caller(request).is_administrator)
 
 
 @routes.get("/search")

@@ -12,7 +12,7 @@ from marshal_crawl.web import api
 from marshal_crawl.web.context import CONTEXT, Context
 from marshal_crawl.web.pages import changes, downloads, harvests, held, home, tables, threads
 from marshal_crawl.web.pages.render import render
-from marshal_crawl.web.pages.request import Asked
+from marshal_crawl.web.pages.request import PageRequest
 from marshal_crawl.web.safety import SIGN_INS, add_headers, guard
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def _failure(request: web.Request, status: int, message: str) -> web.Response:
     if "text/html" in request.headers.get("Accept", ""):
         values = {"status": status, "phrase": HTTPStatus(status).phrase, "message": message}
         root = "../" * (request.rel_url.raw_path.count("/") - 1)
-        return render("error.html", Asked.of(request), values | {"root": root}, status)
+        return render("error.html", PageRequest.of(request), values | {"root": root}, status)
     return web.json_response({"error": message}, status=status)
 
 

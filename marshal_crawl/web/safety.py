@@ -6,7 +6,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from marshal_crawl.model.failed_sign_ins import WINDOW_SECONDS, FailedSignIns
-from marshal_crawl.model.limits import past
+from marshal_crawl.model.limits import limit_exceeded
 from marshal_crawl.web.context import CALLER, Caller, access_for, context
 from marshal_crawl.web.policy import ADMINISTRATOR_ADVICE, Access, host_name, is_local
 
@@ -78,7 +78,7 @@ def _signs_in(request: web.Request) -> bool:
         return False
     failures, address = request.app[SIGN_INS], request.remote or "0.0.0.0"
     if failures.is_barred(address):
-        text = past("failed_sign_ins", "Too many failed sign-ins in a minute") + "."
+        text = limit_exceeded("failed_sign_ins", "Too many failed sign-ins in a minute") + "."
         raise web.HTTPTooManyRequests(text=text, headers={"Retry-After": str(WINDOW_SECONDS)})
     if not context(request).policy.accepts(authorization):
         failures.add(address)

@@ -37,14 +37,14 @@ def can_travel(options: Options) -> bool:
 
 
 @dataclass(frozen=True)
-class Order:
+class Assignment:
     kind: str
     # Names the work, as its lock does.
     work: str
     title: str
     size: int
-    # JSON for the kind. It may hold secrets unless the order can travel.
+    # JSON for the kind. It may hold secrets unless the assignment can travel.
     details: dict[str, Any] = field(repr=False)
     can_travel: bool
     # The leader's id as a worker.
-    crew: int = 0
+    leader_id: int = 0

@@ -14,13 +14,13 @@ from procrastinate.schema import SchemaManager
 from marshal_crawl.errors import MarshalError
 from marshal_crawl.runner import Runner
 from marshal_crawl.schedule.cluster import take_over
-from marshal_crawl.schedule.round import Workplace
+from marshal_crawl.schedule.round import StepEnvironment
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.db.postgres.address import Address
 from marshal_crawl.store.db.postgres.queue import drop_abandoned_jobs, install_queue
 from marshal_crawl.store.workers.workers import standing_by
-from marshal_crawl.workers.assignment import Order
+from marshal_crawl.workers.assignment import Assignment
 from marshal_crawl.workers.child import carry_out
 from marshal_crawl.workers.jobs import HELP, QUEUE, ROUND
 from marshal_crawl.workers.politeness import sharing_hosts
@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 _LOOK_SECONDS = 1.0
 
 
-class Worker:
+class ClusterWorker:
     def __init__(self, runner: Runner, db: Database, jobs_at_once: int) -> None:
         self._runner = runner
         self._db = db
@@ -76,15 +76,17 @@ class Worker:
         app = procrastinate.App(connector=connector)
 
         @app.task(name=HELP)
-        async def help_run(order: dict[str, Any]) -> None:
-            logger.info("Joining %s.", order["title"])
-            await self._do(lambda db: carry_out(self._runner, db, Order(**order)))
-            logger.info("Done with %s.", order["title"])
+        async def help_run(assignment: dict[str, Any]) -> None:
+            logger.info("Joining %s.", assignment["title"])
+            await self._do(lambda db: carry_out(self._runner, db, Assignment(**assignment)))
+            logger.info("Done with %s.", assignment["title"])
 
         @app.task(name=ROUND)
-        async def run_round(order: dict[str, Any]) -> None:
+        async def run_round(assignment: dict[str, Any]) -> None:
             await self._do(
-                lambda db: take_over(Workplace(self._runner, db, self._db, Path()), order)
+                lambda db: take_over(
+                    StepEnvironment(self._runner, db, self._db, Path()), assignment
+                )
             )
 
         return app

@@ -11,8 +11,8 @@ from marshal_crawl.errors import StoreError
 from marshal_crawl.model.limits import limits
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.workers import workers
-from marshal_crawl.workers.assignment import Order
-from marshal_crawl.workers.member import ClaimLost, Member, Pulse
+from marshal_crawl.workers.assignment import Assignment
+from marshal_crawl.workers.member import ClaimLost, HeartbeatWatch, Member
 from marshal_crawl.workers.politeness import sharing_hosts
 
 logger = logging.getLogger(__name__)
@@ -22,20 +22,20 @@ _WATCH_SECONDS = 0.2
 Work = Callable[[Member], Awaitable[None]]
 
 
-async def help_with(db: Database, network: Network, order: Order, work: Work) -> None:
+async def follow_leader(db: Database, network: Network, assignment: Assignment, work: Work) -> None:
     """Returns when the run has ended or lost its leader, and at once if no seat is free."""
-    seats = ((n, workers.seat_lock(db, order.work, n)) for n in range(1, order.size))
+    seats = ((n, workers.seat_lock(db, assignment.work, n)) for n in range(1, assignment.size))
     seat, lock = next((each for each in seats if each[1].try_acquire()), (0, None))
     if lock is None:
         return None
     try:
         with sharing_hosts(db, network):
-            while member := db.insist(lambda: _join(db, order, seat)):
+            while member := db.retry_transaction(lambda: _join(db, assignment, seat)):
                 try:
                     return await _work_while_led(db, member, work)
                 except ClaimLost as error:
-                    if _leader(db, order.crew):
-                        logger.warning("%s It joins %s again.", error, order.title)
+                    if _leader(db, assignment.leader_id):
+                        logger.warning("%s It joins %s again.", error, assignment.title)
                 finally:
                     with suppress(StoreError):
                         workers.remove_worker(db, member.id)
@@ -43,14 +43,20 @@ async def help_with(db: Database, network: Network, order: Order, work: Work) ->
         lock.release()
 
 
-def _leader(db: Database, crew: int) -> workers.Worker | None:
-    return next((worker for worker in workers.crew_of(db, crew) if worker.id == crew), None)
+def _leader(db: Database, leader_id: int) -> workers.Worker | None:
+    return next(
+        (worker for worker in workers.workers_led_by(db, leader_id) if worker.id == leader_id), None
+    )
 
 
-def _join(db: Database, order: Order, seat: int) -> Member | None:
-    if _leader(db, order.crew) is None:
+def _join(db: Database, assignment: Assignment, seat: int) -> Member | None:
+    if _leader(db, assignment.leader_id) is None:
         return None
-    return Member(db, workers.add_worker(db, order.crew, order.work, seat, order.title), order.crew)
+    return Member(
+        db,
+        workers.add_worker(db, assignment.leader_id, assignment.work, seat, assignment.title),
+        assignment.leader_id,
+    )
 
 
 async def _work_while_led(db: Database, member: Member, work: Work) -> None:
@@ -66,9 +72,9 @@ async def _work_while_led(db: Database, member: Member, work: Work) -> None:
 
 async def _follow(db: Database, member: Member) -> None:
     """Beats for as long as the leader does."""
-    pulse, lease = Pulse(), limits().lease_seconds
+    pulse, lease = HeartbeatWatch(), limits().lease_seconds
     beat_at = 0.0
-    while (leader := _leader(db, member.crew)) and pulse.silence_of(leader) < lease:
+    while (leader := _leader(db, member.leader_id)) and pulse.silence_of(leader) < lease:
         if monotonic() > beat_at:
             beat_at = monotonic() + lease / 5
             member.confirm()

@@ -25,10 +25,10 @@ class Jobs:
         self._app = procrastinate.App(connector=connector).open()
         self._offered: list[int] = []
 
-    def offer(self, task: str, order: dict[str, Any], count: int = 1) -> None:
+    def offer(self, task: str, assignment: dict[str, Any], count: int = 1) -> None:
         deferrer = self._app.configure_task(task, queue=QUEUE)
         with suppress(ConnectorException):
-            self._offered += [deferrer.defer(order=order) for _ in range(count)]
+            self._offered += [deferrer.defer(assignment=assignment) for _ in range(count)]
 
     def withdraw(self) -> None:
         """Those that no worker has begun."""

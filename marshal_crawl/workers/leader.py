@@ -15,23 +15,23 @@ from marshal_crawl.errors import StoreError
 from marshal_crawl.model.limits import limits
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.workers import workers
-from marshal_crawl.workers.assignment import Order
-from marshal_crawl.workers.member import Member, Pulse
+from marshal_crawl.workers.assignment import Assignment
+from marshal_crawl.workers.member import HeartbeatWatch, Member
 from marshal_crawl.workers.politeness import sharing_hosts
 
 if TYPE_CHECKING:
     from marshal_crawl.workers.jobs import Jobs
 
 logger = logging.getLogger(__name__)
-# The least time between two calls, so that a helper which cannot work costs little.
+# The least time between two calls, so that a follower which cannot work costs little.
 _CALL_SECONDS = 30
 _WATCH_SECONDS = 0.2
 
 
-class Recruiter:
-    def __init__(self, db: Database, order: Order) -> None:
+class WorkerLauncher:
+    def __init__(self, db: Database, assignment: Assignment) -> None:
         self._db = db
-        self._order = order
+        self._assignment = assignment
         self._children: list[subprocess.Popen[bytes]] = []
         self._jobs: Jobs | None = None
         self._call_at = 0.0
@@ -58,31 +58,31 @@ class Recruiter:
             self._jobs.close()
 
     def _vacancies(self) -> int:
-        seats = range(1, self._order.size)
-        return sum(not workers.is_taken(self._db, self._order.work, seat) for seat in seats)
+        seats = range(1, self._assignment.size)
+        return sum(not workers.is_taken(self._db, self._assignment.work, seat) for seat in seats)
 
     def _call_cluster(self) -> bool:
         if not self._db.is_networked or not workers.count_standing_by(self._db):
             return False
-        if not self._order.can_travel:
+        if not self._assignment.can_travel:
             logger.info(
                 "The workers of %s stay on this machine, since it has a file of its own or a "
                 "secret that is not written as ${NAME}.",
-                self._order.title,
+                self._assignment.title,
             )
             return False
         from marshal_crawl.workers.jobs import HELP, Jobs
 
         self._jobs = self._jobs or Jobs(self._db)
         self._jobs.withdraw()
-        self._jobs.offer(HELP, asdict(self._order), self._vacancies())
+        self._jobs.offer(HELP, asdict(self._assignment), self._vacancies())
         self._stand_in_at = monotonic() + limits().answer_seconds
         return True
 
     def _start_children(self) -> None:
         if self._jobs:
             self._jobs.withdraw()
-        request = {"store": self._db.location, "order": asdict(self._order)}
+        request = {"store": self._db.location, "assignment": asdict(self._assignment)}
         self._children = [child for child in self._children if child.poll() is None]
         try:
             for _ in range(self._vacancies()):
@@ -93,37 +93,37 @@ class Recruiter:
 
 
 @asynccontextmanager
-async def leading(
-    db: Database, network: Network, order: Order, moved: Callable[[], None] = lambda: None
+async def lead_workers(
+    db: Database, network: Network, assignment: Assignment, moved: Callable[[], None] = lambda: None
 ) -> AsyncIterator[Member]:
-    """The caller holds the work's lock. `moved` is called when the crew has stored pages."""
+    """The caller holds the work's lock. `moved` is called when workers have stored pages."""
     with ExitStack() as stack:
-        seat = workers.seat_lock(db, order.work, 0)
+        seat = workers.seat_lock(db, assignment.work, 0)
         while not seat.try_acquire():
             await asyncio.sleep(0.01)
         stack.callback(seat.release)
-        db.insist(lambda: workers.forget_workers(db, order.work))
-        leader = workers.add_worker(db, None, order.work, 0, order.title)
-        stack.callback(_quietly, lambda: workers.forget_workers(db, order.work))
+        db.retry_transaction(lambda: workers.forget_workers(db, assignment.work))
+        leader = workers.add_worker(db, None, assignment.work, 0, assignment.title)
+        stack.callback(_quietly, lambda: workers.forget_workers(db, assignment.work))
         stack.enter_context(sharing_hosts(db, network))
-        order = replace(order, crew=leader)
-        recruiter = Recruiter(db, order)
-        stack.callback(_quietly, recruiter.dismiss)
-        recruiter.fill_seats()
-        stack.callback(asyncio.create_task(_watch(db, order, recruiter, moved)).cancel)
+        assignment = replace(assignment, leader_id=leader)
+        launcher = WorkerLauncher(db, assignment)
+        stack.callback(_quietly, launcher.dismiss)
+        launcher.fill_seats()
+        stack.callback(asyncio.create_task(_watch(db, assignment, launcher, moved)).cancel)
         yield Member(db, leader, leader)
 
 
 def _quietly(tidy: Callable[[], None]) -> None:
-    """With a store that has failed, the crew ends as after a kill."""
+    """With a store that has failed, the workers end as after a kill."""
     with suppress(StoreError):
         tidy()
 
 
 async def _watch(
-    db: Database, order: Order, recruiter: Recruiter, moved: Callable[[], None]
+    db: Database, assignment: Assignment, launcher: WorkerLauncher, moved: Callable[[], None]
 ) -> None:
-    pulse, lease = Pulse(), limits().lease_seconds
+    pulse, lease = HeartbeatWatch(), limits().lease_seconds
     beat_at, pages = 0.0, 0
     while True:
         await asyncio.sleep(_WATCH_SECONDS)
@@ -131,20 +131,20 @@ async def _watch(
         with suppress(StoreError):
             if monotonic() > beat_at:
                 beat_at = monotonic() + lease / 5
-                workers.beat(db, order.crew)
-            crew = workers.crew_of(db, order.crew)
-            for worker in crew[1:]:
+                workers.beat(db, assignment.leader_id)
+            members = workers.workers_led_by(db, assignment.leader_id)
+            for worker in members[1:]:
                 if not workers.is_taken(db, worker.work, worker.seat):
                     _give_up(db, worker, "is gone")
                 elif pulse.silence_of(worker) > lease:
                     _give_up(db, worker, f"has been silent for {lease} s")
-            if pages != (pages := sum(worker.pages for worker in crew)):
+            if pages != (pages := sum(worker.pages for worker in members)):
                 moved()
-            recruiter.fill_seats()
+            launcher.fill_seats()
 
 
 def _give_up(db: Database, worker: workers.Worker, reason: str) -> None:
-    db.insist(lambda: workers.remove_worker(db, worker.id))
+    db.retry_transaction(lambda: workers.remove_worker(db, worker.id))
     logger.warning(
         "The worker %d on %s %s; the others take over its work.", worker.pid, worker.machine, reason
     )

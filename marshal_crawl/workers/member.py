@@ -1,4 +1,4 @@
-"""One process's place in a crew."""
+"""Represent one process among a run's workers."""
 
 from time import monotonic
 
@@ -18,16 +18,16 @@ class ClaimLost(MarshalError):
 
 
 class Member:
-    def __init__(self, db: Database, worker_id: int, crew: int) -> None:
+    def __init__(self, db: Database, worker_id: int, leader_id: int) -> None:
         self.id = worker_id
-        self.crew = crew
+        self.leader_id = leader_id
         self._db = db
         self._pages_a_second = 0.0
         self._stored_at = monotonic()
 
     def confirm(self, pages: int = 0, report: object = None) -> None:
         """Every transaction that stores results calls this, so that late ones are refused."""
-        if not workers.beat(self._db, self.id, pages, report) and self.id != self.crew:
+        if not workers.beat(self._db, self.id, pages, report) and self.id != self.leader_id:
             raise ClaimLost("This worker was silent for too long, and its work has passed on.")
         if pages:
             now = monotonic()
@@ -39,7 +39,7 @@ class Member:
         return max(least, min(round(self._pages_a_second * _CLAIM_SECONDS), _MOST_CLAIMED))
 
 
-class Pulse:
+class HeartbeatWatch:
     """Tells for how long a worker's beats have stood still while we were looking."""
 
     def __init__(self) -> None:

@@ -32,7 +32,7 @@ _LONGEST_MS = 10**12
 def sharing_hosts(db: Database, network: Network) -> Iterator[None]:
     """An inner one joins the outer."""
     if not network.peer_makers:
-        db.insist(lambda: hosts.forget_quiet_hosts(db, limits().wait_seconds * 1000))
+        db.retry_transaction(lambda: hosts.forget_quiet_hosts(db, limits().wait_seconds * 1000))
     with network.sharing(partial(StorePeers, db)):
         yield
 
@@ -102,7 +102,7 @@ class StorePeers:
         saved, (share, allowed) = state.shares.get(THIS_PROCESS, Share()), self._share_in(state)
         is_ageing = share.expires_at - saved.expires_at > limits().lease_seconds * 1000 / 3
         if share[:2] != saved[:2] or (is_ageing and share.wanted):
-            allowed = self._db.insist(self._save_share)
+            allowed = self._db.retry_transaction(self._save_share)
         self._host.learn((state.closed_until - state.now) / 1000, state.penalty)
         if allowed > self._allowed:
             self._host.wake()

@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-from marshal_crawl.browser.gateway import Allow
-from marshal_crawl.browser.session import Browsing
+from marshal_crawl.browser.gateway import Permissions
+from marshal_crawl.browser.session import BrowserSession
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
 from marshal_crawl.model.options import Options
@@ -41,7 +41,7 @@ def test_a_list_is_read_clicked_and_scrolled_and_the_switches_act(serve):
             network = Network(only_loopback)
             stack.push_async_callback(network.close)
             session = Session(network, Site(url), Options(proxy=""))
-            browsing = Browsing(session)
+            browsing = BrowserSession(session)
             async with browsing.open(await session.get(url)) as tab:
                 assert await tab.wait_until(lambda page: "<li>PUT wanted" in page, 60)
                 assert not await tab.wait_for_load(0.1)
@@ -54,7 +54,9 @@ def test_a_list_is_read_clicked_and_scrolled_and_the_switches_act(serve):
                 assert tab.url == url + "last"
             await browsing.close()
 
-            browsing = Browsing(session, Allow(javascript=False, images=False, media=False))
+            browsing = BrowserSession(
+                session, Permissions(javascript=False, images=False, media=False)
+            )
             async with browsing.open(await session.get(url + "plain")) as tab:
                 assert await tab.wait_for_load(60)
                 assert "42" not in await tab.html()

@@ -50,7 +50,7 @@ class Gate:
             self._change.notify_all()
 
 
-def crew_of(product, gate, size):
+def workers_led_by(product, gate, size):
     """Waits for so many workers to join, while the first request is held."""
     wait_until(lambda: gate.held)
     sql = "SELECT * FROM worker WHERE present = 1 AND work <> 'standby' ORDER BY id"

@@ -69,7 +69,7 @@ def test_a_lost_connection_keeps_locks_and_repeats_a_transaction(postgres_store)
             if len(attempts) == 1:
                 cut_connections(postgres_store)
 
-        db.insist(count)
+        db.retry_transaction(count)
         assert (len(attempts), db.scalar("SELECT value FROM counter")) == (2, 1)
         with open_store(postgres_store) as other:
             assert not other.lock("mine").try_acquire()

@@ -6,7 +6,7 @@ from marshal_crawl.download.addresses import Reach, reach_of
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Problem
+from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
 from tests.support.site import html, redirect
@@ -28,7 +28,7 @@ class Unplugged(Network):
         self.sent.append((exchange.url, exchange.addresses))
         target = self.redirects.get(exchange.url)
         headers = [("Location", target)] if target else []
-        return Answer(exchange.url, 302 if target else 200, headers=headers, body=Body())
+        return FetchResult(exchange.url, 302 if target else 200, headers=headers, body=Body())
 
 
 def get(network, *urls, between=lambda: None):

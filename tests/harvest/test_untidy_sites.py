@@ -9,7 +9,7 @@ from marshal_crawl.extract.elements import elements_of, find_elements
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.filenames import suggested_name
 from marshal_crawl.model.tables import AHREF
 from marshal_crawl.model.times import parse_http_date
@@ -196,13 +196,13 @@ def test_a_download_that_is_sent_as_html_keeps_its_bytes(serve, product):
 )
 def test_a_download_keeps_its_name(path, kind, given, name):
     headers = [("Content-Type", kind), ("Content-Disposition", f"attachment; {given}")]
-    assert suggested_name(Answer(f"http://example.org/{path}", headers=headers)) == name
+    assert suggested_name(FetchResult(f"http://example.org/{path}", headers=headers)) == name
 
 
 @pytest.mark.parametrize(("path", "name"), [("get/7", "7.pdf"), ("logo.ai", "logo.ai")])
 def test_a_download_of_no_type_and_no_name_is_named_by_its_first_bytes(path, name):
     headers = [("Content-Type", "application/octet-stream")]
-    answer = Answer(f"http://example.org/{path}", headers=headers, body=Body(b"%PDF-1.7"))
+    answer = FetchResult(f"http://example.org/{path}", headers=headers, body=Body(b"%PDF-1.7"))
     assert suggested_name(answer) == name
 
 

@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 import marshal_crawl
-from marshal_crawl.file_post.errors import Code
+from marshal_crawl.file_post.errors import PostErrorCode
 from tests.support.commands import ROOT
 from tests.support.site import Reply
 
@@ -131,4 +131,6 @@ def test_nothing_is_sent_if_the_answer_has_no_place(site, output):
 
 def test_every_code_is_documented():
     page = (ROOT / "docs" / "post.md").read_text(encoding="utf-8")
-    assert [code for code in Code if f"| {code.name.lower()} | {code.value[0]} |" not in page] == []
+    assert [
+        code for code in PostErrorCode if f"| {code.name.lower()} | {code.value[0]} |" not in page
+    ] == []

@@ -10,7 +10,7 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.search.index import IndexFolder
 from marshal_crawl.search.indexer import catch_up
 from marshal_crawl.search.receive import receive
-from marshal_crawl.search.searcher import Question, Search
+from marshal_crawl.search.searcher import Search, SearchRequest
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.search.index import log_of, request_indexing
 from tests.search.files import item, results
@@ -44,7 +44,7 @@ def find(tmp_path_factory):
         folder = IndexFolder(db)
         with folder.locked(0):
             catch_up(db, folder)
-        yield lambda *question, **more: Search(db, Question(*question, **more)).run(folder)
+        yield lambda *question, **more: Search(db, SearchRequest(*question, **more)).run(folder)
 
 
 @pytest.mark.parametrize(

@@ -43,15 +43,15 @@ def post(
     ] = False,
 ) -> None:
     """POST a file and save the answer."""
-    from marshal_crawl.file_post.errors import Code, PostError, failed, variables
-    from marshal_crawl.file_post.request import Order
+    from marshal_crawl.file_post.errors import PostError, PostErrorCode, failed, variables
+    from marshal_crawl.file_post.request import PostRequest
     from marshal_crawl.file_post.send import send
 
     def report(status: int | None, error: PostError | None) -> None:
         if as_json:
             print(json.dumps({"status": status, **variables(error)}))
 
-    order = Order(
+    order = PostRequest(
         destination=destination,
         destinations=Path(destinations),
         file=file,
@@ -68,7 +68,9 @@ def post(
     )
     try:
         if as_json and output == "-":
-            raise failed(Code.BAD_OPTION, "--json takes standard output, so name an output file.")
+            raise failed(
+                PostErrorCode.BAD_OPTION, "--json takes standard output, so name an output file."
+            )
         posted = send(order)
     except PostError as error:
         report(error.status, error)

@@ -30,13 +30,13 @@ def search(
     """Search records and harvested pages in the local index."""
     from marshal_crawl.cli.search_report import print_results, update_index
     from marshal_crawl.errors import BadInput
-    from marshal_crawl.search.searcher import Question, Search
+    from marshal_crawl.search.searcher import Search, SearchRequest
     from marshal_crawl.store.db.connect import open_store
 
     _refuse_options(context, words or [])
     if words is None and not rebuild:
         raise BadInput("Give the words to search for.")
-    question = Question(" ".join(words or ()), theme, page, limit, with_private=True)
+    question = SearchRequest(" ".join(words or ()), theme, page, limit, with_private=True)
     with open_store(store, create=False) as db:
         folder = update_index(db, theme, rebuild)
         if words is not None:

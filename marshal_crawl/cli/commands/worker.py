@@ -23,10 +23,10 @@ def worker(
             "On one machine, the option workers=N is enough."
         )
     with needing_extra("postgresql"):
-        from marshal_crawl.workers.cluster import Worker
+        from marshal_crawl.workers.cluster import ClusterWorker
 
     show_messages(with_time=True)
-    run_services([lambda runner, db: Worker(runner, db, jobs).run()], location)
+    run_services([lambda runner, db: ClusterWorker(runner, db, jobs).run()], location)
 
 
 def register(app: typer.Typer) -> None:

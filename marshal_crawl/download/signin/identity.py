@@ -12,7 +12,7 @@ from marshal_crawl.extract.forms import SignInForm
 _MOST_IDENTITIES = 1024
 
 
-class Gate:
+class ReadWriteLock:
     def __init__(self) -> None:
         self._entrance = asyncio.Lock()
         self._inside = 0
@@ -41,7 +41,7 @@ class Gate:
 class Identity:
     cookies: Cookies = field(default_factory=Cookies)
     # An answer to the old session that came during a sign-in could undo its cookies.
-    gate: Gate = field(default_factory=Gate)
+    gate: ReadWriteLock = field(default_factory=ReadWriteLock)
     sign_ins: int = 0
     is_signed_in: bool = False
     form: SignInForm | None = None

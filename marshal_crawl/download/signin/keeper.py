@@ -10,22 +10,22 @@ from marshal_crawl.download.signin import signs
 from marshal_crawl.download.signin.cookie_file import read_cookies
 from marshal_crawl.download.signin.identity import Identities
 from marshal_crawl.download.signin.login import Login, Send
-from marshal_crawl.download.signin.signs import Sign
+from marshal_crawl.download.signin.signs import SignInEvidence
 from marshal_crawl.errors import SignInFailed
 from marshal_crawl.model.accounts import Refusals
-from marshal_crawl.model.fetch_result import Answer, Problem, failure
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
 from marshal_crawl.model.login_urls import address_of, is_named_like_sign_in
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.urls import without_query
 
-Fetch = Callable[[], Awaitable[Answer]]
-_FINE = (Sign.SIGNED_IN, Sign.NONE)
+Fetch = Callable[[], Awaitable[FetchResult]]
+_FINE = (SignInEvidence.SIGNED_IN, SignInEvidence.NONE)
 _MOST_NEEDLESS_SIGN_INS = 3
 _EXPORT_AGAIN = "Sign in with your browser and export the cookies again"
 
 
-class Keeper:
+class SignInKeeper:
     def __init__(
         self, network: Network, site: Site, options: Options, send: Send, refusals: Refusals
     ) -> None:
@@ -50,7 +50,7 @@ class Keeper:
             async with self._alone():
                 pass
 
-    async def fetch(self, fetch: Fetch) -> Answer:
+    async def fetch(self, fetch: Fetch) -> FetchResult:
         """`fetch` may be called again, after a new sign-in."""
         await self.ensure()
         async with self.identity.gate.together():
@@ -65,11 +65,11 @@ class Keeper:
             is_telling = sign not in _FINE and address_of(answer.url) not in self._walls
             if is_telling and await self._ask_witness(answer.url) not in _FINE:
                 answer, sign = await self._renew(answer, sign, fetch)
-        return self._denied(answer) if sign is Sign.SIGNED_OUT else answer
+        return self._denied(answer) if sign is SignInEvidence.SIGNED_OUT else answer
 
     async def fetch_for_browser(
-        self, asked: BrowserRequest, send: Callable[[BrowserRequest], Awaitable[Answer]]
-    ) -> Answer:
+        self, asked: BrowserRequest, send: Callable[[BrowserRequest], Awaitable[FetchResult]]
+    ) -> FetchResult:
         """A GET by a page that may have been loaded before the latest sign-in."""
         if not any(name.lower() == "cookie" for name in asked.headers):
             return await send(asked)
@@ -89,14 +89,18 @@ class Keeper:
                 self._failure = error
                 raise
 
-    async def _renew(self, answer: Answer, sign: Sign, fetch: Fetch) -> tuple[Answer, Sign]:
+    async def _renew(
+        self, answer: FetchResult, sign: SignInEvidence, fetch: Fetch
+    ) -> tuple[FetchResult, SignInEvidence]:
         identity, url = self.identity, answer.url
         if self._login is None:
             if self._check and (identity.witness or not identity.has_worked):
                 raise SignInFailed(f"login_check does not match {url}. {_EXPORT_AGAIN}.")
             return answer, sign
         if identity.witness is None:
-            if sign is Sign.SIGNED_OUT and (identity.was_ignored or not identity.has_worked):
+            if sign is SignInEvidence.SIGNED_OUT and (
+                identity.was_ignored or not identity.has_worked
+            ):
                 self._login.refuse(identity, f"{url} still asks to sign in")
             if self._needless >= _MOST_NEEDLESS_SIGN_INS:
                 return answer, sign
@@ -104,46 +108,50 @@ class Keeper:
         answer, sign = await self._try(fetch)
         if sign in _FINE:
             identity.witness = url if answer.is_success else identity.witness
-        elif await self._ask_witness(url) is Sign.SIGNED_OUT:
+        elif await self._ask_witness(url) is SignInEvidence.SIGNED_OUT:
             self._login.refuse(identity, f"{identity.witness} still asks to sign in")
         else:
             self._needless += 1
-            if sign is Sign.SIGNED_OUT:
+            if sign is SignInEvidence.SIGNED_OUT:
                 self._walls.add(address_of(url))
             identity.witness = None if identity.witness == url else identity.witness
         return answer, sign
 
-    async def _ask_witness(self, suspect: str) -> Sign:
+    async def _ask_witness(self, suspect: str) -> SignInEvidence:
         """Tells a session that has ended from a page that is closed to this user."""
         url = self.identity.witness or (self._site.start_url if self._check else None)
         if url in (None, suspect):
-            return Sign.DOUBT
+            return SignInEvidence.DOUBT
         answer, sign = await self._try(lambda: self._send(url or "", None, None))
-        is_proof = answer.is_success and (sign is Sign.SIGNED_IN or not self._check)
-        return sign if is_proof or sign is Sign.SIGNED_OUT else Sign.DOUBT
+        is_proof = answer.is_success and (sign is SignInEvidence.SIGNED_IN or not self._check)
+        return sign if is_proof or sign is SignInEvidence.SIGNED_OUT else SignInEvidence.DOUBT
 
-    async def _try(self, fetch: Fetch) -> tuple[Answer, Sign]:
+    async def _try(self, fetch: Fetch) -> tuple[FetchResult, SignInEvidence]:
         answer = await fetch()
         answer.sign_ins = self.identity.sign_ins
         sign = self._sign_of(answer)
-        if sign is Sign.SIGNED_IN and answer.is_success:
+        if sign is SignInEvidence.SIGNED_IN and answer.is_success:
             self.identity.witness = answer.url
         self.identity.has_worked |= sign in _FINE and answer.is_good and not answer.is_redirect
         return answer, sign
 
-    def _sign_of(self, answer: Answer) -> Sign:
+    def _sign_of(self, answer: FetchResult) -> SignInEvidence:
         if answer.is_redirect:
             target = answer.header_url("location") or ""
-            return Sign.SIGNED_OUT if self._leads_to_sign_in(answer.url, target) else Sign.NONE
+            return (
+                SignInEvidence.SIGNED_OUT
+                if self._leads_to_sign_in(answer.url, target)
+                else SignInEvidence.NONE
+            )
         if not self._site.is_home(answer.url):
-            return Sign.NONE
+            return SignInEvidence.NONE
         text, form = signs.html_of(answer), self.identity.form
         if self._check and text and signs.matches(self._check, text):
-            return Sign.SIGNED_IN
+            return SignInEvidence.SIGNED_IN
         if answer.status == 401 or (text and form and signs.shows_form(form, text, answer.url)):
-            return Sign.SIGNED_OUT
+            return SignInEvidence.SIGNED_OUT
         is_unmatched = self._check and text and answer.is_success
-        return Sign.DOUBT if is_unmatched or answer.status == 403 else Sign.NONE
+        return SignInEvidence.DOUBT if is_unmatched or answer.status == 403 else SignInEvidence.NONE
 
     def _leads_to_sign_in(self, url: str, target: str) -> bool:
         if not target.startswith("http"):
@@ -155,7 +163,7 @@ class Keeper:
             return bool(addresses & self.identity.addresses or addresses & self._walls)
         return is_named_like_sign_in(target) and not is_named_like_sign_in(url)
 
-    def _denied(self, answer: Answer) -> Answer:
+    def _denied(self, answer: FetchResult) -> FetchResult:
         if self._login or self._check:
             problem, error = Problem.REFUSED, "The page asks to sign in, although we are signed in"
         else:

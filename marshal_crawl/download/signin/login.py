@@ -11,22 +11,22 @@ from marshal_crawl.download.signin.signs import html_of
 from marshal_crawl.errors import SignInFailed
 from marshal_crawl.extract.forms import SignInForm, sign_in_forms
 from marshal_crawl.model.accounts import Refusals, refusal_key
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.login_urls import address_of, login_url
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site, site_name
 from marshal_crawl.model.themes.theme import Selector
 from marshal_crawl.model.urls import WEB_SCHEMES, origin_text, without_query
 
-Send = Callable[[str, Mapping[str, str] | None, bytes | None], Awaitable[Answer]]
+Send = Callable[[str, Mapping[str, str] | None, bytes | None], Awaitable[FetchResult]]
 USE_COOKIES = "For single sign-on, two steps or a form made by a script, use the option cookies."
 _NOT_AGAIN = "It is not tried again until it changes, or you run: marshal-crawl retry-login"
 
 
 class Submission(NamedTuple):
     # The answer to the POST itself, and the one that its redirects end in.
-    reply: Answer
-    landing: Answer
+    reply: FetchResult
+    landing: FetchResult
 
 
 class Submitter:
@@ -36,10 +36,10 @@ class Submitter:
         self._options = options
         self._send = send
 
-    async def get(self, url: str) -> Answer:
+    async def get(self, url: str) -> FetchResult:
         return await follow(url, lambda hop: self._send(hop, None, None), self._is_ours)
 
-    async def find_form(self) -> tuple[Answer, SignInForm | None]:
+    async def find_form(self) -> tuple[FetchResult, SignInForm | None]:
         page = await self.get(self.url)
         text = html_of(page)
         forms = sign_in_forms(text, page.url) if text else []
@@ -49,7 +49,7 @@ class Submitter:
             raise SignInFailed(f"The sign-in page {self} failed. {cause}.{advice}")
         return page, forms[0] if forms else None
 
-    async def submit(self, page: Answer, form: SignInForm) -> Submission:
+    async def submit(self, page: FetchResult, form: SignInForm) -> Submission:
         if not form.is_posted:
             raise SignInFailed(f"The form at {self} is not sent by POST. {USE_COOKIES}")
         headers = {
@@ -58,9 +58,9 @@ class Submitter:
             "Referer": page.url,
         }
         body = form.filled(self._options.username, self._options.password)
-        replies: list[Answer] = []
+        replies: list[FetchResult] = []
 
-        async def hop(url: str) -> Answer:
+        async def hop(url: str) -> FetchResult:
             if replies and replies[-1].status not in (307, 308):
                 return await self._send(url, None, None)
             self._check_target(url, page.url)
@@ -127,7 +127,7 @@ class Login:
     def _whose(self) -> str:
         return f"the password of {self._options.username}"
 
-    async def _submit(self, identity: Identity, page: Answer) -> None:
+    async def _submit(self, identity: Identity, page: FetchResult) -> None:
         assert identity.form
         before = identity.cookies.header_for(self._site.start_url)
         reply, landing = await self._submitter.submit(page, identity.form)
@@ -152,7 +152,7 @@ class Login:
         if not self._passes_check(identity, start):
             self.refuse(identity, "login_check matches neither the next page nor the start page")
 
-    def _passes_check(self, identity: Identity, answer: Answer) -> bool:
+    def _passes_check(self, identity: Identity, answer: FetchResult) -> bool:
         text = signs.html_of(answer) if self._check else None
         if not (self._check and text and signs.matches(self._check, text)):
             return False

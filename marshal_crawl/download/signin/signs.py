@@ -7,12 +7,12 @@ from marshal_crawl.extract.forms import SignInForm, sign_in_forms
 from marshal_crawl.extract.selectors import compile_selector, selector_problems
 from marshal_crawl.extract.text import Text, is_html
 from marshal_crawl.extract.tree import Tree, is_too_deep
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.login_urls import path_of
 from marshal_crawl.model.themes.theme import Selector
 
 
-class Sign(Enum):
+class SignInEvidence(Enum):
     SIGNED_IN = auto()  # login_check matches
     NONE = auto()
     DOUBT = auto()  # a 403, or a page that login_check does not match
@@ -26,7 +26,7 @@ def read_check(text: str) -> Selector:
     return selector
 
 
-def html_of(answer: Answer) -> Text | None:
+def html_of(answer: FetchResult) -> Text | None:
     if answer.body is None or answer.is_redirect or not is_html(answer, data := answer.body.read()):
         return None
     text = Text(data, answer.charset, answer.url)

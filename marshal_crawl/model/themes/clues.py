@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from marshal_crawl.model.fetch_result import Answer, Problem
+from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.times import DAY_MS
 from marshal_crawl.model.urls import resolve
 
@@ -37,7 +37,7 @@ class Clue:
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class ClueResult:
     """How the walk of a clue's pages ended."""
 
     state: ClueState
@@ -67,7 +67,7 @@ def typed_address(url: str, typed: str) -> str:
     return page_address(resolve(url, "#" + typed.strip().partition("#")[2]) or url)
 
 
-def may_pass(answer: Answer) -> bool:
+def may_pass(answer: FetchResult) -> bool:
     """Whether asking again in a later round could go better."""
     if answer.problem is not None:
         return answer.problem not in (Problem.ROBOTS, Problem.LIMIT)
@@ -97,7 +97,7 @@ class Finding(StrEnum):
 EXTRACTED = (Finding.WHOLE, Finding.PART)
 
 
-def finding_of(clue: Clue, ending: Ending, is_list: bool) -> Finding:
+def finding_of(clue: Clue, ending: ClueResult, is_list: bool) -> Finding:
     if ending.state is ClueState.EXTRACTED:
         return Finding.PART if ending.is_cut or ending.error else Finding.WHOLE
     if ending.state is ClueState.UNKNOWNSCHEMA or ending.is_themes_fault:

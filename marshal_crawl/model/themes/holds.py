@@ -37,7 +37,7 @@ def read_hold_rules(top: TomlTable) -> HoldRules:
     return HoldRules(**given)
 
 
-class Objection(NamedTuple):
+class HoldReason(NamedTuple):
     reason: str
     emptied: Sequence[str] = ()
 
@@ -74,7 +74,7 @@ def is_filled(record: Row, name: str) -> bool:
 
 def objection_to(
     seen: Evidence, rules: HoldRules, in_force: Callable[[], Evidence], waived: Collection[str]
-) -> Objection | None:
+) -> HoldReason | None:
     """`in_force` describes the last good records, and their theme's fitting pages."""
 
     def is_many(count: int, total: int, share: int, least: int = rules.least) -> bool:
@@ -108,4 +108,4 @@ def objection_to(
     before, now = seen.listed_before, seen.listed_now
     if is_many(before - now, before, rules.vanished, max(rules.least, _FEWEST_VANISHED)):
         reasons.append(f"the lists shrank from {before:,} records to {now:,}")
-    return Objection("; ".join(reasons), emptied) if reasons else None
+    return HoldReason("; ".join(reasons), emptied) if reasons else None

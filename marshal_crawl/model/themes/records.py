@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import orjson
 
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.clues import Clue
 from marshal_crawl.model.themes.theme import Theme
@@ -42,7 +42,7 @@ class ThemePage:
     # The marks of this page's items that no finished walk has seen.
     unseen: list[int] = field(default_factory=list)
     # Its own and its attachments', to revalidate, each by its key in the store.
-    answers: list[tuple[int, Answer]] = field(default_factory=list)
+    answers: list[tuple[int, FetchResult]] = field(default_factory=list)
 
 
 def page_identity(url: str, number: int, by_click: bool) -> str:

@@ -91,7 +91,7 @@ async def _harvest(call: Call, query: Query, paging: Paging) -> Outcome:
         if not paging.is_full:
             await _send(call, query, paging, rows)
         # The start page's row comes before the verdict on it.
-        if paging.is_full and not harvest.walk.labeller.is_finished:
+        if paging.is_full and not harvest.walk.breadth_first.is_finished:
             harvest.stop(State.STOPPED, "The query's limit was reached.")
 
     try:

@@ -3,7 +3,7 @@
 from marshal_crawl.router.call import Call, Done
 from marshal_crawl.router.protocol import Code
 from marshal_crawl.router.request import refused_as
-from marshal_crawl.search.searcher import PAGE_SIZE, Question
+from marshal_crawl.search.searcher import PAGE_SIZE, SearchRequest
 from marshal_crawl.search.service import SearchServices
 
 KEYS = ("q", "theme", "page", "limit")
@@ -13,7 +13,7 @@ async def answer(call: Call) -> Done:
     request, resources = call.request, call.resources
     page, limit = request.whole("page"), request.whole("limit")
     with refused_as(Code.BAD_REQUEST):
-        question = Question(
+        question = SearchRequest(
             request.required_text("q"),
             request.text("theme"),
             1 if page is None else page,

@@ -7,7 +7,7 @@ from xml.parsers import expat
 from frostwork import encoding
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 
 # crontab, thread, step, value.
 _DEEPEST = 4
@@ -45,7 +45,7 @@ class Element:
 
 def parse_markup(data: bytes) -> Element:
     if len(data) > limits().crontab_bytes:
-        raise BadInput(f"line 1: {past('crontab_bytes', 'The file is too large')}.")
+        raise BadInput(f"line 1: {limit_exceeded('crontab_bytes', 'The file is too large')}.")
     text = encoding.decode(data, encoding.detect_encoding(data))
     # Ctrl-Z ends the text files of some old Windows tools.
     text = _repair(re.sub(r"\r\n?", "\n", text).rstrip("\x1a"))

@@ -21,7 +21,7 @@ _USERINFO = re.compile(r"^(\w+://)?[^/:]*+:.*@|^(\w+://)[^/]*@", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Problem:
+class CrontabProblem:
     line: int
     text: str
     # A warning stops nothing.
@@ -31,14 +31,14 @@ class Problem:
         return f"line {self.line}: {'' if self.is_error else 'warning: '}{self.text}"
 
 
-def errors_among(problems: list[Problem]) -> list[Problem]:
+def errors_among(problems: list[CrontabProblem]) -> list[CrontabProblem]:
     return [problem for problem in problems if problem.is_error]
 
 
 class Parameters:
     """A bad value is noted as a problem and gives the default, so that reading goes on."""
 
-    def __init__(self, element: Element, problems: list[Problem]) -> None:
+    def __init__(self, element: Element, problems: list[CrontabProblem]) -> None:
         self.line = element.line
         # What was read, in the proper spelling and with no secret.
         self.understood: list[Pair] = []
@@ -109,7 +109,7 @@ class Parameters:
         self._note(line or self.line, text)
 
     def warn(self, text: str) -> None:
-        self._problems.append(Problem(self.line, text, is_error=False))
+        self._problems.append(CrontabProblem(self.line, text, is_error=False))
 
     def refuse_the_rest(self) -> None:
         for first, *_ in self._given.values():
@@ -130,4 +130,4 @@ class Parameters:
         return found
 
     def _note(self, line: int, text: str) -> None:
-        self._problems.append(Problem(line, text))
+        self._problems.append(CrontabProblem(line, text))

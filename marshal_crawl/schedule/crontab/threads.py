@@ -9,7 +9,7 @@ from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.names import unknown
 from marshal_crawl.schedule.crontab.cron import Cron
 from marshal_crawl.schedule.crontab.markup import Element, parse_markup
-from marshal_crawl.schedule.crontab.parameters import Parameters, Problem
+from marshal_crawl.schedule.crontab.parameters import CrontabProblem, Parameters
 
 FAILED = "failed"
 EVENTS = ("new", "changed", "gone", FAILED)
@@ -103,7 +103,7 @@ class Thread:
     notify: Notify
     understood: list[Pair]
     steps: list[Element]
-    problems: list[Problem]
+    problems: list[CrontabProblem]
 
 
 def read_threads(data: bytes) -> list[Thread]:
@@ -129,7 +129,7 @@ def read_threads(data: bytes) -> list[Thread]:
 
 def read_thread(element: Element) -> Thread:
     name = _name_of(element)
-    problems: list[Problem] = []
+    problems: list[CrontabProblem] = []
     settings = Element("parameter", element.line)
     settings.attributes = dict(element.attributes)
     steps = []
@@ -143,9 +143,13 @@ def read_thread(element: Element) -> Thread:
             settings.pieces += child.pieces
         else:
             advice = 'A thread holds <parameter> and <step name="...">: put it in one of them.'
-            problems.append(Problem(child.line, f"<{child.name[:60]}> is out of place. {advice}"))
+            problems.append(
+                CrontabProblem(child.line, f"<{child.name[:60]}> is out of place. {advice}")
+            )
     if not steps:
-        problems.append(Problem(element.line, 'The thread has no step. Add <step name="...">.'))
+        problems.append(
+            CrontabProblem(element.line, 'The thread has no step. Add <step name="...">.')
+        )
     parameters = Parameters(settings, problems)
     timing = read_timing(parameters)
     wait_onload = parameters.get("waitOnload", option_values.boolean)

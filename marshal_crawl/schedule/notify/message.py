@@ -101,7 +101,7 @@ def start_watching(db: Database, plan: Plan) -> None:
 
 
 @dataclass
-class Telling:
+class RoundMessage:
     """Composed before the round's end is stored, and saved with it, so a kill loses no message."""
 
     plan: Plan
@@ -114,10 +114,10 @@ class Telling:
             notices.queue_notice(db, self.plan.name, len(self.plan.thread.notify.urls), self.notice)
 
 
-def compose(db: Database, plan: Plan, state: State, message: str | None) -> Telling:
+def compose(db: Database, plan: Plan, state: State, message: str | None) -> RoundMessage:
     """`state` and `message` say how the round ended."""
     failure = message or "" if state is State.FAILED else None
-    telling, notify = Telling(plan), plan.thread.notify
+    telling, notify = RoundMessage(plan), plan.thread.notify
     if not notify.urls:
         return telling
     told = notices.told_of(db, plan.name)

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 _LONGEST_PAUSE_MS = 15 * 60_000
 
 
-class Sender:
+class Outbox:
     """Each target has a task of its own, so a slow one keeps no other, and no round, waiting."""
 
     def __init__(self, db: Database) -> None:

@@ -7,7 +7,7 @@ from http.client import responses
 from typing import TYPE_CHECKING
 
 from marshal_crawl.errors import MarshalError, needing_extra
-from marshal_crawl.schedule.crontab.parameters import Problem
+from marshal_crawl.schedule.crontab.parameters import CrontabProblem
 from marshal_crawl.schedule.crontab.threads import Notify
 from marshal_crawl.store.schedule.notices import Notice
 
@@ -46,16 +46,16 @@ def cause_in(log: Iterable[str]) -> str:
     return next((cause for sign, cause in _SIGNS.items() if re.search(sign, errors)), _UNKNOWN)
 
 
-def target_problems(notify: Notify) -> list[Problem]:
+def target_problems(notify: Notify) -> list[CrontabProblem]:
     """Nothing is sent."""
     try:
         return [
-            Problem(notify.line, f"notify number {n} is not a URL that Apprise can send to.")
+            CrontabProblem(notify.line, f"notify number {n} is not a URL that Apprise can send to.")
             for n, url in enumerate(notify.urls, 1)
             if not _service(url)
         ]
     except MarshalError as error:
-        return [Problem(notify.line, f"notify: {error}")]
+        return [CrontabProblem(notify.line, f"notify: {error}")]
 
 
 def send(url: str, notice: Notice) -> str | None:

@@ -11,7 +11,7 @@ from marshal_crawl.file_post.destinations import (
     find_destination,
     read_setting,
 )
-from marshal_crawl.file_post.request import Order
+from marshal_crawl.file_post.request import PostRequest
 from marshal_crawl.file_post.send import send_until
 from marshal_crawl.model import option_values
 from marshal_crawl.schedule.crontab.parameters import Parameters
@@ -43,13 +43,13 @@ class Post(Step):
         parameters.get("name", option_values.line)
         parameters.get("comment", str)
         parameters.get("method", _method)
-        self._order = Order(
+        self._order = PostRequest(
             destination=parameters.required("destination", option_values.line, "url"),
             file=parameters.required("file", _file),
             output=parameters.required("output", _file, "to"),
             destinations=Path(parameters.get("destinations", _file, FILE_NAME)),
             path=setting("path", ""),
-            content_type=setting("contentType", Order.content_type),
+            content_type=setting("contentType", PostRequest.content_type),
             username=setting("username"),
             password=setting("password"),
             timeout=setting("timeout"),

@@ -81,7 +81,7 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def insist(self, work: Callable[[], T]) -> T:
+    def retry_transaction(self, work: Callable[[], T]) -> T:
         """A transaction that is tried again after a lost connection, so must bear repeating."""
         with self.transaction():
             return work()

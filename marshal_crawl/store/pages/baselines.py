@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.responses import ANSWER_COLUMNS, answer_from
@@ -39,7 +39,7 @@ class StoredAnswer(NamedTuple):
     title: str | None
     links: bytes | None
     # Without its body.
-    answer: Answer
+    answer: FetchResult
 
 
 def baselines(db: Database, variant: int, keys: Sequence[int]) -> dict[int, Baseline]:

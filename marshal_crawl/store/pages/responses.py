@@ -6,7 +6,7 @@ import orjson
 
 from marshal_crawl.model.accounts import masked_headers
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer
+from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.filenames import suggested_name
 from marshal_crawl.model.times import parse_http_date
 from marshal_crawl.model.urls import WEB_SCHEMES, key_of
@@ -38,7 +38,7 @@ class ResponseWriter:
 
     def add(
         self,
-        answer: Answer,
+        answer: FetchResult,
         text: Body | None = None,
         title: str | None = None,
         with_body: bool = True,
@@ -83,7 +83,7 @@ class ResponseWriter:
         self._db.execute_many(_INSERT, self._rows)
 
 
-def fetched_in_run(db: Database, run_id: int, url: str) -> Answer | None:
+def fetched_in_run(db: Database, run_id: int, url: str) -> FetchResult | None:
     """The answer that this run got from this very URL, as a page or otherwise."""
     for table in ("asset", "visit"):
         for row in db.query(_FETCHED.format(table), (run_id, key_of(url), url)):
@@ -91,7 +91,7 @@ def fetched_in_run(db: Database, run_id: int, url: str) -> Answer | None:
     return None
 
 
-def asset_in_run(db: Database, run_id: int, url: str) -> Answer | None:
+def asset_in_run(db: Database, run_id: int, url: str) -> FetchResult | None:
     """Where this asset's redirects ended, if that gave a body."""
     sql = f"""SELECT r.url, r.body, {ANSWER_COLUMNS}
         FROM asset f JOIN response r ON r.id = f.response_id
@@ -101,8 +101,8 @@ def asset_in_run(db: Database, run_id: int, url: str) -> Answer | None:
     return None
 
 
-def answer_from(url: str, row: tuple[Any, ...], body: Body | None = None) -> Answer:
+def answer_from(url: str, row: tuple[Any, ...], body: Body | None = None) -> FetchResult:
     """`row` has the ANSWER_COLUMNS."""
     status, reason, protocol, headers, load_time, fetched_at = row
     pairs = [(name, value) for name, value in orjson.loads(headers)]
-    return Answer(url, status, reason, protocol, pairs, body, load_time, fetched_at)
+    return FetchResult(url, status, reason, protocol, pairs, body, load_time, fetched_at)

@@ -62,8 +62,8 @@ def store_results(db: Database, run: Run, pages: Sequence[Page], assets: Sequenc
         for page in pages:
             page_response = _response(page, responses)
             values = _visit(page, page_response, responses)
-            visits.append((*values, serial, run.id, page.ticket.key))
-            is_redirected = page.answer.url != page.ticket.url and not page.answer.problem
+            visits.append((*values, serial, run.id, page.queued.key))
+            is_redirected = page.answer.url != page.queued.url and not page.answer.problem
             if page_response and page.keeps_body and is_redirected:
                 add_asset(Asset(page.answer.url, page.answer), page_response)
         responses.write()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import orjson
 
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import Answer, Header
+from marshal_crawl.model.fetch_result import FetchResult, Header
 from marshal_crawl.model.tables import Table
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.bodies import BodyWriter, read_body
@@ -33,10 +33,10 @@ def store_elements(db: Database, visit_id: int, elements: Mapping[Table, Body]) 
         db.execute(f"UPDATE visit SET {table.view} = ? WHERE id = ?", (digest, visit_id))
 
 
-def stored_answer(db: Database, visit: Visit) -> Answer:
+def stored_answer(db: Database, visit: Visit) -> FetchResult:
     """Enough of a page's answer to read the page again."""
     kind = db.scalar("SELECT content_type FROM response WHERE id = ?", (visit.response_id,))
-    return Answer(
+    return FetchResult(
         visit.final_url or visit.url,
         visit.status,
         headers=[] if kind is None else [("Content-Type", kind)],

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from marshal_crawl.model.page import Skip, Ticket
+from marshal_crawl.model.page import QueuedUrl, Skip
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
@@ -110,11 +110,11 @@ class Visits:
             ],
         )
 
-    def add_provisional(self, tickets: Iterable[Ticket], worker: int | None) -> None:
+    def add_provisional(self, queued_urls: Iterable[QueuedUrl], worker: int | None) -> None:
         sql = f"""INSERT INTO visit (run_id, key, url, depth, worker_id, state)
             VALUES (?, ?, ?, ?, ?, {WAITING}) ON CONFLICT (run_id, key) DO NOTHING"""
-        if rows := [(self._run_id, each.key, each.url, each.depth, worker) for each in tickets]:
-            self._db.insist(lambda: self._db.execute_many(sql, rows))
+        if rows := [(self._run_id, each.key, each.url, each.depth, worker) for each in queued_urls]:
+            self._db.retry_transaction(lambda: self._db.execute_many(sql, rows))
 
     def known(self, keys: Sequence[int], *, labelled_only: bool) -> set[int]:
         # Written so that the planner cannot prefer the index by rank.
@@ -122,13 +122,13 @@ class Visits:
         sql = f"SELECT key FROM visit WHERE run_id = ? {condition} AND key IN ({{}})"
         return {key for (key,) in self._db.query_among(sql, (self._run_id,), keys)}
 
-    def waiting(self, first_rank: int, count: int) -> list[Ticket]:
+    def waiting(self, first_rank: int, count: int) -> list[QueuedUrl]:
         rows = self._db.query(
             f"""SELECT key, url, rank, depth, failed FROM visit
             WHERE run_id = ? AND rank >= ? AND state = {WAITING} ORDER BY rank LIMIT ?""",
             (self._run_id, first_rank, count),
         )
-        return [Ticket(*row) for row in rows]
+        return [QueuedUrl(*row) for row in rows]
 
     def settled(self, first_rank: int, count: int) -> list[Visit]:
         """The visits from this rank up to the first that still waits."""

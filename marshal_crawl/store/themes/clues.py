@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from marshal_crawl.model.themes.clues import (
     LONGEST_PAUSE_MS,
     Clue,
+    ClueResult,
     ClueState,
-    Ending,
     retry_pause_ms,
 )
 from marshal_crawl.model.times import now_ms
@@ -144,7 +144,7 @@ def due_clues(db: Database, theme: str, crawl_id: int, after: Clue | None, most:
     return [Clue(*row) for row in rows]
 
 
-def end_clues(db: Database, crawl_id: int, endings: Iterable[tuple[Clue, Ending]]) -> None:
+def end_clues(db: Database, crawl_id: int, endings: Iterable[tuple[Clue, ClueResult]]) -> None:
     """A clue that was renewed during its walk stays due, at the back of the queue."""
     now = now_ms()
     db.execute_many(

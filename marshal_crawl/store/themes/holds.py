@@ -6,7 +6,7 @@ from typing import NamedTuple
 import orjson
 
 from marshal_crawl.model.tables import Row
-from marshal_crawl.model.themes.holds import Evidence, Objection
+from marshal_crawl.model.themes.holds import Evidence, HoldReason
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.db.database import Database
 
@@ -19,7 +19,7 @@ class Hold(NamedTuple):
     held_at: int
 
 
-class Standing(NamedTuple):
+class HoldState(NamedTuple):
     has_baseline: bool = False
     round_after: int = 0
     hold_reason: str | None = None
@@ -27,12 +27,12 @@ class Standing(NamedTuple):
     waived: Sequence[str] = ()
 
 
-def standing_of(db: Database, theme: str) -> Standing:
+def standing_of(db: Database, theme: str) -> HoldState:
     sql = """SELECT has_baseline, round_after, hold_reason, emptied, waived
         FROM theme_watch WHERE theme = ?"""
     for has_baseline, after, reason, emptied, waived in db.query(sql, (theme,)):
-        return Standing(has_baseline, after, reason, orjson.loads(emptied), orjson.loads(waived))
-    return Standing()
+        return HoldState(has_baseline, after, reason, orjson.loads(emptied), orjson.loads(waived))
+    return HoldState()
 
 
 def all_holds(db: Database) -> list[Hold]:
@@ -68,7 +68,7 @@ def has_fitted(db: Database, theme: str) -> bool:
     return standing_of(db, theme).has_baseline or db.scalar(sql, (theme,)) is not None
 
 
-def place_hold(db: Database, theme: str, objection: Objection) -> None:
+def place_hold(db: Database, theme: str, objection: HoldReason) -> None:
     db.execute(
         """UPDATE theme_watch SET hold_reason = ?, held_at = coalesce(held_at, ?), emptied = ?
         WHERE theme = ?""",

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import orjson
 
 from marshal_crawl.model.accounts import masked_headers
-from marshal_crawl.model.fetch_result import Answer, Header
-from marshal_crawl.model.themes.clues import Clue, Ending, Finding, finding_of
+from marshal_crawl.model.fetch_result import FetchResult, Header
+from marshal_crawl.model.themes.clues import Clue, ClueResult, Finding, finding_of
 from marshal_crawl.model.themes.records import Attachment, ThemePage
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.model.urls import key_of
@@ -22,7 +22,9 @@ from marshal_crawl.store.themes.versions import FoundClue, PageRow, add_found_cl
 _KEPT = ("etag", "last-modified", "content-type", "content-disposition", "content-location")
 
 
-def save_answers(db: Database, bodies: BodyWriter, answers: Iterable[tuple[int, Answer]]) -> None:
+def save_answers(
+    db: Database, bodies: BodyWriter, answers: Iterable[tuple[int, FetchResult]]
+) -> None:
     db.execute_many(
         """INSERT INTO theme_answer (key, headers, body) VALUES (?, ?, ?)
         ON CONFLICT (key) DO UPDATE SET headers = excluded.headers, body = excluded.body""",
@@ -30,7 +32,7 @@ def save_answers(db: Database, bodies: BodyWriter, answers: Iterable[tuple[int, 
     )
 
 
-def _headers(answer: Answer) -> str:
+def _headers(answer: FetchResult) -> str:
     headers = masked_headers(answer.headers, has_credentials=True)
     return orjson.dumps([header for header in headers if header[0].lower() in _KEPT]).decode()
 
@@ -53,7 +55,7 @@ class PageWriter:
         self._stages = standing_of(db, theme.name).has_baseline
 
     def write(
-        self, pages: Sequence[ThemePage], endings: Sequence[tuple[Clue, Ending]]
+        self, pages: Sequence[ThemePage], endings: Sequence[tuple[Clue, ClueResult]]
     ) -> Counter[str]:
         """All in one transaction. Returns the counts of `new` and `changed` records and `clues`."""
         db, name = self._db, self._theme.name
@@ -108,7 +110,7 @@ class PageWriter:
         ]
 
     def _walks(
-        self, pages: Sequence[ThemePage], endings: Sequence[tuple[Clue, Ending]]
+        self, pages: Sequence[ThemePage], endings: Sequence[tuple[Clue, ClueResult]]
     ) -> list[Walk]:
         is_list = self._theme.extraction.each is not None
         begun = [(page.clue, Finding.OPEN, None, 0) for page in pages if page.number == 0]

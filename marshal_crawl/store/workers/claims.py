@@ -1,6 +1,6 @@
-"""Handing out waiting visits and due clues to the workers of a crew, a batch at a time."""
+"""Hand out waiting visits and due clues to a run's workers, a batch at a time."""
 
-from marshal_crawl.model.page import Ticket
+from marshal_crawl.model.page import QueuedUrl
 from marshal_crawl.model.themes.clues import Clue
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.visits import WAITING
@@ -26,7 +26,7 @@ def open_ranks(db: Database, run_id: int, max_pages: int | None) -> range:
 
 def claim_visits(
     db: Database, run_id: int, worker: int, ranks: range, most: int, *, has_none: bool
-) -> list[Ticket]:
+) -> list[QueuedUrl]:
     """With `has_none`, it gets its own again: a lost connection may have hidden them from it."""
     among = (run_id, ranks.start, ranks.stop, worker if has_none else 0)
     if not db.query(_VISITS, (*among, 1)):
@@ -37,36 +37,36 @@ def claim_visits(
         RETURNING key, url, rank, depth, failed""",
         (*among, most, worker),
     )
-    return [Ticket(*row) for row in sorted(rows, key=lambda row: row[2])]
+    return [QueuedUrl(*row) for row in sorted(rows, key=lambda row: row[2])]
 
 
 def claim_clues(
     db: Database, theme: str, crawl_id: int, worker: int, most: int, width: int, *, has_none: bool
 ) -> list[Clue]:
-    """The crew takes `width` different clues in all, unless that is negative."""
+    """Claim due clues. The workers take `width` different clues in all, unless that is negative."""
 
     def claim() -> list[Clue]:
         sql = "SELECT id, taken FROM worker WHERE id = (SELECT crew FROM worker WHERE id = ?)"
         clues = []
-        for crew, taken in db.query(sql, (worker,)):
+        for leader_id, taken in db.query(sql, (worker,)):
             for former, *clue in db.query(f"{_CLUES} {db.skip_locked}", (*among, most)):
                 # The workers of earlier crews have lower ids.
-                if former >= crew or taken != width:
-                    taken += former < crew
+                if former >= leader_id or taken != width:
+                    taken += former < leader_id
                     clues.append(Clue(*clue))
-            db.execute("UPDATE worker SET taken = ? WHERE id = ?", (taken, crew))
+            db.execute("UPDATE worker SET taken = ? WHERE id = ?", (taken, leader_id))
         db.execute_many(
             "UPDATE clue SET worker_id = ? WHERE id = ?", [(worker, c.id) for c in clues]
         )
         return clues
 
     among = (theme, crawl_id, worker if has_none else 0)
-    return db.insist(claim) if db.query(_CLUES, (*among, 1)) else []
+    return db.retry_transaction(claim) if db.query(_CLUES, (*among, 1)) else []
 
 
-def has_open_clues(db: Database, theme: str, crawl_id: int, crew: int, width: int) -> bool:
-    """Whether the crew has yet to end a clue, claimed or not."""
-    is_full = db.scalar("SELECT taken FROM worker WHERE id = ?", (crew,)) == width
+def has_open_clues(db: Database, theme: str, crawl_id: int, leader_id: int, width: int) -> bool:
+    """Tell whether the workers have yet to end a clue, claimed or not."""
+    is_full = db.scalar("SELECT taken FROM worker WHERE id = ?", (leader_id,)) == width
     sql = """SELECT 1 FROM clue WHERE theme = ? AND waiting_since IS NOT NULL
         AND coalesce(crawl_id, 0) <> ? AND coalesce(worker_id, 0) >= ? LIMIT 1"""
-    return db.scalar(sql, (theme, crawl_id, crew if is_full else 0)) is not None
+    return db.scalar(sql, (theme, crawl_id, leader_id if is_full else 0)) is not None

@@ -45,8 +45,8 @@ def is_taken(db: Database, work: str, seat: int) -> bool:
     return seat_lock(db, work, seat).is_taken()
 
 
-def add_worker(db: Database, crew: int | None, work: str, seat: int, title: str) -> int:
-    """The caller holds the seat. With no crew, it leads a new one."""
+def add_worker(db: Database, leader_id: int | None, work: str, seat: int, title: str) -> int:
+    """Record a worker, which leads if it has no leader. The caller holds its seat."""
 
     def add() -> int:
         for worker in _select(db, "work = ? AND seat = ?", work, seat):
@@ -56,11 +56,11 @@ def add_worker(db: Database, crew: int | None, work: str, seat: int, title: str)
         db.execute(
             """INSERT INTO worker (id, crew, work, seat, title, machine, pid, process, started_at)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            (new_id, crew or new_id, work, seat, title, *where, now_ms()),
+            (new_id, leader_id or new_id, work, seat, title, *where, now_ms()),
         )
         return new_id
 
-    return db.insist(add)
+    return db.retry_transaction(add)
 
 
 def remove_worker(db: Database, worker_id: int) -> None:
@@ -82,7 +82,7 @@ def beat(db: Database, worker_id: int, pages: int = 0, report: object = None) ->
     return bool(db.execute(sql, (pages, report and orjson.dumps(report).decode(), worker_id)))
 
 
-def crew_of(db: Database, leader: int) -> list[Worker]:
+def workers_led_by(db: Database, leader: int) -> list[Worker]:
     return _select(db, "crew = ?", leader)
 
 

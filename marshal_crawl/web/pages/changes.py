@@ -13,7 +13,7 @@ from marshal_crawl.store.pages.changes import ChangeFilter, count_changes
 from marshal_crawl.store.pages.runs import recent_runs
 from marshal_crawl.web.pages.held import visible_holds
 from marshal_crawl.web.pages.render import Values, page
-from marshal_crawl.web.pages.request import Asked
+from marshal_crawl.web.pages.request import PageRequest
 
 routes = web.RouteTableDef()
 _CHANGES = 25
@@ -22,7 +22,7 @@ _RUNS = 30
 
 @routes.get("/changes")
 @page("changes.html")
-def changes(db: Database, asked: Asked) -> Values:
+def changes(db: Database, asked: PageRequest) -> Values:
     public_only = asked.public_only
     newest = [
         run
@@ -39,7 +39,7 @@ def changes(db: Database, asked: Asked) -> Values:
 
 @routes.get("/site-changes")
 @page("site_changes.html")
-def site_changes(db: Database, asked: Asked) -> Values:
+def site_changes(db: Database, asked: PageRequest) -> Values:
     """With `whole`, one change with all of its diff."""
     run, kind = asked.run(db), asked.text("kind")
     wanted = ChangeFilter(run.site, run.id, public_only=asked.public_only)
@@ -58,7 +58,7 @@ def site_changes(db: Database, asked: Asked) -> Values:
 
 @routes.get("/theme-changes")
 @page("theme_changes.html")
-def theme_changes(db: Database, asked: Asked) -> Values:
+def theme_changes(db: Database, asked: PageRequest) -> Values:
     theme, kind, days = asked.theme(db), asked.text("kind"), asked.number("days")
     since = max(now_ms() - days * DAY_MS, 0) if days else None
     log = changes_of_theme(db, theme, asked.number("after") or None, since)

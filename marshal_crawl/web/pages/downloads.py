@@ -25,7 +25,7 @@ from marshal_crawl.store.pages.selection import require_stored
 from marshal_crawl.store.themes.records import records_in_order
 from marshal_crawl.web.context import context
 from marshal_crawl.web.pages.listings import Columns, Filter, Listing, listing_for
-from marshal_crawl.web.pages.request import Asked
+from marshal_crawl.web.pages.request import PageRequest
 
 logger = logging.getLogger(__name__)
 routes = web.RouteTableDef()
@@ -51,7 +51,7 @@ def disposition(name: str, kind: str = "attachment") -> dict[str, str]:
 
 @routes.get("/download")
 async def download(request: web.Request) -> web.StreamResponse:
-    pieces = _pieces(context(request).db.location, Asked.of(request))
+    pieces = _pieces(context(request).db.location, PageRequest.of(request))
     # A connection stays with its thread, and a slow client must not occupy a shared one.
     thread = ThreadPoolExecutor(1, "download")
 
@@ -77,7 +77,7 @@ async def download(request: web.Request) -> web.StreamResponse:
         thread.shutdown(wait=False)
 
 
-def _pieces(location: str, asked: Asked) -> Generator[bytes, None, None]:
+def _pieces(location: str, asked: PageRequest) -> Generator[bytes, None, None]:
     """First the file's name, once the request is known to be good; then its bytes."""
     for name, _ in asked.without(*_PARAMETERS):
         # Passed over, a mistyped filter would give other rows than were meant.

@@ -9,7 +9,7 @@ from marshal_crawl.store.pages import errors as page_errors
 from marshal_crawl.store.pages.changes import count_changes
 from marshal_crawl.store.pages.runs import Run, present_state, recent_runs
 from marshal_crawl.web.pages.render import Values, page
-from marshal_crawl.web.pages.request import Asked
+from marshal_crawl.web.pages.request import PageRequest
 
 routes = web.RouteTableDef()
 _RUNS = 50
@@ -21,7 +21,7 @@ _PAGES_SEARCHED = 3000
 
 @routes.get("/harvests")
 @page("harvests.html")
-def harvests(db: Database, asked: Asked) -> Values:
+def harvests(db: Database, asked: PageRequest) -> Values:
     site, before = asked.text("site"), asked.number("before")
     runs = recent_runs(db, _RUNS + 1, site, before=before, public_only=asked.public_only)
     return {
@@ -32,7 +32,7 @@ def harvests(db: Database, asked: Asked) -> Values:
 
 @routes.get("/harvest")
 @page("harvest.html")
-def harvest(db: Database, asked: Asked) -> Values:
+def harvest(db: Database, asked: PageRequest) -> Values:
     run = asked.run(db)
     broken = list(islice(page_errors.broken_urls(db, run, asked.number("at") - 1), _FAULTS + 1))
     errors = list(islice(page_errors.errors_of(db, run), _FAULTS + 1))

@@ -16,14 +16,14 @@ from marshal_crawl.themes.accept import accept
 from marshal_crawl.web.context import context
 from marshal_crawl.web.pages.home import see_other
 from marshal_crawl.web.pages.render import Values, page
-from marshal_crawl.web.pages.request import Asked, link
+from marshal_crawl.web.pages.request import PageRequest, link
 
 routes = web.RouteTableDef()
 _PAGES = 25
 _RECORDS = 5
 
 
-def visible_holds(db: Database, asked: Asked, theme: str | None = None) -> list[Hold]:
+def visible_holds(db: Database, asked: PageRequest, theme: str | None = None) -> list[Hold]:
     hidden = private_themes(db) if asked.public_only else []
     return [
         each for each in all_holds(db) if each.theme not in hidden and theme in (None, each.theme)
@@ -32,7 +32,7 @@ def visible_holds(db: Database, asked: Asked, theme: str | None = None) -> list[
 
 @routes.get("/held")
 @page("held.html")
-def held(db: Database, asked: Asked) -> Values:
+def held(db: Database, asked: PageRequest) -> Values:
     theme = asked.theme(db)
     hold = next(iter(visible_holds(db, asked, theme)), None)
     pages = list(islice(_differing_pages(db, theme), _PAGES)) if hold else []
@@ -41,7 +41,7 @@ def held(db: Database, asked: Asked) -> Values:
 
 @routes.post("/accept")
 async def accept_round(request: web.Request) -> web.Response:
-    theme = Asked.of(request).text("theme")
+    theme = PageRequest.of(request).text("theme")
     try:
         await context(request).in_thread(lambda db: accept(db, theme))
     except RunFailed as error:

@@ -8,7 +8,7 @@ from marshal_crawl.store.search.index import indexed_themes
 from marshal_crawl.web.api import question_of
 from marshal_crawl.web.context import context, needs
 from marshal_crawl.web.pages.render import render
-from marshal_crawl.web.pages.request import Asked
+from marshal_crawl.web.pages.request import PageRequest
 from marshal_crawl.web.policy import Access
 
 routes = web.RouteTableDef()
@@ -24,7 +24,7 @@ async def search(request: web.Request) -> web.Response:
         "results": await here.search.find(question) if question.words.strip() else None,
         "themes": indexed_themes(here.db, with_private=question.with_private),
     }
-    return render("search.html", Asked.of(request), values)
+    return render("search.html", PageRequest.of(request), values)
 
 
 @routes.get("/style.css")

@@ -28,7 +28,7 @@ from marshal_crawl.store.search.uploads import read_uploaded, uploaded_table
 from marshal_crawl.store.themes.records import read_records
 from marshal_crawl.store.themes.themes import stored_theme
 from marshal_crawl.web.pages.render import as_text
-from marshal_crawl.web.pages.request import Asked
+from marshal_crawl.web.pages.request import PageRequest
 
 Columns = tuple[Column, ...]
 # Rows that share a cursor, such as those of one page. They may have more columns than were asked.
@@ -67,14 +67,14 @@ class Listing:
     def archive(self) -> Selection | None:
         return self.selection if self.table is PAGE else None
 
-    def shown(self, asked: Asked) -> Columns:
+    def shown(self, asked: PageRequest) -> Columns:
         usual = _AT_FIRST_SIGHT.get(self.table.name, "").split() if self.selection else []
         if usual and self.table is PAGE and self.run is None and not asked.public_only:
             usual.append("Account")
         return self.table.select(asked.all("show") or usual or None)
 
 
-def listing_for(db: Database, asked: Asked) -> Listing:
+def listing_for(db: Database, asked: PageRequest) -> Listing:
     if asked.text("theme"):
         theme = asked.theme(db)
         table = stored_theme(db, theme).table
@@ -99,7 +99,7 @@ def _site(text: str) -> str:
     return typed_site(text) if "/" in text else text.strip().lower().removeprefix("www.")
 
 
-def _of_run(db: Database, table: Table, run: Run, asked: Asked) -> Listing:
+def _of_run(db: Database, table: Table, run: Run, asked: PageRequest) -> Listing:
     selection = Selection(table, (), run.id, url=asked.text("url") or None)
     require_stored(db, selection)
     if table is SKIPPED:
@@ -152,7 +152,7 @@ class Filter:
     text: str
 
     @classmethod
-    def of(cls, listing: Listing, asked: Asked) -> Self:
+    def of(cls, listing: Listing, asked: PageRequest) -> Self:
         """It looks at one column, or else at those shown."""
         match, text = asked.text("match") or "contains", asked.text("text").strip()
         if match not in MATCHES:

@@ -12,12 +12,12 @@ from marshal_crawl.model.times import local_iso, now_ms
 from marshal_crawl.model.urls import WEB_SCHEMES
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.web.context import context
-from marshal_crawl.web.pages.request import Asked, link
+from marshal_crawl.web.pages.request import PageRequest, link
 
 _SPANS = (("d", 86_400), ("h", 3600), ("min", 60))
 _SIZES = (("MB", 1024**2), ("KB", 1024))
 Values = dict[str, Any]
-View = Callable[[Database, Asked], Values]
+View = Callable[[Database, PageRequest], Values]
 
 
 def is_web_url(value: object) -> bool:
@@ -88,7 +88,7 @@ def page(template: str) -> Callable[[View], Handler]:
 
     def decorate(view: View) -> Handler:
         async def handle(request: web.Request) -> web.Response:
-            asked = Asked.of(request)
+            asked = PageRequest.of(request)
             return await context(request).in_thread(
                 lambda db: render(template, asked, view(db, asked))
             )
@@ -98,7 +98,7 @@ def page(template: str) -> Callable[[View], Handler]:
     return decorate
 
 
-def render(template: str, asked: Asked, values: Values, status: int = 200) -> web.Response:
+def render(template: str, asked: PageRequest, values: Values, status: int = 200) -> web.Response:
     text = _templates().get_template(template).render(values, asked=asked)
     body = text.encode(errors="replace")
     return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")

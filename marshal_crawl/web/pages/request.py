@@ -16,7 +16,7 @@ _DIGITS = 18
 
 
 @dataclass(frozen=True)
-class Asked:
+class PageRequest:
     pairs: tuple[tuple[str, str], ...]
     caller: Caller
     has_administrator: bool

@@ -16,7 +16,7 @@ from marshal_crawl.web.pages.downloads import disposition, formats_for
 from marshal_crawl.web.pages.held import visible_holds
 from marshal_crawl.web.pages.listings import MATCHES, Filter, listing_for, stored
 from marshal_crawl.web.pages.render import Values, page
-from marshal_crawl.web.pages.request import Asked
+from marshal_crawl.web.pages.request import PageRequest
 from marshal_crawl.web.pages.windows import CELL_CHARACTERS, Place, light, row_at, window
 
 routes = web.RouteTableDef()
@@ -28,7 +28,7 @@ _INERT = {"Content-Security-Policy": "sandbox; default-src 'none'; frame-ancesto
 
 @routes.get("/data")
 @page("data.html")
-def data(db: Database, asked: Asked) -> Values:
+def data(db: Database, asked: PageRequest) -> Values:
     return {
         "sites": site_summaries(db, public_only=asked.public_only),
         "themes": theme_summaries(db, public_only=asked.public_only),
@@ -39,7 +39,7 @@ def data(db: Database, asked: Asked) -> Values:
 
 @routes.get("/table")
 @page("table.html")
-def table(db: Database, asked: Asked) -> Values:
+def table(db: Database, asked: PageRequest) -> Values:
     listing = listing_for(db, asked)
     columns, wanted = listing.shown(asked), Filter.of(listing, asked)
     theme = asked.text("theme")
@@ -59,7 +59,7 @@ def table(db: Database, asked: Asked) -> Values:
 
 @routes.get("/row")
 @page("row.html")
-def row(db: Database, asked: Asked) -> Values:
+def row(db: Database, asked: PageRequest) -> Values:
     """Without `at`, the first row: with `url`, that is the page."""
     listing = listing_for(db, asked)
     columns, place = listing.table.columns, _place(asked)
@@ -82,7 +82,7 @@ def row(db: Database, asked: Asked) -> Values:
 @routes.get("/file")
 async def file(request: web.Request) -> web.Response:
     """Only our own screenshots are shown. What a site sent is saved, and has no type."""
-    asked = Asked.of(request)
+    asked = PageRequest.of(request)
     name, body, is_capture = await context(request).in_thread(lambda db: _file(db, asked))
     if is_capture and (picture := _PICTURES.get(_extension(body))):
         return web.Response(body=body, content_type=picture, headers=disposition(name, "inline"))
@@ -90,7 +90,7 @@ async def file(request: web.Request) -> web.Response:
     return web.Response(body=body, content_type="application/octet-stream", headers=headers)
 
 
-def _file(db: Database, asked: Asked) -> tuple[str, bytes, bool]:
+def _file(db: Database, asked: PageRequest) -> tuple[str, bytes, bool]:
     listing = listing_for(db, asked)
     column = listing.table.column(asked.text("file"))
     if listing.selection is not None and listing.table is PAGE:
@@ -112,5 +112,5 @@ def _extension(capture: bytes | None) -> str:
     return CAPTURE_EXTENSIONS.get((capture or b"")[:2], "")
 
 
-def _place(asked: Asked) -> Place:
+def _place(asked: PageRequest) -> Place:
     return Place(asked.number("at"), asked.number("row"))

@@ -11,7 +11,7 @@ from marshal_crawl.web.context import context
 from marshal_crawl.web.pages.held import visible_holds
 from marshal_crawl.web.pages.home import see_other
 from marshal_crawl.web.pages.render import Values, page
-from marshal_crawl.web.pages.request import Asked, link
+from marshal_crawl.web.pages.request import PageRequest, link
 
 routes = web.RouteTableDef()
 _ROUNDS = 30
@@ -19,14 +19,14 @@ _ROUNDS = 30
 
 @routes.get("/threads")
 @page("threads.html")
-def threads(db: Database, asked: Asked) -> Values:
+def threads(db: Database, asked: PageRequest) -> Values:
     found = [(each, present_round(db, each.name)) for each in all_threads(db)]
     return _common(db, asked) | {"threads": found, "holds": visible_holds(db, asked)}
 
 
 @routes.get("/thread")
 @page("thread.html")
-def thread(db: Database, asked: Asked) -> Values:
+def thread(db: Database, asked: PageRequest) -> Values:
     name = asked.text("name")
     found = next((each for each in all_threads(db) if each.name == name), None)
     if found is None:
@@ -41,12 +41,12 @@ def thread(db: Database, asked: Asked) -> Values:
 
 @routes.post("/run-now")
 async def run_now(request: web.Request) -> web.Response:
-    name = Asked.of(request).text("name")
+    name = PageRequest.of(request).text("name")
     await context(request).in_thread(lambda db: request_round(db, name))
     return see_other(link("thread", name=name))
 
 
-def _common(db: Database, asked: Asked) -> Values:
+def _common(db: Database, asked: PageRequest) -> Values:
     # A message may quote a page, and does not record whether credentials fetched it.
     is_discreet = asked.public_only and holds_private(db)
     return {"is_served": has_scheduler(db), "is_discreet": is_discreet}

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import psycopg
 
 from marshal_crawl.errors import StoreError
-from marshal_crawl.model.limits import limits, past
+from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import (
     RESUME_ADVICE,
@@ -136,11 +136,13 @@ class Postgres(Database):
         return self._call(lambda: self._send(sql, parameters).fetchall())
 
     def execute(self, sql: str, parameters: Parameters = ()) -> int:
-        return self.insist(lambda: self._call(lambda: self._send(sql, parameters).rowcount))
+        return self.retry_transaction(
+            lambda: self._call(lambda: self._send(sql, parameters).rowcount)
+        )
 
     def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
         repeatable = rows if self._in_transaction else list(rows)
-        self.insist(lambda: self._call(lambda: self._bulk.execute(sql, repeatable)))
+        self.retry_transaction(lambda: self._call(lambda: self._bulk.execute(sql, repeatable)))
 
     def run_script(self, script: str) -> None:
         """Statements in PostgreSQL's own words."""
@@ -178,11 +180,11 @@ class Postgres(Database):
         finally:
             self._in_transaction = False
 
-    def insist(self, work: Callable[[], T]) -> T:
+    def retry_transaction(self, work: Callable[[], T]) -> T:
         for _ in range(0 if self._in_transaction else 5):
             with suppress(ConnectionLost):
-                return super().insist(work)
-        return super().insist(work)
+                return super().retry_transaction(work)
+        return super().retry_transaction(work)
 
     def new_ids(self, table: str, count: int) -> Sequence[int]:
         sql = f"""SELECT nextval(name) FROM generate_series(1, CAST(? AS INTEGER)),
@@ -233,7 +235,7 @@ class Postgres(Database):
                 if time.monotonic() > deadline:
                     gone = f"The store {self.name} does not come back: {cause_of(error)}"
                     raise StoreError(
-                        f"{past('reconnect_seconds', gone)}. {RESUME_ADVICE}"
+                        f"{limit_exceeded('reconnect_seconds', gone)}. {RESUME_ADVICE}"
                     ) from None
             time.sleep(_RECONNECT_PAUSE)
 
