@@ -6,7 +6,6 @@ from hypothesis import settings
 from tests.support.commands import Product
 from tests.support.postgres import PostgresServer
 from tests.support.site import Site
-from tests.support.store_choice import stores_for
 from tests.support.stores import PostgresStore
 
 # A suite started in the background inherits an ignored Ctrl-C, and would pass that on.
@@ -21,10 +20,13 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    if "store_kind" in metafunc.fixturenames:
-        kinds = stores_for(metafunc.definition.nodeid, metafunc.config.getoption("postgresql"))
-        if kinds != ["sqlite"]:
-            metafunc.parametrize("store_kind", kinds)
+    marked = metafunc.definition.get_closest_marker
+    if "store_kind" not in metafunc.fixturenames or marked("sqlite_only"):
+        return
+    if metafunc.config.getoption("postgresql"):
+        metafunc.parametrize("store_kind", ["postgresql"])
+    elif marked("both_stores"):
+        metafunc.parametrize("store_kind", ["sqlite", "postgresql"])
 
 
 @pytest.fixture

@@ -67,11 +67,12 @@ def commands(group):
 
 def test_every_command_and_flag_is_documented():
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    mentioned = set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", text))
     for name, command in commands(get_command(build_app())):
         assert re.search(rf"(marshal-crawl |`){name}\b", text), name
         for parameter in command.params:
             flags = [flag for flag in parameter.opts if flag.startswith("-")]
-            assert not flags or any(flag in text for flag in flags), (name, flags)
+            assert not flags or mentioned.intersection(flags), (name, flags)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

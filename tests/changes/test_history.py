@@ -27,6 +27,7 @@ def noise(seed, size=100_000):
     return random.Random(seed).randbytes(size).hex()
 
 
+@pytest.mark.sqlite_only
 def test_old_runs_are_small_and_exact_until_they_are_pruned(serve, product):
     def page(token):
         return html("A", body=f"<img src=/i alt={token}><p>{noise(0)}")
@@ -136,6 +137,7 @@ def test_which_runs_a_prune_drops():
             times.age(text)
 
 
+@pytest.mark.sqlite_only
 def test_a_run_stops_on_a_nearly_full_disk_and_carries_on_later(serve, product):
     site = serve({"/": html("Home")})
     full = {"MARSHAL_LIMIT_FREE_DISK_BYTES": str(2**60)}

@@ -9,6 +9,8 @@ from tests.support.commands import wait_until
 from tests.support.router import Router
 from tests.support.site import Reply, html, in_turn, redirect
 
+pytestmark = pytest.mark.both_stores
+
 
 def test_a_change_below_a_start_page_that_answers_304_is_found(serve, product):
     pages = {"/": html("Home", "/a", "/moved"), "/a": html("A", "/b"), "/b": html("B", body="one")}

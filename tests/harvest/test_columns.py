@@ -80,6 +80,7 @@ def test_page_columns(site, product):
     assert site.paths() == ["/", "/doc"]
 
 
+@pytest.mark.both_stores
 def test_child_tables_and_their_views(site, product):
     product.harvest(site.url() + ";maxDepth=1", "--tables", "all")
     first, second = product.export("page-ahref")

@@ -85,6 +85,7 @@ def test_ctrl_c_stops_at_once_and_the_same_command_carries_on(serve, product, in
 
 
 @posix_only
+@pytest.mark.sqlite_only
 def test_a_full_disk_fails_with_the_reason_and_resumes(serve, product):
     import resource
 

@@ -118,6 +118,7 @@ def test_pages_and_attachments_revalidate(market):
     assert market.count("page_file") == 10
 
 
+@pytest.mark.both_stores
 def test_prune_drops_old_versions_pages_and_rounds(market):
     market.schedule()
     for price in range(4):

@@ -56,6 +56,7 @@ def test_a_sign_in_wall_holds_the_pages_that_it_spares_too(crawled):
     assert market.summary("offer") == [("changed", "Offer 9")]
 
 
+@pytest.mark.both_stores
 def test_accept_releases_the_round_and_its_clues(crawled):
     market, product = crawled, crawled.product
     market.design = without_prices

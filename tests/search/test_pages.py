@@ -3,6 +3,8 @@
 import re
 import shutil
 
+import pytest
+
 from tests.support.router import Peer
 from tests.support.site import Reply
 from tests.support.web import ADMINISTRATOR, WebServer, basic
@@ -14,6 +16,7 @@ def paths(hits):
     return sorted("/" + hit["url"].split("/", 3)[3] for hit in hits)
 
 
+@pytest.mark.sqlite_only
 def test_the_index_follows_harvests(product, serve):
     pages = {
         "/": HOME,

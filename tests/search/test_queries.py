@@ -137,7 +137,7 @@ PARTS = [
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from(PARTS) | st.text(max_size=3), max_size=8).map("".join))
 def test_no_query_is_an_error(find, noise):
-    assert find(noise, noise).total == 0 or not noise
+    assert {hit.theme for hit in find(noise, "t").hits} <= {"t"}
     assert find(f"job170 {noise}").total <= find("job170").total or "OR" in noise
 
 

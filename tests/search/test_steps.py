@@ -65,6 +65,7 @@ def test_the_projects_crontab_needs_no_server(product):
     assert "Did you mean" in product.run("search", "x", "--theme", "projct", status=1).stderr
 
 
+@pytest.mark.sqlite_only
 def test_the_local_index_follows_changes_and_a_replaced_store(product, serve):
     shelf = Shelf(product, serve)
     shelf.round()

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.support.site import Reply, html
+
+pytestmark = pytest.mark.both_stores
 
 
 def test_a_bad_answer_or_a_narrower_run_erases_nothing(serve, product):

@@ -10,6 +10,8 @@ from marshal_crawl.errors import BadInput, StoreError
 from marshal_crawl.store.db import migrations
 from marshal_crawl.store.db.connect import open_store
 
+pytestmark = pytest.mark.sqlite_only
+
 
 def change(path, sql):
     with closing(sqlite3.connect(path)) as db:

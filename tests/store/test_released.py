@@ -9,6 +9,8 @@ import pytest
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.db.migrations import current_version
 
+pytestmark = pytest.mark.sqlite_only
+
 SAMPLES = Path(__file__).with_name("released")
 VERSIONS = range(1, current_version() + 1)
 

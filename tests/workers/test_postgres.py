@@ -116,6 +116,7 @@ def test_stores_in_two_schemas_have_an_index_each(serve, tmp_path, postgres_stor
     assert len(list((tmp_path / "indexes").iterdir())) == 2
 
 
+@pytest.mark.sqlite_only
 def test_a_copy_is_whole_and_can_be_carried_on(serve, product, postgres_store):
     odd = "<a href=/odd title='\0\\u0000'>\\000\0</a>"
     site = serve(

@@ -17,9 +17,9 @@ from marshal_crawl.model.tables import Column, Table
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.web.pages.listings import Filter, Listing
 from marshal_crawl.web.pages.windows import Place, window
-from tests.pages.scene import SVG, Scene, own_links
 from tests.support.site import Reply, html
 from tests.support.web import ACCOUNT, PASSWORD, WebServer, basic
+from tests.web.scene import SVG, Scene, own_links
 
 
 def downloaded(scene, **parameters):

@@ -5,18 +5,21 @@ import signal
 from itertools import pairwise
 
 import psutil
+import pytest
 
-from tests.cluster.crew import (
+from tests.support.commands import wait_until
+from tests.support.site import Reply, html, in_turn
+from tests.workers.sites import (
     COLUMNS,
     Gate,
     assert_stored_once,
-    crew_of,
     finish,
     hold_in_mid_harvest,
     tangle,
+    workers_led_by,
 )
-from tests.support.commands import wait_until
-from tests.support.site import Reply, html, in_turn
+
+pytestmark = pytest.mark.both_stores
 
 
 def test_the_rows_equal_those_of_one_worker(serve, product):
@@ -31,7 +34,7 @@ def test_the_rows_equal_those_of_one_worker(serve, product):
     connection = site.url() + ";tables=all;max_pages=250;header=X-Key: hunter2"
     process = product.start("harvest", connection + ";workers=3", "--columns", COLUMNS, "-o", "-")
 
-    crew = crew_of(product, gate, 3)
+    crew = workers_led_by(product, gate, 3)
     shown = product.run("status").stdout
     assert all(f" {worker['pid']} " in shown for worker in crew)
     assert not any("hunter2" in " ".join(psutil.Process(w["pid"]).cmdline()) for w in crew[1:])
@@ -57,7 +60,7 @@ def test_a_killed_worker_costs_no_page(serve, product):
     # Its death must be noticed without the lease.
     endless = {"MARSHAL_LIMIT_LEASE_SECONDS": "3600"}
     process = product.start("harvest", site.url() + ";workers=2", env=endless)
-    _, helper = crew_of(product, gate, 2)
+    _, helper = workers_led_by(product, gate, 2)
     hold_in_mid_harvest(product, gate, helper)
     os.kill(helper["pid"], signal.SIGKILL)
     gate.open()
@@ -69,7 +72,7 @@ def test_workers_die_with_their_parent_and_the_run_resumes(serve, product):
     routes = tangle(200)
     site = serve({"*": (gate := Gate(routes))})
     process = product.start("harvest", site.url() + ";workers=2")
-    _, helper = crew_of(product, gate, 2)
+    _, helper = workers_led_by(product, gate, 2)
     hold_in_mid_harvest(product, gate, helper)
     process.kill()
     # The child holds the other end of these pipes for as long as it lives.
@@ -85,7 +88,7 @@ def test_a_hosts_limits_hold_over_all_workers(serve, product):
     gate = Gate({"/": html("Home", *paths), "*": page})
     site = serve({"*": gate})
     process = product.start("harvest", site.url() + ";workers=3;max_connections_per_host=4")
-    crew_of(product, gate, 3)
+    workers_led_by(product, gate, 3)
     gate.open(1)
     wait_until(lambda: gate.held == 4)
     gate.open()
@@ -100,7 +103,7 @@ def test_delay_and_retry_after_hold_over_all_workers(serve, product):
     gate = Gate({"/": html("Home", *paths), "/5": busy, "*": html("Page")})
     site = serve({"*": gate})
     process = product.start("harvest", site.url() + ";workers=3;delay=150")
-    crew_of(product, gate, 3)
+    workers_led_by(product, gate, 3)
     gate.open()
     finish(process)
 

@@ -8,10 +8,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from marshal_crawl.browser.chromium import find_chromium
-from tests.pages.scene import HOSTILE, SECRET, build
 from tests.support.commands import wait_until
 from tests.support.site import html
 from tests.support.web import ACCOUNT, PASSWORD, WebServer
+from tests.web.scene import HOSTILE, SECRET, build
 
 expect.set_options(timeout=60_000)
 SECTIONS = ("", "data", "table", "harvests", "changes", "threads")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.pages.scene import build
+from tests.web.scene import build
 
 
 @pytest.fixture(scope="session")

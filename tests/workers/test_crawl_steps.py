@@ -3,9 +3,13 @@
 import os
 import signal
 
-from tests.cluster.crew import Gate, crew_of, finish
+import pytest
+
 from tests.support.commands import wait_until
 from tests.support.site import html
+from tests.workers.sites import Gate, finish, workers_led_by
+
+pytestmark = pytest.mark.both_stores
 
 THEME = """start = {start}
 options = "workers=3"
@@ -24,7 +28,7 @@ def test_workers_share_the_clues_keep_to_width_and_outlast_a_kill(serve, product
     crawl = ("crawl", "theme", "-a", "theme=item", "-L", "INFO", "-O", "records.jsonl")
     process = product.start(*crawl, "-a", "width=100", module="scrapy")
 
-    _, doomed, other = crew_of(product, gate, 3)
+    _, doomed, other = workers_led_by(product, gate, 3)
     claims = "SELECT 1 FROM clue WHERE worker_id = ?"
     wait_until(lambda: all(product.sql(claims, each["id"]) for each in (doomed, other)))
     os.kill(doomed["pid"], signal.SIGKILL)

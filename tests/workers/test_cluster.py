@@ -5,16 +5,16 @@ from itertools import pairwise
 
 import pytest
 
-from tests.cluster.crew import (
+from tests.support.commands import Product, wait_until
+from tests.support.site import html
+from tests.workers.sites import (
     Gate,
     assert_stored_once,
-    crew_of,
     finish,
     hold_in_mid_harvest,
     tangle,
+    workers_led_by,
 )
-from tests.support.commands import Product, wait_until
-from tests.support.site import html
 
 PATIENT = {"MARSHAL_LIMIT_ANSWER_SECONDS": "120"}
 THEME = """start = ["{url}"]
@@ -58,7 +58,7 @@ def test_a_worker_joins_a_harvest_unless_it_has_a_literal_secret(
     connection = site.url() + ";workers=2;header=X-Key: "
 
     process = product.start("harvest", connection + "${KEY}", env=PATIENT | {"KEY": "hunter2"})
-    _, helper = crew_of(product, gate, 2)
+    _, helper = workers_led_by(product, gate, 2)
     assert helper["pid"] == worker.pid
     hold_in_mid_harvest(product, gate, helper)
     assert b"${KEY}" in product.store.read_bytes()
@@ -71,7 +71,7 @@ def test_a_worker_joins_a_harvest_unless_it_has_a_literal_secret(
 
     gate.open(0)
     process = product.start("harvest", connection + "hunter3", env=PATIENT)
-    assert crew_of(product, gate, 2)[1]["pid"] != worker.pid
+    assert workers_led_by(product, gate, 2)[1]["pid"] != worker.pid
     assert b"hunter3" not in product.store.read_bytes()
     gate.open()
     assert "stay on this machine" in finish(process)[1]

@@ -3,9 +3,9 @@
 from gzip import decompress
 from urllib.parse import parse_qsl, urlencode
 
-from tests.pages.scene import SECRET, build, own_links
 from tests.support.commands import Product
 from tests.support.web import WebServer, basic
+from tests.web.scene import SECRET, build, own_links
 
 STARTS = ["./", f"./?q={SECRET}+OR+harbour"]
 

@@ -11,19 +11,19 @@ from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.db.counters import take_numbers
 from marshal_crawl.store.db.database import ConnectionLost
 from marshal_crawl.store.db.postgres import address
-from tests.cluster.crew import (
+from tests.support.commands import wait_until
+from tests.support.site import Reply
+from tests.workers.sites import (
     COLUMNS,
     SHORT_LEASE,
     Gate,
     assert_stored_once,
     claims_of,
-    crew_of,
     finish,
     hold_in_mid_harvest,
     tangle,
+    workers_led_by,
 )
-from tests.support.commands import wait_until
-from tests.support.site import Reply
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_a_frozen_workers_claims_pass_on_and_its_results_are_refused(serve, prod
     routes = tangle(200)
     site = serve({"*": (gate := Gate(routes))})
     process = product.start("harvest", site.url() + ";workers=2;retries=100", env=SHORT_LEASE)
-    _, helper = crew_of(product, gate, 2)
+    _, helper = workers_led_by(product, gate, 2)
     hold_in_mid_harvest(product, gate, helper)
     os.kill(helper["pid"], signal.SIGSTOP)
     try:
@@ -64,7 +64,7 @@ def test_postgresql_restarts_in_mid_harvest(serve, product, postgres, mode, work
     process = product.start("harvest", connection, "--columns", COLUMNS, "-o", "rows.jsonl")
     wait_until(lambda: gate.held)
     if workers > 1:
-        crew_of(product, gate, workers)
+        workers_led_by(product, gate, workers)
     for more in (150, 150):
         asked = len(site.requests)
         gate.open(more)
