@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from selectolax.lexbor import LexborNode
 
 from marshal_crawl.extract.links import Base
-from marshal_crawl.extract.nesting import bounded_tree
+from marshal_crawl.extract.tree import bounded_tree
 from marshal_crawl.extract.visible import folded_text
 
 # What these hold is no text of the page.

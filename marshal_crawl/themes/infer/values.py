@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
-from marshal_crawl.model.dates import read_date
-from marshal_crawl.model.numbers import read_number
-from marshal_crawl.model.theme import URL_COLUMN, Field, FieldType
-from marshal_crawl.model.typed import Ambiguous, Unreadable
+from marshal_crawl.extract.values.dates import read_date
+from marshal_crawl.extract.values.errors import Ambiguous, Unreadable
+from marshal_crawl.extract.values.numbers import read_number
+from marshal_crawl.model.themes.theme import URL_COLUMN, Field, FieldType
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}[$€£¥￥₹₽₩₪₫₴₺฿₱]|\b(?:USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF"
