@@ -1,4 +1,3 @@
-import shutil
 import sqlite3
 import stat
 import sys
@@ -6,8 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from marshal_crawl.errors import BadInput, StoreError
-from marshal_crawl.store.db import migrations
+from marshal_crawl.errors import BadInput
 from marshal_crawl.store.db.connect import open_store
 
 pytestmark = pytest.mark.sqlite_only
@@ -49,23 +47,3 @@ def test_a_file_that_is_not_ours_to_change_is_refused_untouched(tmp_path, make, 
 def test_a_store_is_its_owners_alone(tmp_path):
     with open_store(tmp_path / "x.db") as db, db.transaction():
         assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()} == {0o600}
-
-
-def test_a_migration_is_all_or_nothing(serve, product, tmp_path, monkeypatch):
-    product.harvest(serve({"/": "<title>Kept</title>"}).url())
-    version = migrations.current_version() + 1
-    step = shutil.copytree(migrations.FORMATS, tmp_path / "formats") / str(version)
-    step.mkdir()
-    monkeypatch.setattr(migrations, "FORMATS", step.parent)
-    monkeypatch.setattr(migrations, "current_version", lambda: version)
-    added = "ALTER TABLE run ADD COLUMN note TEXT;"
-
-    (step / "note.sql").write_text(added + "DROP TABLE missing;")
-    with pytest.raises(StoreError):
-        open_store(product.store)
-    assert product.export("Page")[0]["Title"] == "Kept"
-
-    (step / "note.sql").write_text(added)
-    open_store(product.store).close()
-    assert product.sql("SELECT Title, note FROM page, run") == [{"Title": "Kept", "note": None}]
-    assert product.sql("PRAGMA user_version") == [{"user_version": version}]

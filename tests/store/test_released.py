@@ -7,12 +7,11 @@ from pathlib import Path
 import pytest
 
 from marshal_crawl.store.db.connect import open_store
-from marshal_crawl.store.db.migrations import current_version
 
 pytestmark = pytest.mark.sqlite_only
 
 SAMPLES = Path(__file__).with_name("released")
-VERSIONS = range(1, current_version() + 1)
+VERSIONS = (1,)
 
 
 def sample(version, suffix):

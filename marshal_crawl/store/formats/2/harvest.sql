@@ -1,0 +1,148 @@
+-- Times are milliseconds since 1970. A key is `urls.key_of` of a URL; a BLOB column other than
+-- `data` is a body's digest.
+
+CREATE TABLE body (
+    id INTEGER PRIMARY KEY,
+    digest BLOB NOT NULL UNIQUE,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE run (
+    id INTEGER PRIMARY KEY,
+    identity TEXT NOT NULL,
+    -- A router's query is never resumed, and never the run that `changes` reports by default.
+    is_query INTEGER NOT NULL,
+    url TEXT NOT NULL,
+    site TEXT NOT NULL,
+    account TEXT,
+    description TEXT NOT NULL,
+    variant BIGINT NOT NULL,
+    -- How much of it is left: see expiry.py.
+    kept INTEGER NOT NULL DEFAULT 0,
+    state TEXT NOT NULL,
+    message TEXT,
+    started_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    -- Visits below this rank are final.
+    labelled BIGINT NOT NULL DEFAULT 0,
+    discovered BIGINT NOT NULL DEFAULT 0,
+    pages BIGINT NOT NULL DEFAULT 0,
+    errors BIGINT NOT NULL DEFAULT 0,
+    skipped TEXT NOT NULL DEFAULT '{}'
+);
+CREATE INDEX run_by_identity ON run (identity, id);
+CREATE INDEX run_by_site ON run (site, id);
+
+-- What a server said. An attempt that got no answer has one too, with no status.
+CREATE TABLE response (
+    id INTEGER PRIMARY KEY,
+    url TEXT,
+    response_url TEXT,
+    status INTEGER,
+    reason TEXT,
+    protocol TEXT,
+    content_type TEXT,
+    charset TEXT,
+    content_encoding TEXT,
+    content_length BIGINT,
+    last_modified BIGINT,
+    server TEXT,
+    md5 TEXT,
+    name TEXT,
+    body BLOB,
+    -- The decoded text as UTF-8; null for a binary body and for an asset.
+    text BLOB,
+    headers TEXT NOT NULL
+);
+
+-- The way to a page: shared by all children of one parent, and by later runs.
+CREATE TABLE trail (
+    key BIGINT PRIMARY KEY,
+    parent_url TEXT NOT NULL,
+    titles TEXT NOT NULL
+);
+
+-- Every URL that a run has met. The waiting ones are its frontier.
+CREATE TABLE visit (
+    id INTEGER PRIMARY KEY,
+    run_id BIGINT NOT NULL,
+    key BIGINT NOT NULL,
+    url TEXT NOT NULL,
+    -- The place in breadth-first order; null while the depth is provisional.
+    rank BIGINT,
+    depth INTEGER NOT NULL,
+    trail_key BIGINT,
+    state INTEGER NOT NULL,
+    skip TEXT,
+    -- The reason that the page itself gave, which holds whatever its labels are.
+    page_skip TEXT,
+    -- Whether the host failed, so that a resumed run asks again.
+    failed INTEGER NOT NULL DEFAULT 0,
+    good INTEGER NOT NULL DEFAULT 0,
+    incomplete INTEGER NOT NULL DEFAULT 0,
+    -- Rises with each commit. A revalidated page has a new one, and its old response.
+    serial BIGINT,
+    response_id BIGINT,
+    load_time INTEGER,
+    fetched_at BIGINT,
+    error TEXT,
+    title TEXT,
+    links BLOB,
+    page_ahref BLOB,
+    page_image BLOB,
+    page_link BLOB,
+    page_meta BLOB,
+    page_script BLOB,
+    documents BLOB,
+    rendered BLOB,
+    screenshot BLOB,
+    pdf BLOB,
+    -- Who has claimed it, if workers share the run.
+    worker_id BIGINT
+);
+CREATE UNIQUE INDEX visit_by_key ON visit (run_id, key);
+CREATE UNIQUE INDEX visit_by_rank ON visit (run_id, rank) WHERE rank IS NOT NULL;
+
+-- What a run fetched besides its pages: images, style sheets, scripts and redirects' targets.
+CREATE TABLE asset (
+    run_id BIGINT NOT NULL,
+    key BIGINT NOT NULL,
+    url TEXT,
+    response_id BIGINT NOT NULL,
+    load_time INTEGER,
+    fetched_at BIGINT NOT NULL,
+    error TEXT,
+    PRIMARY KEY (run_id, key)
+);
+
+-- For each page, the visit that each table shows. They differ after a narrower run.
+CREATE TABLE latest (
+    id INTEGER PRIMARY KEY,
+    key BIGINT NOT NULL,
+    -- Empty for none, since nulls are not equal in an index.
+    account TEXT NOT NULL,
+    site TEXT NOT NULL,
+    good INTEGER NOT NULL,
+    serial BIGINT NOT NULL,
+    response_id BIGINT NOT NULL,
+    page_visit BIGINT NOT NULL,
+    -- Depth and parent, which a query for one page does not know.
+    place_visit BIGINT NOT NULL,
+    page_ahref_visit BIGINT,
+    page_image_visit BIGINT,
+    page_link_visit BIGINT,
+    page_meta_visit BIGINT,
+    page_script_visit BIGINT,
+    screenshot_visit BIGINT,
+    pdf_visit BIGINT,
+    UNIQUE (key, account)
+);
+CREATE INDEX latest_by_site ON latest (site, id);
+
+CREATE TABLE latest_asset (
+    key BIGINT NOT NULL,
+    account TEXT NOT NULL,
+    good INTEGER NOT NULL,
+    run_id BIGINT NOT NULL,
+    PRIMARY KEY (key, account)
+);
