@@ -1,12 +1,14 @@
 """From a selector's matches to a field's value."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from selectolax.lexbor import LexborNode
 
+from marshal_crawl.extract.json_data import Json
 from marshal_crawl.extract.links import Base
-from marshal_crawl.extract.selectors import Match, Select
+from marshal_crawl.extract.selectors import Match, Scope, Select
 from marshal_crawl.extract.tree import ExtractionError, Tree
 from marshal_crawl.extract.values.dates import read_date
 from marshal_crawl.extract.values.errors import Ambiguous, Unreadable
@@ -35,10 +37,18 @@ class FieldReader:
         given = element and own.absolute(element.attributes["href"] or "")
         return Base(given.partition("#")[0], self._encoding) if given else own
 
-    def read(self, field: Field, select: Select, node: LexborNode) -> Any:
-        """The first match that gives a value, or with `many` a list of all."""
+    def read(self, field: Field, select: Select, scope: Scope) -> Any:
+        """Return the first value among a selector's matches, or with `many` a list of all."""
+        return self.value(field, select(self.tree, scope))
+
+    def value(self, field: Field, matches: Iterable[Match]) -> Any:
         values = []
-        for match in select(self.tree, node):
+        for match in matches:
+            if type(match) is Json and (number := _json_number(field, match)) is not None:
+                if not field.many:
+                    return number
+                values.append(number)
+                continue
             for text in _texts(field, match):
                 if text and (value := self._typed(field, text)) is not None:
                     if not field.many:
@@ -61,6 +71,13 @@ class FieldReader:
             raise ExtractionError(message) from None
 
 
+def _json_number(field: Field, match: Json) -> int | float | None:
+    """Return a number that JSON gives as one, which needs no `decimal`."""
+    value = match.value
+    is_wanted = field.type is FieldType.NUMBER and field.regex is None
+    return value if is_wanted and type(value) in (int, float) and abs(value) <= 2**53 else None
+
+
 def _texts(field: Field, match: Match) -> list[str]:
     text = _text(field, match)
     if field.regex is None:
@@ -72,12 +89,15 @@ def _texts(field: Field, match: Match) -> list[str]:
 
 
 def _text(field: Field, match: Match) -> str:
-    if isinstance(match, str):
+    if not isinstance(match, LexborNode):
+        text = match if isinstance(match, str) else match.text
         is_verbatim = field.type in _LINKS or field.type is FieldType.HTML
-        return match.strip() if is_verbatim else " ".join(match.split())
+        return text.strip() if is_verbatim else " ".join(text.split())
     if field.type is FieldType.HTML:
         return match.html or ""
     if field.type in _LINKS:
+        if field.selector.column is not None and not field.selector.text:
+            match = match.css_first("[href], [src]") or match
         attributes = match.attributes
         if match.tag == "a" or "href" in attributes or "src" in attributes:
             return (attributes.get("href") or attributes.get("src") or "").strip()

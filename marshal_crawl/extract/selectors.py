@@ -1,4 +1,4 @@
-"""Users' selectors: CSS with `::text` and `::attr()`, and XPath."""
+"""Compile users' selectors: CSS with `::text` and `::attr()`, XPath, JMESPath and table columns."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -8,13 +8,17 @@ from typing import Any
 from lxml import etree
 from selectolax.lexbor import LexborNode, SelectolaxError
 
+from marshal_crawl.extract.json_data import Json
 from marshal_crawl.extract.plain_paths import PlainPath, plain_path
 from marshal_crawl.extract.tree import Tree, own_texts
 from marshal_crawl.model.themes.theme import Selector
 
-# An element, or the text of an attribute, a text node or an XPath function.
-Match = LexborNode | str
-Select = Callable[[Tree, LexborNode], Sequence[Match]]
+# What a selector searches in: the page's root, or a match of `each`.
+Scope = LexborNode | Json
+# A string is the text of an attribute, a text node or an XPath function.
+Match = Scope | str
+Select = Callable[[Tree, Scope], Sequence[Match]]
+_SelectInHtml = Callable[[Tree, LexborNode], Sequence[Match]]
 
 _PSEUDO = re.compile(r"""(.*?)::(?:text|attr\(\s*["']?([^"')\s]+)["']?\s*\))""", re.DOTALL)
 _SCRAPY_ONLY = re.compile(r":contains\(|:scope|::(text|attr\([^)]*\))\s*,|(\s|^)::text|\s::attr")
@@ -27,8 +31,25 @@ class SelectorError(Exception):
     pass
 
 
+class _JsonPathError(SelectorError):
+    pass
+
+
 @lru_cache(maxsize=1024)
 def compile_selector(selector: Selector) -> Select:
+    """Return the function that finds a selector's matches. Raises `SelectorError`."""
+    column = selector.column
+    in_html = _in_html(selector) if selector.text or not selector.settings else None
+    if column is not None:
+        in_html = _in_column(column, in_html)
+    if selector.json is not None:
+        return _in_json(selector.json, in_html)
+    return lambda tree, scope: (
+        in_html(tree, scope) if in_html and not isinstance(scope, Json) else ()
+    )
+
+
+def _in_html(selector: Selector) -> _SelectInHtml:
     if selector.is_xpath:
         path = plain_path(selector.text)
         return _plain(path) if path else _xpath(selector.text)
@@ -38,7 +59,7 @@ def compile_selector(selector: Selector) -> Select:
 
 
 def for_browser(selector: Selector) -> str:
-    """In a browser's own CSS, or as XPath in brackets."""
+    """Return a selector in a browser's own CSS, or as XPath in brackets."""
     if selector.is_xpath:
         return f"({selector.text})"
     is_scrapys = _SCRAPY_ONLY.search(selector.text) or _PSEUDO.fullmatch(selector.text)
@@ -54,17 +75,83 @@ def selector_problems(selectors: Iterable[Selector]) -> list[str]:
             if selector.is_xpath:
                 _check_functions(selector.text, tree)
         except (SelectorError, SelectolaxError) as error:
-            if "\xa0" in selector.text:
+            text = selector.text
+            if isinstance(error, _JsonPathError):
+                text = selector.json or ""
+                fault = 'is not valid JMESPath. A key such as "@type" or "a-b" goes in "quotes".'
+            elif "\xa0" in text:
                 fault = "is not valid. It holds a no-break space: type a plain one."
             elif selector.is_xpath:
                 fault = f"is not valid XPath 1.0: {error}. Check its brackets and functions."
             else:
                 fault = "is not valid CSS. Check its brackets; XPath goes in xpath = '...'."
-            problems.append(f"{selector.place}: {selector.text[:200]!r} {fault}")
+            problems.append(f"{selector.place}: {text[:200]!r} {fault}")
     return problems
 
 
-def _css(text: str) -> Select:
+def _in_json(path: str, in_html: _SelectInHtml | None) -> Select:
+    """In JSON, `in_html` reads the strings that `path` finds. In HTML, it finds the JSON."""
+    import jmespath
+
+    try:
+        expression = jmespath.compile(path)
+    except ValueError as error:
+        raise _JsonPathError(error) from None
+
+    def search(data: Any) -> list[Json]:
+        try:
+            found = None if data is None else expression.search(data)
+        except jmespath.exceptions.JMESPathTypeError:
+            return []  # A function was given a key that this record lacks.
+        except (ValueError, TypeError) as error:
+            raise _JsonPathError(error) from None
+        values = found if isinstance(found, list) else [found]
+        return [Json(each) for each in values if each is not None]
+
+    def select(tree: Tree, scope: Scope) -> Sequence[Match]:
+        if isinstance(scope, Json):
+            found = search(scope.value)
+        elif scope.mem_id == tree.root.mem_id and tree.json is not None:
+            found = search(tree.json)
+        elif in_html:
+            texts = (_source(match) for match in in_html(tree, scope))
+            return [each for text in texts for each in search(tree.embedded_json(text))]
+        else:
+            objects = tree.linked_data(scope)
+            # A path such as `[?"@type"=='Product'].name` chooses among the objects.
+            return (
+                search(objects)
+                if path.lstrip("(")[0] == "["
+                else [j for o in objects for j in search(o)]
+            )
+        if not in_html:
+            return found
+        return [match for each in found for match in in_html(tree, tree.fragment(each.text))]
+
+    return select
+
+
+def _source(match: Match) -> str:
+    return match.text() if isinstance(match, LexborNode) else str(match)
+
+
+def _in_column(column: str | int, in_cell: _SelectInHtml | None) -> _SelectInHtml:
+    """In a row, its cell; in anything larger, that cell of every row."""
+
+    def cells(tree: Tree, node: LexborNode) -> list[LexborNode]:
+        found = {}
+        for row in [node] if node.tag == "tr" else node.css("tr"):
+            table = row.parent and row.parent.parent
+            if table and (cell := tree.grid(table).cell(row, column)):
+                found[cell.mem_id] = cell
+        return list(found.values())
+
+    if in_cell is None:
+        return cells
+    return lambda tree, node: [each for cell in cells(tree, node) for each in in_cell(tree, cell)]
+
+
+def _css(text: str) -> _SelectInHtml:
     pseudo = _PSEUDO.fullmatch(text)
     query = pseudo[1] if pseudo else text
     if not text or "::" in _QUOTED.sub("", query):
@@ -80,7 +167,7 @@ def _css(text: str) -> Select:
     return _parts(elements, pseudo[2]) if pseudo else elements
 
 
-def _plain(path: PlainPath) -> Select:
+def _plain(path: PlainPath) -> _SelectInHtml:
     def elements(tree: Tree, node: LexborNode) -> list[LexborNode]:
         if not path.is_relative:
             return tree.root.css(path.css)
@@ -90,8 +177,10 @@ def _plain(path: PlainPath) -> Select:
     return _parts(elements, path.attribute) if path.attribute or path.wants_text else elements
 
 
-def _parts(elements: Callable[[Tree, LexborNode], list[LexborNode]], name: str | None) -> Select:
-    """The elements' attributes of this name, or else their own text nodes."""
+def _parts(
+    elements: Callable[[Tree, LexborNode], list[LexborNode]], name: str | None
+) -> _SelectInHtml:
+    """Select the elements' attributes of this name, or else their own text nodes."""
 
     def attributes(tree: Tree, node: LexborNode) -> list[str]:
         given = (each.attributes for each in elements(tree, node))
@@ -108,7 +197,7 @@ def _parts(elements: Callable[[Tree, LexborNode], list[LexborNode]], name: str |
 
 
 def _translated(css: str) -> str:
-    """What Scrapy adds to CSS, and no browser has, goes by way of XPath."""
+    """Return the XPath for what Scrapy adds to CSS, and no browser has."""
     from cssselect import SelectorError as NotTranslatable
     from parsel.csstranslator import css2xpath
 
@@ -118,7 +207,7 @@ def _translated(css: str) -> str:
         raise SelectorError(error) from None
 
 
-def _xpath(text: str) -> Select:
+def _xpath(text: str) -> _SelectInHtml:
     try:
         evaluate = etree.XPath(text, namespaces=_NAMESPACES)
     except (etree.XPathError, ValueError) as error:
@@ -154,7 +243,7 @@ def _scalar(result: str | float | bool) -> list[Match]:
 
 
 def _check_functions(text: str, tree: Tree) -> None:
-    """libxml2 looks a function up only when a page leads it there."""
+    """Refuse unknown functions, which libxml2 looks up only when a page leads it there."""
     for name in _CALL.findall(_QUOTED.sub("", text)):
         try:
             _xpath(f"{name}()")(tree, tree.root)

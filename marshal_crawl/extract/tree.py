@@ -3,16 +3,20 @@
 import re
 from collections import Counter
 from functools import cached_property, lru_cache
+from typing import Any
 
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from marshal_crawl.errors import MarshalError
+from marshal_crawl.extract.html_tables import Grid
+from marshal_crawl.extract.json_data import embedded_json, json_body, linked_data
 from marshal_crawl.model.limits import limit_exceeded, limits
 
 Element = etree._Element
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NOT_IN_NAME = re.compile(r"^[^A-Za-z_]|[^\w.-]", re.ASCII)
+_STARTS_WITH_ROW = re.compile(r"\s*<t(?:r|body)\b", re.IGNORECASE)
 _TAG = re.compile(rb"<(/?)([a-z][a-z0-9-]{0,30})", re.IGNORECASE)
 _RAW_TEXT = re.compile(rb"<(script|style)\b.*?(?:</\1|\Z)|<!--.*?(?:-->|\Z)", re.I | re.DOTALL)
 # These hold nothing, or end where the next of their kind begins.
@@ -27,24 +31,68 @@ class ExtractionError(MarshalError):
 
 
 class Tree:
+    """A parsed page. It keeps what selectors derive from it, since each field asks anew."""
+
     def __init__(self, utf8: bytes) -> None:
         self._parser = LexborHTMLParser(utf8)
         root = self._parser.root
         assert root is not None
         self.root: LexborNode = root
+        self._utf8 = utf8
+        self._mirror: Mirror | None = None
+        self._fragments: dict[str, Tree] = {}
+        self._unmirrored = [root]
+        self._grids: dict[int, Grid] = {}
+        self._linked_data: dict[int, list[dict[str, Any]]] = {}
+        self._embedded: dict[str, Any] = {}
 
     @cached_property
+    def json(self) -> Any:
+        """The page's object or array if the page is JSON, or else None."""
+        return json_body(self._utf8)
+
+    @property
     def mirror(self) -> "Mirror":
-        return Mirror(self.root)
+        self._mirror = self._mirror or Mirror()
+        while self._unmirrored:
+            self._mirror.add(self._unmirrored.pop())
+        return self._mirror
+
+    def fragment(self, html: str) -> LexborNode:
+        """Return the root of HTML that the page holds as a JSON string."""
+        if html not in self._fragments:
+            # Outside a table, the parser drops the tags of rows.
+            whole = f"<table>{html}" if _STARTS_WITH_ROW.match(html) else html
+            self._fragments[html] = bounded_tree(whole.encode())
+            self._unmirrored.append(self._fragments[html].root)
+        return self._fragments[html].root
+
+    def grid(self, table: LexborNode) -> Grid:
+        if table.mem_id not in self._grids:
+            self._grids[table.mem_id] = Grid(table)
+        return self._grids[table.mem_id]
+
+    def linked_data(self, element: LexborNode) -> list[dict[str, Any]]:
+        if element.mem_id not in self._linked_data:
+            self._linked_data[element.mem_id] = linked_data(element)
+        return self._linked_data[element.mem_id]
+
+    def embedded_json(self, text: str) -> Any:
+        if text not in self._embedded:
+            self._embedded[text] = embedded_json(text)
+        return self._embedded[text]
 
 
 class Mirror:
     """The same tree in lxml, which has XPath. lxml's own parser would build another one."""
 
-    def __init__(self, root: LexborNode) -> None:
+    def __init__(self) -> None:
+        self.nodes: dict[Element, LexborNode] = {}
+        self.elements: dict[int, Element] = {}
+
+    def add(self, root: LexborNode) -> None:
         top = etree.Element("html", _attributes(root))
-        self.nodes: dict[Element, LexborNode] = {top: root}
-        self.elements: dict[int, Element] = {root.mem_id: top}
+        self.nodes[top], self.elements[root.mem_id] = root, top
         waiting = [(root, top)]
         while waiting:
             node, parent = waiting.pop()

@@ -42,7 +42,7 @@ def visible_text_of(element: LexborNode) -> str:
 
 
 def folded_text(element: LexborNode, *, part_digits: bool = False) -> str:
-    """On one line, and with the parts that are hidden, since a field may lie in a closed tab.
+    """Return an element's text on one line, without its hidden parts. It may be hidden itself.
 
     `part_digits` keeps the digits of `19<sup>99</sup>` from reading as one number.
     """
@@ -57,7 +57,7 @@ def folded_text(element: LexborNode, *, part_digits: bool = False) -> str:
         elif (text := current.text_content) is not None:
             parts.append(text)
             current = current.next
-        elif (marks := _MARKS.get(current.tag, ())) is None:
+        elif (marks := _MARKS.get(current.tag, ())) is None or _is_hidden(current):
             current = current.next
         else:
             edge = " " if marks else ""
@@ -92,7 +92,7 @@ def _is_hidden(node: LexborNode) -> bool:
     attributes = node.attributes
     if "hidden" in attributes:
         return attributes["hidden"] != "until-found"
-    return _HIDING_STYLE.search(attributes["style"] or "") is not None
+    return "style" in attributes and _HIDING_STYLE.search(attributes["style"] or "") is not None
 
 
 def _lay_out(marked: bytes) -> str:

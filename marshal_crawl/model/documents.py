@@ -124,6 +124,8 @@ def _read_extraction(path: str) -> Extraction:
     top = file.root
     top.allow("each", "fields", *_FOR_THEMES)
     extraction = Extraction(read_bare_selector(top, "each"), read_fields(top))
+    if extraction.each and extraction.each.json is not None:
+        top.complain("each", "A document is a part of a web page. Only a theme reads a JSON list.")
     for field in extraction.fields:
         if field.type is FieldType.FILE:
             advice = 'Only a theme downloads files. Use type = "url".'

@@ -13,6 +13,7 @@ from marshal_crawl.download.redirects import Hop, follow
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError, NotStored, needing_extra
 from marshal_crawl.extract.extractor import Extractor
+from marshal_crawl.extract.next_page import is_past_the_end, next_in_header
 from marshal_crawl.extract.text import is_html
 from marshal_crawl.model.accounts import account_of, fingerprint
 from marshal_crawl.model.body import Body
@@ -22,7 +23,7 @@ from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.themes.clues import Clue
 from marshal_crawl.model.themes.crawl_step import CrawlStep
-from marshal_crawl.model.themes.theme import Theme
+from marshal_crawl.model.themes.theme import Selector, Theme
 from marshal_crawl.model.urls import keep_parameters, key_of
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
@@ -129,8 +130,10 @@ class Pages:
         def is_in_scope(url: str) -> bool:
             return own_site.is_home(url) or session.site.includes(url)
 
-        # The browser needs all of an answer's headers, and the store keeps few.
-        request = session.request if self._must_render else self.requester(session)
+        # The browser and paging by a header need all headers, and the store keeps few.
+        paging = self._theme.extraction.next_page or Selector()
+        needs_headers = self._must_render or paging.header
+        request = session.request if needs_headers else self.requester(session)
         url: str | None = clue.url
         visited: set[str] = set()
         while url is not None and url not in visited:
@@ -139,6 +142,8 @@ class Pages:
             if not (clue.is_start and url == clue.url):
                 refuse_unsafe(session, url)
             answer = await follow(url.partition("#")[0], request, is_in_scope)
+            if visited and is_past_the_end(paging, answer):
+                return
             visited |= {url, answer.url}
             if self._theme.extraction.next_click:
                 require_success(answer)
@@ -147,6 +152,8 @@ class Pages:
                         yield shown
                 return
             shown = await self._read(session, url, answer)
+            if paging.header:
+                shown.found.next_page = next_in_header(paging, answer)
             yield shown
             url = shown.found.next_page and self.followed(shown.found.next_page)
 

@@ -1,4 +1,4 @@
-"""Reading a theme from its file. Whether its selectors are valid is for the extractor to say."""
+"""Read a theme from its file. Whether its selectors are valid is for the extractor to say."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +21,7 @@ _SETTINGS = ("start", "each", "empty", "key", "next_page", "next_click", "option
 def read_theme(
     name: str, top: TomlTable, defaults: list[Pair], overrides: list[Pair], *, fetches: bool = True
 ) -> Theme:
-    """Mistakes are noted in `top.file.problems`. The options lie between the two lists given."""
+    """Return the theme, its options between those given. Mistakes go to `top.file.problems`."""
     top.allow(*_SETTINGS, "fields", "clues", "hold")
     extraction = Extraction(
         read_bare_selector(top, "each"),
@@ -49,7 +49,7 @@ def read_theme(
 
 
 def packed_theme(theme: Theme) -> dict[str, Any]:
-    """As JSON for another process, with its options as they were typed."""
+    """Return the theme as JSON for another process, with its options as they were typed."""
     source = theme.source | {"start": list(theme.start)}
     return {"name": theme.name, "source": source, "options": theme.options.typed}
 
@@ -66,13 +66,18 @@ def _check_fields(top: TomlTable, extraction: Extraction, key: tuple[str, ...]) 
     names = [field.name for field in extraction.fields]
     if not names and not extraction.clues:
         top.complain(None, "The theme takes nothing from a page. Add [fields] or [[clues]].")
+    if extraction.each and extraction.each.settings.keys() == {"json"}:
+        for field in extraction.fields:
+            if field.selector.json is None:
+                advice = f'each gives JSON, so write {field.name} = {{ json = "..." }}.'
+                top.file.problems.append(f"{field.selector.place}: {advice}")
     for name in key:
         if name not in names:
             top.complain("key", unknown("field", name, names) if names else "key needs [fields].")
 
 
 def _read_start(top: TomlTable) -> tuple[tuple[str, ...], list[Pair]]:
-    """The URLs, and the credentials written in them as options."""
+    """Return the URLs, and the credentials written in them as options."""
     urls: list[str] = []
     userinfo: list[Pair] = []
     for text in top.several("start", str):

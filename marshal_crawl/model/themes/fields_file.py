@@ -1,4 +1,4 @@
-"""Reading `[fields]`, `[[clues]]` and bare selectors from a TOML file."""
+"""Read `[fields]`, `[[clues]]` and single selectors from a TOML file."""
 
 import re
 from datetime import UTC, datetime
@@ -7,13 +7,22 @@ from marshal_crawl.model.names import fold, unknown
 from marshal_crawl.model.themes.theme import URL_COLUMN, ClueRule, Field, FieldType, Selector
 from marshal_crawl.model.toml_table import TomlTable
 
-_SELECTING = ("css", "xpath", "regex")
+_SOURCES = ("css", "xpath", "json", "column")
+_PAGING = ("header", "parameter", "step")
+_EXCLUSIVE = ({"css", "xpath"}, *({"header", source} for source in _SOURCES))
+_SELECTING = (*_SOURCES, "regex")
 _FIELD_SETTINGS = (*_SELECTING, "type", "required", "many", "watch", "decimal", "format")
 # Written below [fields] by mistake, these would be taken for fields without a word.
 _MISPLACED = re.compile(r"(each|next_page|next_click) [^{]|start https?:|options \w+ ?=")
 
 
 def read_bare_selector(table: TomlTable, name: str) -> Selector | None:
+    """Return a setting such as `each`: CSS or XPath in quotes, or a table of settings."""
+    value = table.values.get(name)
+    if isinstance(value, dict) and name != "next_click":
+        inner = table.child(value, name)
+        inner.allow(*_SOURCES, *(_PAGING if name == "next_page" else ()))
+        return _read_selector(inner)
     text = table.get(name, str)
     return None if text is None else Selector.bare(text, table.place(name))
 
@@ -66,14 +75,29 @@ def _read_field(name: str, table: TomlTable) -> Field | None:
 
 
 def _read_selector(table: TomlTable) -> Selector | None:
-    given = [kind for kind in ("css", "xpath") if kind in table.values]
-    if len(given) != 1:
-        table.complain(None, 'Give one selector: css = "..." or xpath = "...".')
+    given = [kind for kind in (*_SOURCES, "header", "parameter") if kind in table.values]
+    if not given or any(set(given) >= pair for pair in _EXCLUSIVE):
+        kinds = 'css = "...", xpath = "...", json = "..." or column = "..."'
+        table.complain(None, f"Give one selector: {kinds}.")
         return None
-    text = table.get(given[0], str)
-    if text is None:
+    known = len(table.file.problems)
+    column, step = table.values.get("column"), table.values.get("step")
+    if not (column is None or _is_positive(column) or (isinstance(column, str) and column.strip())):
+        table.complain("column", "column is a heading in quotes, or a number from 1.")
+    if step is not None and not (_is_positive(step) and given == ["parameter"]):
+        table.complain("step", "step is a whole number above 0, and goes with parameter alone.")
+    text = table.get("xpath" if "xpath" in given else "css", str) or ""
+    json, header, parameter = (table.get(name, str) for name in ("json", "header", "parameter"))
+    if len(table.file.problems) > known:
         return None
-    return Selector(text.strip(), given == ["xpath"], table.place(given[0]))
+    return Selector(
+        text.strip(), "xpath" in given, table.place(given[0]),
+        json=json, column=column, header=header, parameter=parameter, step=step,
+    )  # fmt: skip
+
+
+def _is_positive(value: object) -> bool:
+    return type(value) is int and value > 0
 
 
 def _read_type(table: TomlTable) -> FieldType:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
 from typing import Any
@@ -25,13 +25,49 @@ class FieldType(StrEnum):
 
 @dataclass(frozen=True)
 class Selector:
-    text: str
+    """CSS or XPath, which may be empty where `json`, `column`, `header` or `parameter` is given."""
+
+    text: str = ""
     is_xpath: bool = False
     # The file and line, for messages.
-    place: str = field(default="", compare=False, repr=False)
+    place: str = field(default="", compare=False)
+    _: KW_ONLY
+    json: str | None = None
+    column: str | int | None = None
+    # For `next_page` only: a header to read; the query parameter to set, or to raise by `step`.
+    header: str | None = None
+    parameter: str | None = None
+    step: int | None = None
+
+    def __repr__(self) -> str:
+        """Show only what is set, since a theme's version and its stored marks are made of this."""
+        more = "".join(f", {name}={value!r}" for name, value in self._extras.items())
+        return f"Selector(text={self.text!r}, is_xpath={self.is_xpath}{more})"
+
+    def __str__(self) -> str:
+        if not self._extras:
+            return self.text
+        return ", ".join(f"{name} = {value!r}" for name, value in self.settings.items())
+
+    @property
+    def settings(self) -> dict[str, str | int]:
+        """As a theme's file gives them."""
+        own = {"xpath" if self.is_xpath else "css": self.text} if self.text else {}
+        return {**own, **self._extras}
+
+    @property
+    def is_counter(self) -> bool:
+        """Whether the next page is this one with a higher number."""
+        return self.parameter is not None and self.settings.keys() <= {"parameter", "step"}
+
+    @property
+    def _extras(self) -> dict[str, str | int]:
+        names = ("json", "column", "header", "parameter", "step")
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     @staticmethod
     def bare(text: str, place: str = "") -> "Selector":
+        """Return CSS or XPath, whichever the text looks like."""
         text = text.strip()
         return Selector(text, text.startswith(("/", "./", "../", "(")) or text == ".", place)
 
@@ -104,7 +140,7 @@ class Theme:
 
     @cached_property
     def version(self) -> str:
-        """Changes with what the theme means, not with its comments. It holds no secret."""
+        """A hash of what the theme means, and so not of its comments. It holds no secret."""
         options = [getattr(self.options, name) for name, s in SPECS.items() if not s.secret]
         meaning = repr((self.extraction, self.key, options))
         return hashlib.sha256(meaning.encode()).hexdigest()[:16]
