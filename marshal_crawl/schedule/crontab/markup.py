@@ -1,4 +1,4 @@
-"""XML as it is pasted from web pages and typed by hand. What has one reading is repaired."""
+"""Reads XML as it is pasted or typed by hand, and repairs what has only one reading."""
 
 import re
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ _ESCAPE_ADVICE = "In a value, write < as &lt;."
 
 @dataclass
 class Element:
-    """Names are in lower case. The text may be a password, so it has no place in a repr."""
+    """An element, with names in lower case. Its text may be a password, so no repr shows it."""
 
     name: str
     line: int
@@ -46,9 +46,8 @@ class Element:
 def parse_markup(data: bytes) -> Element:
     if len(data) > limits().crontab_bytes:
         raise BadInput(f"line 1: {limit_exceeded('crontab_bytes', 'The file is too large')}.")
-    text = encoding.decode(data, encoding.detect_encoding(data))
     # Ctrl-Z ends the text files of some old Windows tools.
-    text = _repair(re.sub(r"\r\n?", "\n", text).rstrip("\x1a"))
+    text = _repair(re.sub(r"\r\n?", "\n", _decoded(data)).rstrip("\x1a"))
     if _UNDECODED in text:
         raise BadInput(
             f"line {_line_of(text, text.index(_UNDECODED))}: This is not in the encoding that the "
@@ -57,12 +56,27 @@ def parse_markup(data: bytes) -> Element:
     return _Builder().build(text)
 
 
+def _decoded(data: bytes) -> str:
+    """Return the text. Editors save as UTF-8 and leave the first line naming another encoding."""
+    declared = encoding.decode(data, encoding.detect_encoding(data))
+    as_utf8 = data.decode(errors="replace")
+    if _UNDECODED in as_utf8 or declared == as_utf8:
+        return declared
+    # A few words of GB2312 are valid UTF-8 by chance, as letters of two bytes.
+    if len(declared) == len(as_utf8) and _UNDECODED not in declared:
+        raise BadInput(
+            "line 1: The file reads both as UTF-8 and in the encoding that this line names, with "
+            'different letters. Save it as UTF-8, and write encoding="UTF-8".'
+        )
+    return as_utf8
+
+
 def _line_of(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
 
 def _repair(text: str) -> str:
-    """Every line keeps its number."""
+    """Return well-formed XML in which every line keeps its number."""
     pieces, position = [], 0
     for match in _PIECE.finditer(text):
         pieces += [_repair_text(text[position : match.start()]), _repair_piece(match)]
@@ -101,7 +115,7 @@ def _repair_attribute(match: re.Match[str]) -> str:
 
 
 class _Builder:
-    """Its errors name only elements above a value: the rest may be part of a password."""
+    """Builds the tree. Its errors name no element inside a value, which may be a password."""
 
     def __init__(self) -> None:
         self._open = [Element("", 0)]
