@@ -21,6 +21,7 @@ from marshal_crawl.harvest.harvest import Harvest, Sink
 from marshal_crawl.memory import tune_garbage_collector
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.spiders.tables import PageSpider
+from marshal_crawl.store.db.database import cut_waits_short
 
 T = TypeVar("T")
 _CRAWLS_BETWEEN_COLLECTIONS = 16
@@ -90,6 +91,7 @@ def run(main: Callable[[Runner], Awaitable[T]]) -> T:
     def interrupt(number: int, _frame: object) -> None:
         # A second signal ends the process at once.
         signal.signal(number, signal.SIG_DFL)
+        cut_waits_short()
         loop.call_soon_threadsafe(task.cancel)
 
     for number in (signal.SIGINT, signal.SIGTERM):

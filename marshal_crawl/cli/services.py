@@ -17,6 +17,7 @@ from marshal_crawl.store.db.database import Database
 
 # Runs until it is cancelled. One that returns leaves the others running; one that raises ends all.
 Service = Callable[[Runner, Database], Awaitable[object]]
+_WATCH_SECONDS = 0.25
 
 
 def router_service(host: str, port: int, *, public_only: bool) -> Service:
@@ -28,6 +29,13 @@ def router_service(host: str, port: int, *, public_only: bool) -> Service:
     return service
 
 
+async def _watch_store(db: Database) -> None:
+    """End the services when the store is deleted or replaced, since they would serve a dead one."""
+    while True:
+        await asyncio.sleep(_WATCH_SECONDS)
+        db.require_in_place()
+
+
 def run_services(services: Sequence[Service], store: str | None) -> None:
     """Until SIGINT or SIGTERM, which is the normal end."""
     show_messages(with_time=True)
@@ -35,7 +43,7 @@ def run_services(services: Sequence[Service], store: str | None) -> None:
 
         async def main(runner: Runner) -> None:
             tasks = [asyncio.ensure_future(service(runner, db)) for service in services]
-            tasks.append(asyncio.create_task(keep_trimming()))
+            tasks += map(asyncio.create_task, (keep_trimming(), _watch_store(db)))
             try:
                 ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
             finally:

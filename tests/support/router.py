@@ -9,7 +9,7 @@ from tests.support.commands import wait_until
 
 
 @dataclass
-class FetchResult:
+class Answer:
     rows: list
     end: dict
 
@@ -42,7 +42,7 @@ class Peer:
             if "row" in reply:
                 rows.setdefault(reply["id"], []).append(reply["row"])
             elif "progress" not in reply:
-                ended[reply["id"]] = FetchResult(rows.pop(reply["id"], []), reply)
+                ended[reply["id"]] = Answer(rows.pop(reply["id"], []), reply)
         return ended
 
     def answer(self):

@@ -1,4 +1,4 @@
-"""The one way to open a store."""
+"""Find a store, and open it."""
 
 import asyncio
 import os
@@ -25,16 +25,20 @@ def is_postgres(location: str) -> bool:
     return location.strip().lower().startswith(("postgresql://", "postgres://"))
 
 
+def file_of(location: str) -> Path:
+    # Neither is repeated, and neither names a file: it may hold a password.
+    if "://" in location or re.search(r"^postgres(ql)?:|\b(password|dbname)=", location):
+        raise BadInput("The store must be the path of a file, or a postgresql:// URL.")
+    return Path(location).expanduser()
+
+
 def open_store(location: Location = None, *, create: bool = True) -> Database:
     text = locate_store(location)
     if is_postgres(text):
         with needing_extra("postgresql"):
             from marshal_crawl.store.db.postgres.database import Postgres
         return Postgres("postgresql://" + text.strip().partition("://")[2], create)
-    # Neither is repeated, and neither names a file: it may hold a password.
-    if "://" in text or re.search(r"^postgres(ql)?:|\b(password|dbname)=", text):
-        raise BadInput("The store must be the path of a file, or a postgresql:// URL.")
-    path = Path(text).expanduser()
+    path = file_of(text)
     if not create and not path.exists():
         raise NotStored(f"There is no store at {path}. Harvest first, or name one with --store.")
     return Sqlite(path)
@@ -44,7 +48,7 @@ async def in_thread(db: Database, work: Callable[[Database], T]) -> T:
     """Blocking work, with a connection of its own to the same store."""
 
     def connected() -> T:
-        with open_store(db.location) as own:
+        with open_store(db.location, create=False) as own:
             return work(own)
 
     return await asyncio.to_thread(connected)

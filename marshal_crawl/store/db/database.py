@@ -1,9 +1,16 @@
-"""What the rest of the store asks of a database. SQL is written once, with `?` parameters."""
+"""Define what the store asks of a database. SQL is written once, with `?` parameters.
+
+Code on the event loop writes through `await db.write(work)`, which waits for other writers
+without blocking. Commands and threads with nothing else to do may use `db.transaction()`.
+"""
 
 import asyncio
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar
+from time import monotonic
 from typing import Any, Self, TypeVar
 
 from marshal_crawl.errors import StoreError
@@ -12,19 +19,60 @@ T = TypeVar("T")
 Parameters = Sequence[Any]
 _PARAMETERS_AT_ONCE = 500
 _LOCK_POLL_SECONDS = 0.1
+_BUSY_SECONDS = 120
+_BUSY_SECONDS_WHEN_STOPPING = 1
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
+_ATTEMPTS = 6
 RESUME_ADVICE = "What was stored is kept; the same command carries on once this is put right."
+# The scope of a transaction that may touch any row, as pruning does.
+WHOLE_STORE = "*"
+write_scope = ContextVar("write_scope", default="")
+_waits_end_at = math.inf
+
+
+@contextmanager
+def writing_to(scope: str) -> Iterator[None]:
+    """Name what this task's transactions are about, such as a site or a theme.
+
+    Those of one scope take turns, so what one has read of its scope stays true until it ends. On
+    PostgreSQL, those of different scopes run at once.
+    """
+    outer = write_scope.get()
+    write_scope.set(scope)
+    try:
+        yield
+    finally:
+        write_scope.set(outer)
+
+
+def cut_waits_short() -> None:
+    """Make all who wait for another writer give up soon, since the process is told to stop."""
+    global _waits_end_at
+    _waits_end_at = min(_waits_end_at, monotonic() + _BUSY_SECONDS_WHEN_STOPPING)
+
+
+def pause_after(waiting_since: float) -> float | None:
+    """Return how long to pause before asking for the write lock again, or None to give up."""
+    now = monotonic()
+    if now > min(waiting_since + _BUSY_SECONDS, _waits_end_at):
+        return None
+    return min(max((now - waiting_since) / 8, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+
+class Busy(StoreError):
+    """Another writer is in the way. The transaction has had no effect."""
 
 
 class ConnectionLost(StoreError):
-    """In a transaction, which may or may not have been committed."""
+    """The connection broke in a transaction, which may or may not have been committed."""
 
 
 class Disconnected(StoreError):
-    """For good: this connection must write no more."""
+    """This connection has lost its store for good, and must write no more."""
 
 
 class Lock(ABC):
-    """Held across processes, and released by its owner's death."""
+    """A lock that is held across processes, and released by its owner's death."""
 
     @abstractmethod
     def try_acquire(self) -> bool: ...
@@ -37,7 +85,7 @@ class Lock(ABC):
             await asyncio.sleep(_LOCK_POLL_SECONDS)
 
     def is_taken(self) -> bool:
-        """By another. To find out, this takes a free lock for a moment."""
+        """Tell whether another holds it, by taking a free lock for a moment."""
         if not self.try_acquire():
             return True
         self.release()
@@ -55,6 +103,7 @@ class Database(ABC):
     skip_locked = ""
     # Whether other machines can reach it.
     is_networked = False
+    in_transaction: bool
 
     @abstractmethod
     def query(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]: ...
@@ -67,8 +116,18 @@ class Database(ABC):
     def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None: ...
 
     @abstractmethod
-    def transaction(self) -> AbstractContextManager[None]:
-        """A write transaction; an inner one joins the outer. Never await inside one."""
+    def transaction(self, *, wait: bool = True) -> AbstractContextManager[None]:
+        """Open a write transaction; an inner one joins the outer. Never await inside one.
+
+        Without `wait`, it raises `Busy` where it would block.
+        """
+
+    def execute_last(self, sql: str, rows: Iterable[Parameters]) -> None:
+        """Run a statement in commit order, for ids that serve as cursors.
+
+        The transaction that it is part of must not count on reading these rows.
+        """
+        self.execute_many(sql, rows)
 
     @abstractmethod
     def new_ids(self, table: str, count: int) -> Sequence[int]:
@@ -81,10 +140,30 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def retry_transaction(self, work: Callable[[], T]) -> T:
-        """A transaction that is tried again after a lost connection, so must bear repeating."""
-        with self.transaction():
+    async def write(self, work: Callable[[], T]) -> T:
+        """Run `work` in a transaction, and let the event loop go on while others hold the lock.
+
+        It may be rolled back and run again, so it must change nothing but the store.
+        """
+        since = monotonic()
+        while True:
+            try:
+                return self.retry_transaction(work, wait=False)
+            except Busy:
+                if (pause := pause_after(since)) is None:
+                    raise
+            await asyncio.sleep(pause)
+
+    def retry_transaction(self, work: Callable[[], T], *, wait: bool = True) -> T:
+        """Run `work` in a transaction, and again if the connection breaks under it."""
+        for _ in range(0 if self.in_transaction else _ATTEMPTS - 1):
+            with suppress(ConnectionLost), self.transaction(wait=wait):
+                return work()
+        with self.transaction(wait=wait):
             return work()
+
+    def require_in_place(self) -> None:  # noqa: B027
+        """Raise `Disconnected` if the store has been deleted or replaced since it was opened."""
 
     def free_bytes(self) -> int | None:
         """The room to grow, if the store is on this machine."""

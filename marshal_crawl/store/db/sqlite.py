@@ -1,36 +1,49 @@
 """Keep the store in one SQLite file.
 
-SQLite's own checkpoint still comes when the log is full, and then finds little left to do.
+apsw brings its own SQLite. Versions up to 3.51.2 can corrupt a store when one connection
+checkpoints while another commits, which is what a crawl does all the time.
 """
 
 import hashlib
 import os
 import shutil
-import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Any
 
+import apsw
 import filelock
 
 from marshal_crawl.errors import BadInput, StoreError
 from marshal_crawl.store.db import migrations
-from marshal_crawl.store.db.database import RESUME_ADVICE, Database, Lock, Parameters
+from marshal_crawl.store.db.database import (
+    RESUME_ADVICE,
+    Busy,
+    Database,
+    Disconnected,
+    Lock,
+    Parameters,
+    pause_after,
+)
 from marshal_crawl.store.db.views import SQLITE
 
-_COMMITS_BETWEEN = 3
-_SECONDS_BETWEEN = 0.1
 APPLICATION_ID = int.from_bytes(b"MRSH")
-_BUSY_SECONDS = 120
+_COMMITS_BETWEEN_CHECKPOINTS = 3
+_SECONDS_BETWEEN_CHECKPOINTS = 0.1
 _PAGES_RELEASED_AT_ONCE = 2000
-_BUGS = (sqlite3.IntegrityError, sqlite3.ProgrammingError)
+_BUGS = (apsw.ConstraintError, apsw.BindingsError, apsw.MisuseError, apsw.ThreadingViolationError)
+# What SQLite says when it cannot make the files that it keeps beside the store.
+_UNWRITABLE = (apsw.ReadOnlyError, apsw.CantOpenError, apsw.FullError, apsw.IOError)
 
 
 class FileLock(Lock):
+    """A lock of the system's own, so that it dies with its owner."""
+
     def __init__(self, store: Path, name: str) -> None:
         folder = store.with_name(store.name + "-locks")
         self._path = folder / hashlib.sha256(name.encode()).hexdigest()[:32]
@@ -49,20 +62,29 @@ class FileLock(Lock):
     def release(self) -> None:
         self._lock.release()
 
+    def is_taken(self) -> bool:
+        # Nobody works on a store that cannot be written, and reading it must not fail.
+        return os.access(self._path.parent, os.W_OK) and super().is_taken()
+
 
 class Checkpointer:
+    """Copies the write-ahead log into the file on another core, while a crawl goes on.
+
+    SQLite's own checkpoint still comes when the log is full, and then finds little left to do.
+    """
+
     def __init__(self, path: Path) -> None:
-        self._address = f"{path.as_uri()}?mode=rw"
+        self._path = str(path)
         self._commits = 0
         self._not_before = 0.0
         self._thread: threading.Thread | None = None
 
     def after_commit(self) -> None:
         self._commits += 1
-        if self._commits < _COMMITS_BETWEEN or monotonic() < self._not_before:
+        if self._commits < _COMMITS_BETWEEN_CHECKPOINTS or monotonic() < self._not_before:
             return
         if self._thread is None or not self._thread.is_alive():
-            self._commits, self._not_before = 0, monotonic() + _SECONDS_BETWEEN
+            self._commits, self._not_before = 0, monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
             self._thread = threading.Thread(target=self._checkpoint, daemon=True)
             self._thread.start()
 
@@ -72,8 +94,24 @@ class Checkpointer:
 
     def _checkpoint(self) -> None:
         # The log keeps everything, and the writer meets and reports any lasting trouble.
-        with suppress(sqlite3.Error), closing(sqlite3.connect(self._address, uri=True)) as db:
-            db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        flags = apsw.SQLITE_OPEN_READWRITE
+        with suppress(apsw.Error), closing(apsw.Connection(self._path, flags)) as db:
+            db.pragma("wal_checkpoint", "PASSIVE")
+
+
+class BusyHandler:
+    """Waits for another connection's lock. SQLite's own wait would not notice a signal."""
+
+    def __init__(self) -> None:
+        self.waits = True
+        self._since = 0.0
+
+    def __call__(self, attempt: int) -> bool:
+        if not attempt:
+            self._since = monotonic()
+        pause = pause_after(self._since) if self.waits else None
+        time.sleep(pause or 0)
+        return pause is not None
 
 
 class Sqlite(Database):
@@ -83,15 +121,21 @@ class Sqlite(Database):
         self.name = str(path)
         self.path = path.resolve()
         self.location = str(self.path)
+        self.in_transaction = False
+        self._log = Path(f"{self.path}-wal")
         self._checkpointer = Checkpointer(self.path)
+        self._busy_handler = BusyHandler()
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileExistsError):
-                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
-            self._connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None)
-        except (OSError, sqlite3.Error) as error:
+            if not self.path.exists():
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                os.close(os.open(self.path, os.O_CREAT, 0o600))
+            self._file = self.path.stat()
+            self._connect()
+        except (OSError, apsw.CantOpenError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             raise StoreError(f"Cannot open the store {path}: {cause}.") from error
+        except apsw.Error as error:
+            raise self._explain(error) from error
         try:
             self._prepare()
         except BaseException:
@@ -101,49 +145,84 @@ class Sqlite(Database):
     def query(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
         try:
             return self._connection.execute(sql, parameters).fetchall()
-        except sqlite3.DatabaseError as error:
+        except apsw.Error as error:
             raise self._explain(error) from error
 
     def execute(self, sql: str, parameters: Parameters = ()) -> int:
-        try:
-            return self._connection.execute(sql, parameters).rowcount
-        except sqlite3.DatabaseError as error:
-            raise self._explain(error) from error
+        self.query(sql, parameters)
+        return self._connection.changes()
 
     def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
         try:
             self._connection.executemany(sql, rows)
-        except sqlite3.DatabaseError as error:
+        except apsw.Error as error:
             raise self._explain(error) from error
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        if self._connection.in_transaction:
+    def transaction(self, *, wait: bool = True) -> Iterator[None]:
+        if self.in_transaction:
             yield
             return
-        # A deferred transaction that turns into a write does not wait for another writer.
-        self.execute("BEGIN IMMEDIATE")
+        self.require_in_place()
+        self._busy_handler.waits = wait
         try:
+            # A deferred transaction that turns into a write does not wait for another writer.
+            self.query("BEGIN IMMEDIATE")
+            self.in_transaction = True
             yield
-            self.execute("COMMIT")
+            self.query("COMMIT")
         finally:
-            self._connection.rollback()
+            self._busy_handler.waits, self.in_transaction = True, False
+            self._roll_back()
         self._checkpointer.after_commit()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads see one moment, and hold up no writer."""
-        self.execute("BEGIN")
+        """Let reads see one moment, and hold up no writer."""
+        self.query("BEGIN")
         try:
             yield
         finally:
-            self._connection.rollback()
+            self._roll_back()
 
     def stream(self, sql: str) -> Iterator[tuple[Any, ...]]:
         try:
             yield from self._connection.execute(sql)
-        except sqlite3.DatabaseError as error:
+        except apsw.Error as error:
             raise self._explain(error) from error
+
+    def back_up(self, target: Path) -> None:
+        """Copy the store as it is at one moment into a new file, while others go on writing."""
+        # SQLite would apply the log of an earlier store to the copy.
+        if taken := [name for name in (target, f"{target}-wal") if os.path.lexists(name)]:
+            raise BadInput(f"{taken[0]} exists, and was left as it is. Name a new file.")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as folder:
+                partial = Path(folder, target.name)
+                partial.touch(0o600)
+                with (
+                    closing(apsw.Connection(str(partial))) as copy,
+                    copy.backup("main", self._connection, "main") as backup,
+                ):
+                    backup.step()
+                partial.replace(target)
+        except (OSError, apsw.Error) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise StoreError(f"Cannot copy {self.name} to {target}: {cause}.") from error
+
+    def require_in_place(self) -> None:
+        with suppress(FileNotFoundError):
+            if os.path.samestat(self._file, self.path.stat()):
+                return
+        # A moved file gets all that is its own, and a new one must not find our log beside it.
+        self._busy_handler.waits = False
+        with suppress(apsw.Error):
+            self._connection.pragma("wal_checkpoint", "TRUNCATE")
+        raise Disconnected(
+            f"The store {self.name} was deleted, moved or replaced while it was in use. "
+            "Start the command again to work with what is there now."
+        )
 
     def new_ids(self, table: str, count: int) -> Sequence[int]:
         first = (self.scalar(f"SELECT max(id) FROM {table}") or 0) + 1
@@ -166,17 +245,36 @@ class Sqlite(Database):
 
     def release_space(self) -> Iterator[None]:
         for _ in range(0, self.scalar("PRAGMA freelist_count"), _PAGES_RELEASED_AT_ONCE):
-            try:
-                # `execute` would take one step of it, which releases one page.
-                self._connection.executescript(
-                    f"BEGIN IMMEDIATE; PRAGMA incremental_vacuum({_PAGES_RELEASED_AT_ONCE}); COMMIT"
-                )
-            except sqlite3.DatabaseError as error:
-                self._connection.rollback()
-                raise self._explain(error) from error
+            with self.transaction():
+                self.query(f"PRAGMA incremental_vacuum({_PAGES_RELEASED_AT_ONCE})")
             yield
         # The file shrinks when the log is copied into it.
         self.query("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def _connect(self) -> None:
+        try:
+            self._connection = self._opened("")
+        except _UNWRITABLE:
+            if self._log.exists() and self._log.stat().st_size:
+                raise
+            # With an empty log the file is the whole store, and can be read where it lies.
+            self._connection = self._opened("?immutable=1")
+
+    def _opened(self, parameters: str) -> apsw.Connection:
+        flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
+        connection = apsw.Connection(self.path.as_uri() + parameters, flags, statementcachesize=256)
+        connection.set_busy_handler(self._busy_handler)
+        try:
+            connection.pragma("schema_version")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _roll_back(self) -> None:
+        # After some errors, SQLite has done it already.
+        if self._connection.in_transaction:
+            self.query("ROLLBACK")
 
     def _prepare(self) -> None:
         if self._version() < migrations.current_version():
@@ -189,14 +287,15 @@ class Sqlite(Database):
                 migrations.migrate(self, self._version(), SQLITE)
                 self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 self.execute(f"PRAGMA user_version = {migrations.current_version()}")
-        self._use_write_ahead_log()
+        if not self._connection.readonly("main"):
+            self._use_write_ahead_log()
         self.execute("PRAGMA synchronous = NORMAL")
         self.execute("PRAGMA wal_autocheckpoint = 8000")
         self.execute("PRAGMA journal_size_limit = 67108864")
         self.execute("PRAGMA cache_size = -16384")
 
     def _version(self) -> int:
-        """0 for an empty file. Anything that is not ours to change is refused."""
+        """Return the format, or 0 for an empty file. Refuse what is not ours to change."""
         [(application, version, objects)] = self.query(
             "SELECT *, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version"
@@ -208,15 +307,15 @@ class Sqlite(Database):
 
     def _use_write_ahead_log(self) -> None:
         # This one statement does not wait for other connections by itself.
-        deadline = time.monotonic() + _BUSY_SECONDS
+        since = monotonic()
         while True:
             try:
-                self._connection.execute("PRAGMA journal_mode = WAL")
+                self._connection.pragma("journal_mode", "WAL")
                 return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            except apsw.Error as error:
+                if not isinstance(error, apsw.BusyError) or (pause := pause_after(since)) is None:
                     raise self._explain(error) from error
-                time.sleep(0.02)
+                time.sleep(pause)
 
     def _not_ours(self) -> BadInput:
         return BadInput(
@@ -224,9 +323,14 @@ class Sqlite(Database):
             "Name another file with --store or MARSHAL_STORE."
         )
 
-    def _explain(self, error: sqlite3.DatabaseError) -> Exception:
+    def _explain(self, error: apsw.Error) -> Exception:
         if isinstance(error, _BUGS):
             return type(error)(*error.args)
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+        if isinstance(error, apsw.NotADBError):
             return self._not_ours()
+        if isinstance(error, apsw.BusyError):
+            return Busy(f"Another program keeps the store {self.name} locked. {RESUME_ADVICE}")
+        if isinstance(error, apsw.ReadOnlyError):
+            cause = "it is read-only, or its disk is full"
+            return StoreError(f"Cannot write to the store {self.name}: {cause}. {RESUME_ADVICE}")
         return StoreError(f"The store {self.name} failed: {error}. {RESUME_ADVICE}")

@@ -21,6 +21,7 @@ from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import (
     RESUME_ADVICE,
+    Busy,
     ConnectionLost,
     Database,
     Disconnected,
@@ -47,7 +48,6 @@ _OUTGROWN = """SELECT CAST(CAST(oid AS regclass) AS text) FROM pg_class
         AND pg_relation_size(oid) / 8192 > 6 * relpages + 1"""
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
-_BEGIN = f"BEGIN; SELECT pg_advisory_xact_lock({KEY.format(0)})"
 _RECONNECT_PAUSE = 0.1
 
 
@@ -118,7 +118,7 @@ class Postgres(Database):
         self.location = url
         self.address = Address(url)
         self.name = self.address.name
-        self._in_transaction = False
+        self.in_transaction = False
         self._locks = Locks(self.scalar)
         self._statistics = Statistics(self)
         self._lasting_failure: str | None = None
@@ -141,7 +141,7 @@ class Postgres(Database):
         )
 
     def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
-        repeatable = rows if self._in_transaction else list(rows)
+        repeatable = rows if self.in_transaction else list(rows)
         self.retry_transaction(lambda: self._call(lambda: self._bulk.execute(sql, repeatable)))
 
     def run_script(self, script: str) -> None:
@@ -162,13 +162,13 @@ class Postgres(Database):
         return self._call(send)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        if self._in_transaction:
+    def transaction(self, *, wait: bool = True) -> Iterator[None]:
+        if self.in_transaction:
             yield
             return
         try:
-            self._call(lambda: self._connection.execute(_BEGIN))
-            self._in_transaction = True
+            self._call(lambda: self._begin(wait))
+            self.in_transaction = True
             yield
             self._statistics.before_commit()
             self._call(self._commit)
@@ -178,13 +178,7 @@ class Postgres(Database):
                 self._connection.rollback()
             raise
         finally:
-            self._in_transaction = False
-
-    def retry_transaction(self, work: Callable[[], T]) -> T:
-        for _ in range(0 if self._in_transaction else 5):
-            with suppress(ConnectionLost):
-                return super().retry_transaction(work)
-        return super().retry_transaction(work)
+            self.in_transaction = False
 
     def new_ids(self, table: str, count: int) -> Sequence[int]:
         sql = f"""SELECT nextval(name) FROM generate_series(1, CAST(? AS INTEGER)),
@@ -205,6 +199,16 @@ class Postgres(Database):
     def _send(self, sql: str, parameters: Parameters) -> psycopg.Cursor[Any]:
         return self._connection.execute(translated(sql), storable(parameters) or None, binary=True)
 
+    def _begin(self, wait: bool) -> None:
+        if wait:
+            self._connection.execute(f"BEGIN; SELECT pg_advisory_xact_lock({KEY.format(0)})")
+            return
+        cursor = self._connection.execute(
+            f"BEGIN; SELECT 1 WHERE pg_try_advisory_xact_lock({KEY.format(0)})"
+        )
+        if not cursor.set_result(-1).rowcount:
+            raise Busy(f"Another program keeps the store {self.name} locked. {RESUME_ADVICE}")
+
     def _commit(self) -> None:
         # After a failed statement, COMMIT rolls back and reports no error.
         if self._connection.execute("COMMIT").statusmessage != "COMMIT":
@@ -219,7 +223,7 @@ class Postgres(Database):
                 message = f"The store {self.name} failed: {cause_of(error)}. {RESUME_ADVICE}"
                 if not self._connection.closed:
                     raise StoreError(message) from None
-                if self._in_transaction:
+                if self.in_transaction:
                     raise ConnectionLost(message) from None
             self._reconnect()
         raise Disconnected(self._lasting_failure)
