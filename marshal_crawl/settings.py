@@ -14,8 +14,8 @@ TELNETCONSOLE_ENABLED = False
 REMOTE_CONTROL_ENABLED = False
 
 # The frontier is in the store, and the download path belongs to the process.
-SCHEDULER = "marshal_crawl.engine.scheduler.PassThroughScheduler"
-DOWNLOADER = "marshal_crawl.engine.downloader.SpiderDownloader"
+SCHEDULER = "marshal_crawl.engine.spider.PassThroughScheduler"
+DOWNLOADER = "marshal_crawl.engine.spider.SpiderDownloader"
 SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
 WARN_ON_GENERATOR_RETURN_VALUE = False
 
@@ -38,14 +38,14 @@ FEED_EXPORTERS = {
 
 # A spider that harvests adds these to the user's own ITEM_PIPELINES.
 TABLE_PIPELINES = {
-    "marshal_crawl.pipelines.rules.StoreRulesPipeline": 10,
-    "marshal_crawl.pipelines.unsafe.UnsafeLinksPipeline": 90,
-    "marshal_crawl.pipelines.browser.BrowserPipeline": 60,
-    "marshal_crawl.pipelines.elements.AHrefPipeline": 100,
-    "marshal_crawl.pipelines.elements.ImagePipeline": 110,
-    "marshal_crawl.pipelines.elements.LinkPipeline": 120,
-    "marshal_crawl.pipelines.elements.MetaPipeline": 130,
-    "marshal_crawl.pipelines.elements.ScriptPipeline": 140,
-    "marshal_crawl.pipelines.documents.DocumentsPipeline": 200,
-    "marshal_crawl.pipelines.page.PagePipeline": 1000,
+    "marshal_crawl.pipelines.preparation.StoreRulesPipeline": 10,
+    "marshal_crawl.pipelines.preparation.UnsafeLinksPipeline": 90,
+    "marshal_crawl.pipelines.preparation.BrowserPipeline": 60,
+    "marshal_crawl.pipelines.tables.AHrefPipeline": 100,
+    "marshal_crawl.pipelines.tables.ImagePipeline": 110,
+    "marshal_crawl.pipelines.tables.LinkPipeline": 120,
+    "marshal_crawl.pipelines.tables.MetaPipeline": 130,
+    "marshal_crawl.pipelines.tables.ScriptPipeline": 140,
+    "marshal_crawl.pipelines.tables.DocumentsPipeline": 200,
+    "marshal_crawl.pipelines.tables.PagePipeline": 1000,
 }

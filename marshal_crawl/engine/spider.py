@@ -1,12 +1,16 @@
-"""What every spider of this project offers to the downloader, the feeds and the command."""
+"""The base of our spiders, with the scheduler and the downloader that replace Scrapy's."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from scrapy import Request, Spider
+from scrapy.core.scheduler import BaseScheduler
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
+from twisted.internet.defer import Deferred
 
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.outcome import Outcome
@@ -44,3 +48,40 @@ class RowSpider(Spider):
 
     def cancel_downloads(self) -> int:
         return sum(task.cancel() for task in self.downloads)
+
+
+class SpiderDownloader:
+    def __init__(self, crawler: Crawler) -> None:
+        assert isinstance(crawler.spider, RowSpider)
+        self._spider = crawler.spider
+        self.active = self._spider.downloads
+
+    def fetch(self, request: Request) -> Deferred[Response]:
+        task = asyncio.create_task(self._spider.download(request))
+        self.active.add(task)
+        task.add_done_callback(self.active.discard)
+        return Deferred.fromFuture(task)
+
+    def needs_backout(self) -> bool:
+        return False
+
+    async def stop(self) -> int:
+        return self._spider.cancel_downloads()
+
+    def close(self) -> None:
+        self._spider.cancel_downloads()
+
+
+class PassThroughScheduler(BaseScheduler):
+    def __init__(self) -> None:
+        self._requests: deque[Request] = deque()
+
+    def has_pending_requests(self) -> bool:
+        return bool(self._requests)
+
+    def enqueue_request(self, request: Request) -> bool:
+        self._requests.append(request)
+        return True
+
+    def next_request(self) -> Request | None:
+        return self._requests.popleft() if self._requests else None

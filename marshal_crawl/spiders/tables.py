@@ -1,4 +1,4 @@
-"""A spider for each of the seven tables."""
+"""A spider for each of the seven tables, and one for documents."""
 
 from marshal_crawl.model import tables
 from marshal_crawl.spiders.site import SiteSpider
@@ -37,3 +37,8 @@ class MetaSpider(SiteSpider):
 class ScriptSpider(SiteSpider):
     name = "page-script"
     table = tables.SCRIPT
+
+
+class DocumentsSpider(SiteSpider):
+    name = "documents"
+    table = tables.DOCUMENTS

@@ -1,18 +1,85 @@
-"""The last pipeline, for Page and Page-Header, which every harvest stores."""
+"""An item pipeline for each table. Page and Page-Header, which every harvest stores, come last."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self, cast
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
 
 from marshal_crawl.errors import MarshalError
 from marshal_crawl.extract.links import without_session
-from marshal_crawl.harvest.page_item import PageItem
+from marshal_crawl.harvest.harvest import Harvest
+from marshal_crawl.harvest.page_item import PageItem, add_elements
 from marshal_crawl.model.login_urls import is_sent_to_sign_in, path_of
 from marshal_crawl.model.page import Page
-from marshal_crawl.model.tables import IMAGE, LINK, SCRIPT
-from marshal_crawl.pipelines.base import HarvestPipeline
+from marshal_crawl.model.tables import AHREF, IMAGE, LINK, META, SCRIPT, Table
 
 if TYPE_CHECKING:
     from marshal_crawl.harvest.dependencies import DependencyFetcher
+
+
+class _Harvesting(Protocol):
+    harvest: Harvest
+
+
+class HarvestPipeline:
+    def __init__(self, harvest: Harvest) -> None:
+        self.harvest = harvest
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(cast(_Harvesting, crawler.spider).harvest)
+
+
+class ElementPipeline(HarvestPipeline):
+    table: ClassVar[Table]
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        pipeline = super().from_crawler(crawler)
+        if cls.table not in pipeline.harvest.job.element_tables:
+            raise NotConfigured
+        return pipeline
+
+    def process_item(self, item: PageItem) -> PageItem:
+        if item.page.skip is None:
+            job, table = self.harvest.job, self.table
+            add_elements(item, table, job.element_tables, with_assets=table in job.asset_tables)
+        return item
+
+
+class AHrefPipeline(ElementPipeline):
+    table = AHREF
+
+
+class ImagePipeline(ElementPipeline):
+    table = IMAGE
+
+
+class LinkPipeline(ElementPipeline):
+    table = LINK
+
+
+class MetaPipeline(ElementPipeline):
+    table = META
+
+
+class ScriptPipeline(ElementPipeline):
+    table = SCRIPT
+
+
+class DocumentsPipeline(HarvestPipeline):
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        pipeline = super().from_crawler(crawler)
+        if pipeline.harvest.documents is None:
+            raise NotConfigured
+        return pipeline
+
+    def process_item(self, item: PageItem) -> PageItem:
+        assert self.harvest.documents is not None
+        self.harvest.documents.apply(item)
+        return item
 
 
 class PagePipeline(HarvestPipeline):

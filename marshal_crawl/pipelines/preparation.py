@@ -1,0 +1,79 @@
+"""Prepare a page for the tables: apply the store rules, render it, and mark its unsafe links."""
+
+import asyncio
+from typing import Self
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+
+from marshal_crawl.errors import MarshalError
+from marshal_crawl.harvest.page_item import PageItem
+from marshal_crawl.model.page import Page, Skip
+from marshal_crawl.pipelines.tables import HarvestPipeline
+
+
+class StoreRulesPipeline(HarvestPipeline):
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        pipeline = super().from_crawler(crawler)
+        if not pipeline.harvest.job.rules.selects_pages:
+            raise NotConfigured
+        return pipeline
+
+    async def process_item(self, item: PageItem) -> PageItem:
+        try:
+            if item.page.skip is None and not await self._is_wanted(item.page):
+                item.page.skip = Skip.STORE_RULES
+        except MarshalError as error:
+            self.harvest.fail(error)
+        return item
+
+    async def _is_wanted(self, page: Page) -> bool:
+        rules = self.harvest.job.rules
+        if not rules.stores_url(page.queued.url, page.answer.url):
+            return False
+        # What did not arrive may be wanted, so its row says why it is missing.
+        if not rules.store_content or page.incomplete:
+            return True
+        if page.text is None:
+            return False
+        if rules.store_content.is_quick_on(page.text.size):
+            return rules.store_content.found_in(page.text.read())
+        return await asyncio.to_thread(rules.store_content.found_in, page.text.read())
+
+
+class BrowserPipeline(HarvestPipeline):
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        pipeline = super().from_crawler(crawler)
+        if not pipeline.harvest.job.needs_browser:
+            raise NotConfigured
+        return pipeline
+
+    async def process_item(self, item: PageItem) -> PageItem:
+        assert self.harvest.rendering is not None
+        try:
+            await self.harvest.rendering.apply(item)
+        except MarshalError as error:
+            self.harvest.fail(error)
+        kept, run_id = self.harvest.rendered, self.harvest.outcome.run_id
+        if kept and run_id and item.html and item.page.rendered:
+            kept.keep(run_id, item.page.queued.url, item.html)
+        return item
+
+
+class UnsafeLinksPipeline(HarvestPipeline):
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        pipeline = super().from_crawler(crawler)
+        if pipeline.harvest.job.account is None:
+            raise NotConfigured
+        return pipeline
+
+    def process_item(self, item: PageItem) -> PageItem:
+        # Only now, so that a plain harvest does not load a second parser.
+        from marshal_crawl.extract.unsafe_links import mark_unsafe
+
+        if item.html and item.page.links:
+            item.page.links = mark_unsafe(item.html, item.page.links)
+        return item
