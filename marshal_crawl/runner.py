@@ -9,7 +9,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.settings import Settings
@@ -21,6 +21,11 @@ from marshal_crawl.harvest.harvest import Harvest, Sink
 from marshal_crawl.memory import tune_garbage_collector
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.spiders.tables import PageSpider
+from marshal_crawl.spiders.theme import ThemeSpider
+
+if TYPE_CHECKING:
+    from marshal_crawl.themes.crawl import ThemeCrawl
+    from marshal_crawl.themes.tally import ThemeOutcome
 from marshal_crawl.store.db.database import cut_waits_short
 
 T = TypeVar("T")
@@ -65,6 +70,11 @@ class Runner:
         finally:
             harvest.close()
         return harvest.outcome
+
+    async def theme(self, crawl: "ThemeCrawl") -> "ThemeOutcome":
+        """Run a theme's crawl in a spider, so that the project's components take part."""
+        await self.crawl(ThemeSpider, crawl=crawl)
+        return crawl.outcome
 
 
 def run(main: Callable[[Runner], Awaitable[T]]) -> T:

@@ -39,9 +39,13 @@ class RequestHeaders:
 
     def lines_for(self, url: str, more: Mapping[str, str] | None = None) -> list[bytes]:
         lines = self._home_lines if self.private_for(url) else self._common_lines
+        if more:
+            replaced = tuple(f"{name.lower()}:".encode() for name in more)
+            lines = [line for line in lines if not line.lower().startswith(replaced)]
+            lines += _lines(list(more.items()), "latin-1")
         if cookie := self.cookies.header_for(url):
             lines = _with_cookie(lines, cookie.encode("latin-1", errors="replace"))
-        return lines + _lines(list(more.items()), "latin-1") if more else lines
+        return lines
 
     def lines_for_browser(self, url: str, given: Mapping[str, str]) -> list[bytes]:
         """A browser's own headers, its cookies among them, with this session's credentials."""

@@ -1,6 +1,7 @@
 """One run's way to the network. Every request passes the same guards, in the same order."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -44,6 +45,7 @@ class Session:
         self.options = options
         self.headers = RequestHeaders(site, options)
         self._remote_reach = remote_reach
+        self._refusals = refusals
         self._routes = AddressGuard(network, site, options, remote_reach)
         self._sender = RequestSender(network, options, self._routes, self.headers)
         self._robots = SharedResults[robots.Robots](
@@ -63,6 +65,13 @@ class Session:
     def attempts(self) -> int:
         """How many have ended, in any way: the sign that a run is not stuck."""
         return self._sender.attempts
+
+    def via(self, proxy: str) -> "Session":
+        """Return a session with the same guards and cookies that goes through this proxy."""
+        options = replace(self.options, proxy=proxy)
+        other = Session(self.network, self.site, options, self._remote_reach, self._refusals)
+        other.headers.cookies = self.headers.cookies
+        return other
 
     async def get(self, url: str, *, stay_on_site: bool = False) -> FetchResult:
         """The answer after redirects."""

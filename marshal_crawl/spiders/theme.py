@@ -34,14 +34,17 @@ class ThemeSpider(RowSpider):
     def prepare(cls, arguments: Sequence[Pair], settings: BaseSettings) -> dict[str, Any]:
         from marshal_crawl.themes.crawl import crawl_from
 
-        return {"crawl": crawl_from(arguments, options_from(settings), settings["MARSHAL_STORE"])}
+        crawl = crawl_from(arguments, options_from(settings), settings["MARSHAL_STORE"])
+        return {"crawl": crawl, "owner": True}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         if "crawl" not in kwargs:
             kwargs = cls.prepare([(k, str(v)) for k, v in kwargs.items()], crawler.settings)
+        is_owner = kwargs.pop("owner", False)
         spider = super().from_crawler(crawler, *args, **kwargs)
-        crawler.signals.connect(spider._on_engine_stopped, signals.engine_stopped)
+        if is_owner:
+            crawler.signals.connect(spider._on_engine_stopped, signals.engine_stopped)
         return spider
 
     async def work(self) -> None:

@@ -36,6 +36,6 @@ class Crawl(Step):
             step = replace(step, min_idle=thread.idle[0], max_idle=thread.idle[1])
         crawl = ThemeCrawl(round.themes[self.theme], step, round.db, round.runner.network)
         round.watchdog.ask(lambda: crawl.seconds_without_progress)
-        outcome = await crawl.run()
+        outcome = await round.runner.theme(crawl)
         outcome.raise_if_failed()
         return Report(outcome.summary(), outcome.state is State.DONE, outcome.run_id)
