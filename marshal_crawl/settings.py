@@ -34,6 +34,8 @@ FEED_EXPORTERS = {
     "json": "marshal_crawl.engine.exporters.Json",
     "csv": "marshal_crawl.engine.exporters.Csv",
     "xml": "marshal_crawl.engine.exporters.Xml",
+    "xlsx": "marshal_crawl.engine.exporters.Xlsx",
+    "parquet": "marshal_crawl.engine.exporters.Parquet",
 }
 
 # A spider that harvests adds these to the user's own ITEM_PIPELINES.

@@ -26,7 +26,7 @@ OutputFile = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="A .jsonl, .json, .csv, .xml or .parquet file; - for JSON Lines on standard output.",
+        help="A .jsonl, .json, .csv, .xlsx, .xml or .parquet file; - for standard output.",
     ),
 ]
 Site = Annotated[str | None, typer.Option(metavar="URL", help="Only this site.")]

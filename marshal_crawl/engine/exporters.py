@@ -1,69 +1,131 @@
-"""Scrapy's text formats, with the same values as `marshal-crawl export` writes."""
+"""Offer the writers of `marshal-crawl export` to Scrapy's feeds."""
 
 import csv
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
-from scrapy import exporters
+from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
+from scrapy.exporters import BaseItemExporter
 
-from marshal_crawl.engine.spider import RowSpider
-from marshal_crawl.export.formats import csv_cell, json_cell, json_line, xml_cell
+from marshal_crawl.errors import OutputError
+from marshal_crawl.export import formats
+from marshal_crawl.export.outputs import format_for
+from marshal_crawl.model.tables import Column
 
-
-class Json(exporters.JsonItemExporter):
-    def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self.serialize_field(field, name, each) for each in value]
-        return json_cell(value) if isinstance(value, bytes) else value
+logger = logging.getLogger(__name__)
 
 
-class JsonLines(exporters.JsonLinesItemExporter):
-    serialize_field = Json.serialize_field
+class _Exporter(BaseItemExporter):
+    """Opens its writer at the first item, whose fields are the columns, or else at the end."""
 
-    def export_item(self, item: Any) -> None:
-        if self.encoding == "utf-8" and self.fields_to_export is None and isinstance(item, dict):
-            self.file.write(json_line(item))
-        else:
-            super().export_item(item)
+    # Whether a field that the first item lacks has no place in the file.
+    has_heading = False
 
-
-class Csv(exporters.CsvItemExporter):
-    """It has a heading even with no rows, and no second one when it is appended to."""
-
-    _spider: RowSpider
-    _earlier_heading: list[str] | None = None
+    def __init__(self, file: IO[bytes], **options: Any) -> None:
+        super().__init__(dont_fail=True, **options)
+        self.file = file
+        self._crawler: Crawler | None = None
+        self._names: set[str] = set()
+        self._writer: formats.Format | None = None
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler, file: Any, **options: Any) -> Self:
+    def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
         exporter = cls(file, **options)
-        assert isinstance(crawler.spider, RowSpider)
-        exporter._spider = crawler.spider
-        path = getattr(file, "name", None)
-        if isinstance(path, str) and Path(path).is_file() and file.tell():
-            file.flush()
-            with Path(path).open(encoding=exporter.encoding, errors="replace") as earlier:
-                exporter._earlier_heading = next(csv.reader(earlier, **exporter._kwargs), None)
+        exporter._crawler = crawler
         return exporter
 
+    def export_item(self, item: Any) -> None:
+        if self._writer is None:
+            self._writer = self._open(self._columns(ItemAdapter(item).field_names()))
+        is_plain = type(item) is dict and self.fields_to_export is None
+        row = item if is_plain else dict(self.get_serialized_fields(item))
+        if self.has_heading and (late := row.keys() - self._names):
+            self._names |= late
+            logger.warning(
+                "The feed has no column for %s, unknown at the first item. Set FEED_EXPORT_FIELDS.",
+                ", ".join(sorted(late)),
+            )
+        self._writer.write([row])
+
     def finish_exporting(self) -> None:
-        if self._headers_not_written and (names := self._spider.column_names):
-            self._write_headers_and_set_fields_to_export(dict.fromkeys(names))
-        super().finish_exporting()
+        (self._writer or self._open(self._columns(None))).finish()
 
-    def _write_headers_and_set_fields_to_export(self, item: Any) -> None:
-        fields = self.fields_to_export or item
-        names = fields.values() if self.fields_to_export and isinstance(fields, Mapping) else fields
-        if list(names) == self._earlier_heading:
-            self.fields_to_export = self.fields_to_export or list(item)
-        else:
-            super()._write_headers_and_set_fields_to_export(item)
+    def _columns(self, fields: Iterable[str] | None) -> list[Column]:
+        spider = self._crawler and self._crawler.spider
+        known = {column.name: column for column in getattr(spider, "columns", ())}
+        chosen = self.fields_to_export or fields or known
+        names = chosen if chosen is self.fields_to_export and isinstance(chosen, Mapping) else {}
+        columns = [replace(known.get(f, Column(f)), name=names.get(f, f)) for f in chosen]
+        self._names = {column.name for column in columns}
+        return columns
 
-    def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
-        return csv_cell(value)
+    def _open(self, columns: Sequence[Column]) -> formats.Format:
+        raise NotImplementedError
+
+    def _earlier_file(self) -> Path | None:
+        """Return the file that is appended to, if it has content."""
+        name = getattr(self.file, "name", None)
+        if not (isinstance(name, str) and Path(name).is_file() and self.file.tell()):
+            return None
+        self.file.flush()
+        return Path(name)
 
 
-class Xml(exporters.XmlItemExporter):
-    def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
-        return xml_cell(value)
+class JsonLines(_Exporter):
+    def _open(self, columns: Sequence[Column]) -> formats.Format:
+        return formats.JsonLines(self.file, columns, self.encoding or "ascii")
+
+
+class Json(_Exporter):
+    def _open(self, columns: Sequence[Column]) -> formats.Format:
+        return formats.Json(self.file, columns, self.encoding or "ascii", self.indent or 0)
+
+
+class Xml(_Exporter):
+    def _open(self, columns: Sequence[Column]) -> formats.Format:
+        return formats.Xml(self.file, columns, self.encoding or "utf-8", **self._kwargs)
+
+
+class Csv(_Exporter):
+    """Writes a heading even with no rows, and no second one when it appends."""
+
+    has_heading = True
+
+    def _open(self, columns: Sequence[Column]) -> formats.Format:
+        encoding, dialect = self.encoding or "utf-8", dict(self._kwargs)
+        dialect.pop("join_multivalued", None)
+        errors = dialect.pop("errors", None) or "strict"
+        wants_heading = dialect.pop("include_headers_line", True)
+        if path := self._earlier_file():
+            with path.open(encoding=encoding, errors="replace") as earlier:
+                line = earlier.readline().removeprefix("\ufeff")
+            wants_heading &= next(csv.reader([line], **dialect)) != [c.name for c in columns]
+        return formats.Csv(
+            self.file,
+            columns,
+            encoding,
+            include_headers_line=wants_heading,
+            errors=errors,
+            **dialect,
+        )
+
+
+class Xlsx(_Exporter):
+    has_heading = True
+    suffix = ".xlsx"
+
+    def start_exporting(self) -> None:
+        if self._earlier_file():
+            raise OutputError(f"A {self.suffix} file cannot be appended to. Replace it with -O.")
+        self._make = format_for(Path(f"feed{self.suffix}"))
+
+    def _open(self, columns: Sequence[Column]) -> formats.Format:
+        return self._make(self.file, columns)
+
+
+class Parquet(Xlsx):
+    suffix = ".parquet"

@@ -14,6 +14,7 @@ from twisted.internet.defer import Deferred
 
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.outcome import Outcome
+from marshal_crawl.model.tables import Column
 
 
 class RowSpider(Spider):
@@ -29,8 +30,8 @@ class RowSpider(Spider):
         raise NotImplementedError
 
     @property
-    def column_names(self) -> list[str]:
-        """For the heading of a feed with no rows."""
+    def columns(self) -> Sequence[Column]:
+        """The columns of the rows, for a feed's types and for its heading when it has no rows."""
         return []
 
     async def start(self) -> AsyncIterator[Any]:

@@ -1,4 +1,4 @@
-"""From `-o` to something that takes rows."""
+"""Open what `-o` names, as an output that takes rows."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ MakeFormat = Callable[[IO[bytes], Sequence[Column]], formats.Format]
 
 
 class Output(ABC):
-    """Leaving the `with` block before `commit` keeps what was there before."""
+    """Takes rows. Leaving the `with` block before `commit` keeps what was there before."""
 
     @abstractmethod
     def write(self, rows: Iterable[Row]) -> None: ...
@@ -105,11 +105,15 @@ def format_for(path: Path) -> MakeFormat:
             return formats.Csv
         case ".xml":
             return formats.Xml
+        case ".xlsx":
+            from marshal_crawl.export.xlsx import Xlsx
+
+            return Xlsx
         case ".parquet":
             with needing_extra("parquet"):
                 from marshal_crawl.export.parquet import Parquet
             return Parquet
     raise BadInput(
         f"The name {path.name} does not tell the format: "
-        "end it in .jsonl, .json, .csv, .xml or .parquet."
+        "end it in .jsonl, .json, .csv, .xlsx, .xml or .parquet."
     )

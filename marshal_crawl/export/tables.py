@@ -5,10 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput, NotStored, needing_extra
+from marshal_crawl.export.faults import FAULT_TABLES, read_faults
 from marshal_crawl.export.folder import File, FolderOutput
 from marshal_crawl.export.outputs import Output, is_archive, is_folder, open_output
 from marshal_crawl.model.filenames import split_extension
 from marshal_crawl.model.names import nearest, split_list
+from marshal_crawl.model.signatures import extension_of
 from marshal_crawl.model.site import typed_site
 from marshal_crawl.model.tables import (
     DOCUMENTS,
@@ -29,15 +31,6 @@ from marshal_crawl.store.pages.documents import stored_selection
 from marshal_crawl.store.pages.rows import read_rows, read_skipped
 from marshal_crawl.store.pages.selection import Selection, require_stored
 
-CAPTURE_EXTENSIONS = {
-    b"\x89P": ".png",
-    b"\xff\xd8": ".jpg",
-    b"GI": ".gif",
-    b"BM": ".bmp",
-    b"II": ".tif",
-    b"MM": ".tif",
-    b"%P": ".pdf",
-}
 _ASSET_FETCHED_AT = Column("FetchedAt", Type.TIME, Source.ASSET)
 
 
@@ -74,7 +67,7 @@ def read_files(db: Database, selection: Selection) -> Iterator[Row]:
                 written.add(identity)
             file_name = row[name.name]
             if column.source is Source.CAPTURE:
-                file_name = split_extension(file_name)[0] + CAPTURE_EXTENSIONS[data[:2]]
+                file_name = split_extension(file_name)[0] + extension_of(data)
             yield File(row[url.name], file_name, row[time.name], data)._asdict()
 
 
@@ -83,8 +76,8 @@ def _holds_files(table: Table, column: Column) -> bool:
 
 
 def select(table: str, site: str | None, run_id: int | None, columns: str | None) -> Selection:
-    """A selection from what a user typed."""
-    chosen = table_named(table, (*TABLES, DOCUMENTS, SKIPPED))
+    """Return the selection that a user typed."""
+    chosen = table_named(table, (*TABLES, DOCUMENTS, SKIPPED, *FAULT_TABLES))
     names = split_list(columns or "") or None
     # Which columns documents have, only the store can tell.
     wanted = tuple(map(Column, names or ())) if chosen is DOCUMENTS else chosen.select(names)
@@ -92,7 +85,7 @@ def select(table: str, site: str | None, run_id: int | None, columns: str | None
 
 
 def export_table(db: Database, selection: Selection, target: str) -> int:
-    """Returns how many rows or files were written."""
+    """Write a table to a file or folder, and return the number of rows or files."""
     if selection.site and selection.run_id is None:
         _require_site(db, selection.site)
     if selection.table is DOCUMENTS:
@@ -115,7 +108,10 @@ def written(count: int, target: str) -> str:
 
 def stored_rows(db: Database, selection: Selection) -> Iterator[Row]:
     if selection.table is SKIPPED:
-        return _skipped_rows(db, selection)
+        chosen = _chosen_runs(db, selection)
+        return (row for run in chosen for row in read_skipped(db, run.id, selection.columns))
+    if selection.table in FAULT_TABLES:
+        return _fault_rows(db, selection, _chosen_runs(db, selection))
     require_stored(db, selection)
     return read_rows(db, selection)
 
@@ -136,7 +132,7 @@ def write_all(output: Output, rows: Iterable[Row]) -> int:
 
 
 def _require_site(db: Database, site: str) -> None:
-    """A forgotten port or a typo is easier to see beside the site that was meant."""
+    """Refuse a site that is not stored, and name the one that may be meant."""
     try:
         require_stored(db, Selection(PAGE, (), site=site))
     except NotStored as error:
@@ -154,13 +150,18 @@ def _export_archive(db: Database, selection: Selection, target: str) -> int:
     return export_warc(db, selection, Path(target).expanduser())
 
 
-def _skipped_rows(db: Database, selection: Selection) -> Iterator[Row]:
+def _chosen_runs(db: Database, selection: Selection) -> list[runs.Run]:
+    """Return the run that was asked for, or else the newest of each site."""
     if selection.run_id is not None:
         require_stored(db, selection)
-        run_ids = [selection.run_id]
-    else:
-        newest = runs.newest_run_of_each_site(db)
-        run_ids = [run.id for run in newest if selection.site in (None, run.site)]
-    if not run_ids:
+        return [runs.get_run(db, selection.run_id)]
+    chosen = [run for run in runs.newest_run_of_each_site(db) if selection.site in (None, run.site)]
+    if not chosen:
         raise NotStored(f"{db.name} has no run of {selection.site or 'any site'}.")
-    return (row for run_id in run_ids for row in read_skipped(db, run_id, selection.columns))
+    return chosen
+
+
+def _fault_rows(db: Database, selection: Selection, chosen: list[runs.Run]) -> Iterator[Row]:
+    for run in chosen:
+        for _, rows in read_faults(db, selection.table, run):
+            yield from ({each.name: row[each.name] for each in selection.columns} for row in rows)

@@ -6,14 +6,13 @@ from frostwork import encoding
 
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.model.signatures import file_kind
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = ("", "unknown/unknown", "application/unknown", "*/*")
 _TEXT_ENDINGS = ("xml", "json", "javascript", "ecmascript", "yaml", "x-sh")
 _SNIFFED_BYTES = 1445
-_BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]|\A%PDF-")
-# A download script that names no type sends its PDF, Office file or image as text/html.
-_SIGNATURES = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8\xff", b"GIF8")
+_BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _MARKUP = re.compile(
     rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|[a-z][a-z0-9]*[\s>]|\?xml[^>]*>\s*<(!doctype )?html)",
     re.IGNORECASE,
@@ -24,7 +23,8 @@ _WHITE_SPACE = re.compile(r"[ \t\n\r\f]+")
 def is_html(answer: FetchResult, data: bytes) -> bool:
     media_type = answer.media_type
     if media_type in _HTML_TYPES:
-        return not data.startswith(_SIGNATURES)
+        # A download script that names no type sends its PDF, Office file or image as text/html.
+        return not file_kind(data)
     return media_type in _UNKNOWN_TYPES and bool(_MARKUP.match(data))
 
 
@@ -35,7 +35,8 @@ def is_text(answer: FetchResult, data: bytes) -> bool:
     claims_text = media_type.startswith("text/") or media_type.endswith(_TEXT_ENDINGS)
     if not claims_text and media_type not in _UNKNOWN_TYPES:
         return False
-    return bool(encoding.bom_encoding(data)) or not _BINARY.search(data, 0, _SNIFFED_BYTES)
+    is_binary = file_kind(data) or _BINARY.search(data, 0, _SNIFFED_BYTES)
+    return bool(encoding.bom_encoding(data)) or not is_binary
 
 
 class Text:

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from frostwork import encoding
 
 from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.model.signatures import file_kind
 from marshal_crawl.model.urls import WEB_SCHEMES, without_query
 
 _ILLEGAL = re.compile(r'[\s<>:"/\\|?*\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+')
@@ -23,12 +24,6 @@ _VAGUE_TYPES = ("", "application/octet-stream", "text/plain", "binary/octet-stre
 _OFFICE_TYPES = ("application/msword", "application/vnd.ms-excel", "application/vnd.ms-powerpoint")
 _OFFICE_EXTENSIONS = (".csv", ".rtf", ".docx", ".xlsx", ".xlsm", ".pptx")
 _SERVER_SIDE = (".php", ".asp", ".aspx", ".jsp", ".cgi", ".ashx", ".cfm", ".do")
-_MARKS = {
-    b"%PDF-": "application/pdf",
-    b"\x89PNG": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF8": "image/gif",
-}
 _MORE_TYPES = {
     "text/javascript": ".js",
     "application/javascript": ".js",
@@ -65,8 +60,8 @@ def _type_of(answer: FetchResult, extension: str) -> str:
     """Where neither the header nor the name tells, the first bytes may."""
     is_unnamed = extension.lower() in ("", *_SERVER_SIDE)
     if is_unnamed and answer.media_type in _VAGUE_TYPES and answer.body is not None:
-        start = next(answer.body.chunks(), b"")
-        return next((t for mark, t in _MARKS.items() if start.startswith(mark)), answer.media_type)
+        kind = file_kind(next(answer.body.chunks(), b""))
+        return (kind and kind.media_type) or answer.media_type
     return answer.media_type
 
 

@@ -17,6 +17,8 @@ class Type(StrEnum):
     NUMBER = auto()
     BOOLEAN = auto()
     TIME = auto()
+    # A day, with the time and the zone where the page gives them.
+    DATE = auto()
     BYTES = auto()
 
 

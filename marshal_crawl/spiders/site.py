@@ -24,7 +24,7 @@ from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import read_job
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.page import QueuedUrl, Skip
-from marshal_crawl.model.tables import Table
+from marshal_crawl.model.tables import Column, Table
 from marshal_crawl.settings import TABLE_PIPELINES
 from marshal_crawl.store.db.connect import open_store
 
@@ -70,8 +70,8 @@ class SiteSpider(RowSpider, CrawlSpider):
         return spider
 
     @property
-    def column_names(self) -> list[str]:
-        return [column.name for column in self.harvest.job.columns]
+    def columns(self) -> Sequence[Column]:
+        return self.harvest.job.columns
 
     async def work(self) -> None:
         if self.harvest.workers > 1 and self.settings.getdict("ITEM_PIPELINES"):

@@ -14,6 +14,7 @@ from marshal_crawl.engine.spider import RowSpider
 from marshal_crawl.errors import MarshalError, unexpected
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.outcome import State
+from marshal_crawl.model.tables import Column
 
 if TYPE_CHECKING:
     from marshal_crawl.themes.crawl import ThemeCrawl
@@ -46,6 +47,10 @@ class ThemeSpider(RowSpider):
         if is_owner:
             crawler.signals.connect(spider._on_engine_stopped, signals.engine_stopped)
         return spider
+
+    @property
+    def columns(self) -> Sequence[Column]:
+        return [*(field.column for field in self._crawl.theme.extraction.fields), Column("Url")]
 
     async def work(self) -> None:
         self._work = asyncio.create_task(self._run())

@@ -60,7 +60,7 @@ def test_the_spider_takes_url_and_repeated_rules(serve, product):
     rules = ["store_with_matching_url=/a$", "store_with_matching_url=/b", f"url={site.url()}"]
     rules += ["store_with_matching_content=var source", "follow_link_with_matching_url=/[ab]$"]
     product.scrapy("documents", *(part for r in rules for part in ("-a", r)), "-O", "out.csv")
-    with (product.folder / "out.csv").open(newline="") as file:
+    with (product.folder / "out.csv").open(newline="", encoding="utf-8-sig") as file:
         assert [row["Title"] for row in csv.DictReader(file)] == ["A"]
     assert sorted(site.paths()) == ["/", "/a", "/b"]
 
@@ -193,7 +193,11 @@ def test_process_changes_splits_and_drops_and_an_exception_loses_one_page(serve,
     product.scrapy(
         "documents", "-a", f"url={site.url()};process=mine:words", "-O", "o.csv", status=3
     )
-    assert (product.folder / "o.csv").read_text().startswith("Url,word,mixed,Title,Content\n")
+    assert (
+        (product.folder / "o.csv")
+        .read_text("utf-8-sig")
+        .startswith("Url,word,mixed,Title,Content\n")
+    )
 
 
 def test_a_function_that_always_fails_leaves_the_output(serve, product):

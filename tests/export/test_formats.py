@@ -1,8 +1,10 @@
 import csv
 import hashlib
 import json
+from datetime import datetime
 from xml.etree import ElementTree
 
+import openpyxl
 import pyarrow.parquet
 import pytest
 
@@ -32,16 +34,23 @@ def site(serve):
 def check_text_formats(folder):
     assert json.loads((folder / "o.json").read_text())[0]["Title"] == TITLE
     assert json.loads((folder / "o.jsonl").read_text().split("\n")[1])["Content"] == "AP8="
-    with (folder / "o.csv").open(newline="", encoding="utf-8") as file:
+    with (folder / "o.csv").open(newline="", encoding="utf-8-sig") as file:
         first, second, *_ = csv.DictReader(file)
     assert (first["Title"], first["Error"], second["ContentIsBase64"]) == ("'" + TITLE, "", "true")
+    heading, cells, *_ = openpyxl.load_workbook(folder / "o.xlsx").active.values
+    row = dict(zip(heading, cells, strict=True))
+    assert (row["Title"][:10], row["StatusCode"], type(row["FetchedAt"])) == (
+        TITLE[:10],
+        200,
+        datetime,
+    )
     item = ElementTree.parse(folder / "o.xml").find("item")
     assert (item.findtext("Title"), item.findtext("Error")) == (TITLE.replace("\x01", "\ufffd"), "")
 
 
 def test_export_formats(site, product):
     product.run("harvest", site.url(), "--tables", "all", "-o", "o.csv")
-    for suffix in ("json", "jsonl", "xml", "parquet"):
+    for suffix in ("json", "jsonl", "xlsx", "xml", "parquet"):
         product.run("export", "page", "-o", f"o.{suffix}")
     check_text_formats(product.folder)
     page = pyarrow.parquet.read_table(product.folder / "o.parquet").to_pylist()[0]
@@ -58,16 +67,30 @@ def test_export_formats(site, product):
 
 
 def test_feeds_hold_the_same_values(site, product):
-    feeds = [part for suffix in ("json", "jsonl", "csv", "xml") for part in ("-O", f"o.{suffix}")]
+    suffixes = ("json", "jsonl", "csv", "xlsx", "xml", "parquet")
+    feeds = [part for suffix in suffixes for part in ("-O", f"o.{suffix}")]
     product.scrapy("page", "-a", f"url={site.url()}", *feeds)
     check_text_formats(product.folder)
+    assert pyarrow.parquet.read_table(product.folder / "o.parquet")["StatusCode"][0].as_py() == 200
+    refused = product.scrapy("page", "-a", f"url={site.url()}", "-o", "o.xlsx", status=1)
+    assert "Replace it with -O" in refused.stderr
+    check_text_formats(product.folder)
+
+
+def test_export_gives_each_link_to_a_broken_url(serve, product):
+    site = serve({"/": html("", "/a", "/lost"), "/a": html("", "/lost")})
+    product.run("harvest", site.url())
+    assert product.export("broken-links", "--columns", "Url,Link,StatusCode") == [
+        {"Url": site.url(path), "Link": site.url("/lost"), "StatusCode": 404}
+        for path in ("/", "/a")
+    ]
 
 
 def test_a_folder_gets_the_exact_bytes_under_safe_names(site, product):
     product.run("harvest", site.url())
     product.run("export", "Page", "--columns", "Content", "-o", "deep/out/")
     folder = product.folder / "deep" / "out"
-    with (folder / "manifest.csv").open(newline="", encoding="utf-8") as file:
+    with (folder / "manifest.csv").open(newline="", encoding="utf-8-sig") as file:
         manifest = list(csv.DictReader(file))
     assert [row["File"] for row in manifest] == [
         "1+1 é &.html",

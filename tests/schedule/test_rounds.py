@@ -63,7 +63,7 @@ def test_the_project_s_crontab_against_the_demo_site(product):
         product.run("schedule", folder / "crontab.xml", "--once")
         assert [path.name for path in folder.glob("results/*")] == ["projects.csv"]
         product.run("schedule", folder / "crontab.xml", "--once", "--thread", "site")
-    with (folder / "results/projects.csv").open() as file:
+    with (folder / "results/projects.csv").open(encoding="utf-8-sig") as file:
         assert sorted(row["title"] for row in csv.DictReader(file)) == sorted(PROJECTS)
     assert "Demo board" in (folder / f"results/pages-{date.today()}.csv").read_text()
     status = product.run(

@@ -127,5 +127,5 @@ def test_a_feed_that_breaks_midway_fails_the_run_and_keeps_the_earlier_file(serv
     (product.folder / "o.csv").write_text("earlier")
     arguments = ("-a", f"url={site.url()}", "-O", "o.csv", "-s", "FEED_EXPORT_ENCODING=ascii")
     process = product.start("crawl", "page", *arguments, module="scrapy")
-    assert "unexpected UnicodeEncodeError" in process.communicate(timeout=100)[1]
+    assert "The encoding ascii has no '日'" in process.communicate(timeout=100)[1]
     assert (process.returncode, (product.folder / "o.csv").read_text()) == (1, "earlier")

@@ -119,7 +119,7 @@ def test_every_format(themes, shop, tmp_path):
         assert export_theme(themes.db, "shop", str(tmp_path / f"out.{ending}")) == 1
     assert json.loads((tmp_path / "out.json").read_text()) == [row]
     assert pyarrow.parquet.read_table(tmp_path / "out.parquet").to_pylist() == [row]
-    [line] = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+    [line] = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
     assert (line["id"], json.loads(line["tags"])) == ("'=1<2\x01", ["x", "y"])
     assert etree.parse(tmp_path / "out.xml").findtext("item/id") == "=1<2\ufffd"
 

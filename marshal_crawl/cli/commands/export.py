@@ -13,14 +13,17 @@ def export(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .jsonl, .json, .csv, .xml or .parquet file; a .warc.gz archive of "
+            help="A .jsonl, .json, .csv, .xlsx, .xml or .parquet file; a .warc.gz archive of "
             "Page; - for JSON Lines on standard "
             "output; FOLDER/ for Content or a binary column as files, or for a theme's "
             "result files.",
         ),
     ],
     table: Annotated[
-        str | None, typer.Argument(metavar="[TABLE]", help="One of the seven, or skipped.")
+        str | None,
+        typer.Argument(
+            metavar="[TABLE]", help="One of the seven, skipped, errors or broken-links."
+        ),
     ] = None,
     theme: Annotated[
         str | None, typer.Option(metavar="NAME", help="A theme's records, in place of a table.")

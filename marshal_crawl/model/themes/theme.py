@@ -86,7 +86,11 @@ class Field:
 
     @property
     def column(self) -> Column:
-        types = {FieldType.NUMBER: Type.NUMBER, FieldType.FILE: Type.BYTES}
+        types = {
+            FieldType.NUMBER: Type.NUMBER,
+            FieldType.DATE: Type.DATE,
+            FieldType.FILE: Type.BYTES,
+        }
         return Column(self.name, types.get(self.type, Type.TEXT), many=self.many)
 
 

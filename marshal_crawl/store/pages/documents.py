@@ -61,8 +61,11 @@ def _with_columns(
     if not kinds:
         columns = tuple(map(Column, names)) if names else tuple(expected)
     else:
-        found = Table(DOCUMENTS.name, tuple(_column(name, each) for name, each in kinds.items()))
-        columns = found.select(names)
+        # A date's value is text, so only its field tells.
+        dates = {column.name: column for column in expected if column.type is Type.DATE}
+        found = (_column(name, each) for name, each in kinds.items())
+        typed = tuple(dates.get(c.name, c) if c.type is Type.TEXT else c for c in found)
+        columns = Table(DOCUMENTS.name, typed).select(names)
     return Selection(DOCUMENTS, columns, run_id)
 
 

@@ -37,7 +37,7 @@ _PARAMETERS = (*_OF_THE_LISTING, "show", "all", "column", "match", "text", "form
 
 def formats_for(listing: Listing, wanted: Filter) -> dict[str, str]:
     """The name of each, by its extension."""
-    formats = {"csv": "CSV", "jsonl": "JSON Lines", "json": "JSON", "xml": "XML"}
+    formats = {"csv": "CSV", "xlsx": "Excel", "jsonl": "JSON Lines", "json": "JSON", "xml": "XML"}
     if find_spec("pyarrow"):
         formats["parquet"] = "Parquet"
     if listing.archive and not wanted.columns and find_spec("warcio"):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from marshal_crawl.errors import BadInput
+from marshal_crawl.export.faults import FAULT_TABLES, read_faults
 from marshal_crawl.model.names import unknown
 from marshal_crawl.model.site import typed_site
 from marshal_crawl.model.tables import (
@@ -19,7 +20,6 @@ from marshal_crawl.model.tables import (
     table_named,
 )
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages import errors
 from marshal_crawl.store.pages.documents import stored_selection
 from marshal_crawl.store.pages.rows import read_pages, skipped_after
 from marshal_crawl.store.pages.runs import Run
@@ -33,9 +33,6 @@ from marshal_crawl.web.pages.request import PageRequest
 Columns = tuple[Column, ...]
 # Rows that share a cursor, such as those of one page. They may have more columns than were asked.
 Groups = Iterator[tuple[int, Iterable[Row]]]
-_ANSWER = (Column("StatusCode", Type.INTEGER), Column("Error"))
-ERRORS = Table("errors", (Column("Url"), *_ANSWER, Column("ParentUrl")))
-BROKEN_LINKS = Table("broken-links", (Column("Url"), Column("Link"), *_ANSWER))
 _AT_FIRST_SIGHT = {
     "Page": "Url Title StatusCode ContentType Depth FetchedAt",
     "Page-AHref": "Url Position AbsoluteUrl Content",
@@ -83,7 +80,7 @@ def listing_for(db: Database, asked: PageRequest) -> Listing:
         sent = asked.theme(db, is_uploaded=True)
         table = uploaded_table(db, sent)
         return Listing(table, lambda _, after: _singly(read_uploaded(db, sent, after)))
-    among = (*TABLES, DOCUMENTS, SKIPPED, ERRORS, BROKEN_LINKS)
+    among = (*TABLES, DOCUMENTS, SKIPPED, *FAULT_TABLES)
     table = table_named(asked.text("table") or PAGE.name, among)
     if asked.text("run"):
         return _of_run(db, table, asked.run(db), asked)
@@ -106,10 +103,8 @@ def _of_run(db: Database, table: Table, run: Run, asked: PageRequest) -> Listing
         return Listing(
             table, lambda columns, after: _singly(skipped_after(db, run.id, columns, after)), run
         )
-    if table is ERRORS:
-        return Listing(table, lambda _, after: _errors(db, run, after), run)
-    if table is BROKEN_LINKS:
-        return Listing(table, lambda _, after: _broken_links(db, run, after), run)
+    if table in FAULT_TABLES:
+        return Listing(table, lambda _, after: read_faults(db, table, run, after), run)
     if table is DOCUMENTS:
         if not run.description.get("recipe"):
             raise BadInput(f"Run {run.id} is a harvest of pages, and has no documents.")
@@ -127,21 +122,6 @@ def stored(db: Database, selection: Selection, run: Run | None) -> Listing:
 
 def _singly(rows: Iterable[tuple[int, Row]]) -> Groups:
     return ((cursor, (row,)) for cursor, row in rows)
-
-
-def _errors(db: Database, run: Run, after: int) -> Groups:
-    for each in errors.errors_of(db, run, after):
-        yield each.rank, [{"Url": each.url, **_answer(each), "ParentUrl": each.parent_url}]
-
-
-def _broken_links(db: Database, run: Run, after: int) -> Groups:
-    broken = {each.url: each for each in errors.broken_urls(db, run)}
-    for rank, url, links in errors.links_to(db, run, broken, after):
-        yield rank, [{"Url": url, "Link": link, **_answer(broken[link])} for link in links]
-
-
-def _answer(fault: errors.Fault) -> Row:
-    return {"StatusCode": fault.status, "Error": fault.error}
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from aiohttp import web
 
 from marshal_crawl.errors import NotStored
-from marshal_crawl.export.tables import CAPTURE_EXTENSIONS
 from marshal_crawl.model.filenames import safe_name, split_extension
+from marshal_crawl.model.signatures import extension_of
 from marshal_crawl.model.tables import PAGE, TABLES, Source
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.overview import site_summaries, theme_summaries
@@ -109,7 +109,7 @@ def _file(db: Database, asked: PageRequest) -> tuple[str, bytes, bool]:
 
 
 def _extension(capture: bytes | None) -> str:
-    return CAPTURE_EXTENSIONS.get((capture or b"")[:2], "")
+    return extension_of(capture or b"")
 
 
 def _place(asked: PageRequest) -> Place:
