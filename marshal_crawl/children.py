@@ -6,13 +6,14 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-# The child must find this very package, also in a checkout that is not installed.
-_PROGRAM = "import sys; sys.path.append(sys.argv[1]); from {} import main; main()"
+# The child must find this very package and the project's settings, installed or not.
+_PROGRAM = "import sys; sys.path += sys.argv[1:]; from {} import main; main()"
 
 
-def start_child(module: str, request: object, stdout: int) -> subprocess.Popen[bytes]:
+def start_child(module: str, request: object, stdout: int | None) -> subprocess.Popen[bytes]:
     """Its `main` gets the request as a line of JSON, and is to stop at the end of its input."""
-    command = [sys.executable, "-P", "-c", _PROGRAM.format(module), str(Path(__file__).parents[1])]
+    paths = [str(Path(__file__).parents[1]), *sys.path]
+    command = [sys.executable, "-P", "-c", _PROGRAM.format(module), *paths]
     child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout)
     assert child.stdin
     # Not as arguments, which other users can read.

@@ -1,49 +1,107 @@
-"""The process behind `marshal_crawl.rows`: a request in; the run's id, then its outcome out."""
+"""Run a crawl in a child process, and give its rows to a Python caller.
+
+Twisted's reactor starts only once in a process, and never inside a running event loop. The rows
+wait in a temporary file, so a slow reader holds nothing up and the caller never opens the store.
+"""
 
 import json
-import os
+import pickle
+import pkgutil
+import subprocess
 import sys
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from io import SEEK_CUR
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, TYPE_CHECKING, Any
 
-from marshal_crawl.errors import MarshalError
-from marshal_crawl.harvest.harvest import Harvest
+from marshal_crawl.children import start_child
+from marshal_crawl.errors import IncompleteWarning, MarshalError, OutputError, RunFailed
 from marshal_crawl.logs import show_messages
-from marshal_crawl.model.job import read_job
-from marshal_crawl.model.outcome import Outcome
-from marshal_crawl.model.tables import Row, table_named
-from marshal_crawl.runner import Runner, cancel_at_end_of_input, run
-from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.model.outcome import Outcome, State
+from marshal_crawl.model.tables import Row
+
+if TYPE_CHECKING:
+    from marshal_crawl.runner import Runner
+
+_POLL_SECONDS = 0.05
+_STOP_SECONDS = 10
+_SIZE_BYTES = 8
+
+
+def rows_from_child(work: str, **arguments: Any) -> Iterator[Row]:
+    """Yield the rows that `work` sends. Dropping the iterator stops the child.
+
+    `work` is "module:function", an `async (runner, send, **arguments) -> Outcome`.
+    """
+    last: Any = None
+    with TemporaryDirectory() as folder, Path(folder, "rows").open("x+b") as spool:
+        request = {"work": work, "arguments": arguments, "spool": spool.name}
+        with start_child(__name__, request, None) as child:
+            assert child.stdin
+            try:
+                for last in _read(spool, child):
+                    if isinstance(last, dict):
+                        yield last
+            finally:
+                # The end of its input tells the child to stop, also when we are killed.
+                child.stdin.close()
+                try:
+                    child.wait(_STOP_SECONDS)
+                except subprocess.TimeoutExpired:
+                    child.kill()
+    if not isinstance(last, tuple):
+        raise RunFailed("The crawl's process ended unexpectedly.")
+    state, message = last
+    if state is State.FAILED:
+        raise RunFailed(message)
+    if state is not State.DONE:
+        warnings.warn(message, IncompleteWarning, stacklevel=2)
+
+
+def _read(spool: IO[bytes], child: subprocess.Popen[bytes]) -> Iterator[Any]:
+    while True:
+        has_ended = child.poll() is not None
+        while head := spool.read(_SIZE_BYTES):
+            size = int.from_bytes(head)
+            data = spool.read(size) if len(head) == _SIZE_BYTES else b""
+            if not data or len(data) < size:
+                spool.seek(-len(head) - len(data), SEEK_CUR)
+                break
+            yield pickle.loads(data)
+        if has_ended:
+            return
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_POLL_SECONDS)
 
 
 def main() -> None:
+    from marshal_crawl.runner import cancel_at_end_of_input, run
+
     show_messages(quiet=True)
     request = json.loads(sys.stdin.buffer.readline())
-    try:
-        outcome = run(lambda runner: _harvest(runner, request))
-        outcome.raise_if_failed()
-        _report(has_output=True, state=outcome.state, message=outcome.summary())
-    except MarshalError as error:
-        _report(has_output=False, message=str(error))
+    spool = Path(request["spool"]).open("ab")  # noqa: SIM115 (open until the process ends)
 
+    def write(values: Iterable[object]) -> None:
+        try:
+            for data in map(pickle.dumps, values):
+                spool.write(len(data).to_bytes(_SIZE_BYTES) + data)
+            spool.flush()
+        except OSError as error:
+            raise OutputError(f"Cannot write to the temporary folder: {error.strerror}.") from error
 
-async def _harvest(runner: Runner, request: dict[str, Any]) -> Outcome:
-    job = read_job(table_named(request["table"]), request["arguments"])
-    with open_store(request["store"]) as db:
-        harvest = Harvest(job, db, runner.network)
-        has_reported = False
+    async def send(rows: Iterable[Row]) -> None:
+        write(rows)
 
-        async def report_run(_rows: Iterable[Row]) -> None:
-            nonlocal has_reported
-            if not has_reported:
-                has_reported = True
-                _report(run=harvest.outcome.run_id)
-
+    async def work(runner: "Runner") -> Any:
         cancel_at_end_of_input()
-        return await runner.harvest(harvest, report_run)
+        return await pkgutil.resolve_name(request["work"])(runner, send, **request["arguments"])
 
-
-def _report(**report: object) -> None:
-    with suppress(BrokenPipeError):
-        os.write(sys.stdout.fileno(), json.dumps(report).encode() + b"\n")
+    try:
+        outcome: Outcome = run(work)
+        outcome.raise_if_failed()
+        write([(outcome.state, outcome.summary())])
+    except MarshalError as error:
+        write([(State.FAILED, str(error))])

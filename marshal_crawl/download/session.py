@@ -1,6 +1,7 @@
 """One run's way to the network. Every request passes the same guards, in the same order."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 _UNSAFE = "The URL may sign out, delete or unsubscribe; safe_link_with_matching_url allows it"
 _ROBOTS_SECONDS = 24 * 3600
 _ROBOTS_BYTES = 16 * MB
+# Set by a spider whose requests pass through Scrapy's downloader middlewares.
+MIDDLEWARES = ContextVar[Callable[..., Awaitable[FetchResult]] | None]("middlewares", default=None)
 
 
 class Session:
@@ -85,6 +88,13 @@ class Session:
         max_bytes: int | None = None,
     ) -> FetchResult:
         """One URL, with no redirect followed. A body makes it a POST, which is never retried."""
+        if through := MIDDLEWARES.get():
+            return await through(self, url, headers, body, max_bytes)
+        return await self.request_below_middlewares(url, headers, body, max_bytes)
+
+    async def request_below_middlewares(
+        self, url: str, headers: Mapping[str, str] | None, body: bytes | None, max_bytes: int | None
+    ) -> FetchResult:
         delay = await self._admit(url)
         if isinstance(delay, FetchResult):
             return delay
