@@ -5,9 +5,10 @@ import logging
 import typer
 
 from marshal_crawl.cli.terminal import printable
+from marshal_crawl.errors import StoreError
 from marshal_crawl.export.outputs import StandardOutput
 from marshal_crawl.search.index import IndexFolder
-from marshal_crawl.search.indexer import catch_up, is_current
+from marshal_crawl.search.indexer import catch_up, index_in_memory, is_current
 from marshal_crawl.search.searcher import Results, SearchRequest
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.search.index import indexed_themes, log_of, request_indexing
@@ -18,13 +19,20 @@ _FOR_EVER = -1
 
 
 def update_index(db: Database, theme: str | None, rebuild: bool) -> IndexFolder:
-    if theme:
-        request_indexing(db, log_of(db, theme))
+    logs = [log_of(db, theme)] if theme else []
     folder = IndexFolder(db)
-    if rebuild or not is_current(db, folder):
-        logger.info("Bringing the index up to date.")
-        with folder.locked(_FOR_EVER):
-            catch_up(db, folder, rebuild=rebuild)
+    try:
+        for log in logs:
+            request_indexing(db, log)
+        if rebuild or not is_current(db, folder):
+            logger.info("Bringing the index up to date.")
+            with folder.locked(_FOR_EVER):
+                catch_up(db, folder, rebuild=rebuild)
+    except StoreError as error:
+        if rebuild:
+            raise
+        logger.warning("%s This search reads the whole store instead.", error)
+        return index_in_memory(db, logs)
     return folder
 
 

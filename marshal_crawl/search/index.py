@@ -98,6 +98,20 @@ class IndexFolder:
             ) from error
 
 
+class MemoryIndex(IndexFolder):
+    """An index for one command, where the one on disk cannot be opened or brought up to date."""
+
+    def __init__(self, db: Database) -> None:
+        super().__init__(db)
+        self.index = Index(SCHEMA)
+        self.index.register_tokenizer(TOKENIZER, ANALYZER)
+
+    def read(self) -> Commit:
+        self.index.reload()
+        searcher = self.index.searcher()
+        return Commit(searcher, Matcher(searcher), _read_marks(searcher))
+
+
 def remove(writer: IndexWriter, identity: int) -> None:
     writer.delete_documents_by_term("id", identity)
 

@@ -10,7 +10,7 @@ from marshal_crawl.changes.compare import ReadableVersion
 from marshal_crawl.model.limits import MB
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.search.documents import CONTENT, PAGES, PRIVATE_PAGES, TITLE, document
-from marshal_crawl.search.index import IndexFolder, Marks, commit, remove
+from marshal_crawl.search.index import IndexFolder, Marks, MemoryIndex, commit, remove
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.db.space import require_space
 from marshal_crawl.store.pages.baselines import versions
@@ -76,6 +76,15 @@ def catch_up(
     finally:
         # This also gives up tantivy's own lock.
         writer.wait_merging_threads()
+
+
+def index_in_memory(db: Database, also: list[RecordLog]) -> MemoryIndex:
+    """Index all that the folder would hold, and these logs, without writing to any disk."""
+    memory, marks = MemoryIndex(db), Marks()
+    writer = memory.index.writer(_HEAP_BYTES, _THREADS)
+    marks.update(_feed(db, writer, list(dict.fromkeys([*_logs_behind(db, {}), *also])), marks))
+    commit(writer, marks)
+    return memory
 
 
 def _feed(

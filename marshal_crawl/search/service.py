@@ -95,7 +95,7 @@ class SearchService:
             with (
                 suppress(filelock.Timeout),
                 self._folder.locked(_POLL_SECONDS),
-                open_store(self._location) as db,
+                open_store(self._location, create=False) as db,
             ):
                 catch_up(db, self._folder, may_go_on=lambda: not self._is_closed)
                 return

@@ -94,7 +94,7 @@ class ClusterWorker:
     async def _do(self, job: Callable[[Database], Awaitable[None]]) -> None:
         """A job's locks, caches and garbage end with it."""
         try:
-            with open_store(self._db.location) as db:
+            with open_store(self._db.location, create=False) as db:
                 await job(db)
         except MarshalError as error:
             logger.warning("A job is left to the process that offered it: %s", error)

@@ -82,7 +82,7 @@ def _pieces(location: str, asked: PageRequest) -> Generator[bytes, None, None]:
     for name, _ in asked.without(*_PARAMETERS):
         # Passed over, a mistyped filter would give other rows than were meant.
         raise unknown("parameter", name, _PARAMETERS)
-    with open_store(location) as db:
+    with open_store(location, create=False) as db:
         listing = listing_for(db, asked)
         _require_site(db, listing)
         if listing.theme:
