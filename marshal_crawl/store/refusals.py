@@ -1,4 +1,4 @@
-"""The passwords that sites have refused."""
+"""Remember the passwords that sites have refused."""
 
 from marshal_crawl.model.accounts import RefusalKey, Refusals
 from marshal_crawl.store.db.database import Database
@@ -13,10 +13,8 @@ class StoredRefusals(Refusals):
         return self._db.scalar(sql, key) is not None
 
     def add(self, key: RefusalKey) -> None:
-        self._db.execute(
-            "INSERT INTO refusal (site, username, hint) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            key,
-        )
+        sql = "INSERT INTO refusal (site, username, hint) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        self._db.write_soon(lambda: self._db.execute(sql, key))
 
 
 def forget_refusals(db: Database, site: str | None) -> int:

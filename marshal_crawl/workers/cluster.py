@@ -1,4 +1,4 @@
-"""`marshal-crawl worker`: takes shares of runs, and whole rounds, from Procrastinate."""
+"""Take shares of runs, and whole rounds, from Procrastinate: `marshal-crawl worker`."""
 
 import asyncio
 import gc
@@ -36,23 +36,24 @@ class ClusterWorker:
         self._jobs_at_once = jobs_at_once
 
     async def run(self) -> None:
-        """Until it is cancelled. What it leaves undone goes back to those who offered it."""
+        """Take jobs until cancelled. What is left undone goes back to those who offered it."""
         db = self._db
         # They would log each job's arguments, and a traceback for each lost connection.
         for name in ("procrastinate", "psycopg"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
-        install_queue(db, SchemaManager.get_schema())
-        with standing_by(db), sharing_hosts(db, self._runner.network):
-            logger.info("Waiting for work from %s.", db.name)
-            taking = asyncio.create_task(self._take_jobs())
-            try:
-                while not (await asyncio.wait([taking], timeout=_LOOK_SECONDS))[0]:
-                    # After a restart, this also regains the lock that shows us to be here.
-                    drop_abandoned_jobs(db)
-                taking.result()
-            finally:
-                taking.cancel()
-                await asyncio.gather(taking, return_exceptions=True)
+        await db.write(lambda: install_queue(db, SchemaManager.get_schema()))
+        async with standing_by(db):
+            with sharing_hosts(db, self._runner.network):
+                logger.info("Waiting for work from %s.", db.name)
+                taking = asyncio.create_task(self._take_jobs())
+                try:
+                    while not (await asyncio.wait([taking], timeout=_LOOK_SECONDS))[0]:
+                        # After a restart, this also regains the lock that shows us to be here.
+                        drop_abandoned_jobs(db)
+                    taking.result()
+                finally:
+                    taking.cancel()
+                    await asyncio.gather(taking, return_exceptions=True)
 
     async def _take_jobs(self) -> None:
         while True:
@@ -92,7 +93,7 @@ class ClusterWorker:
         return app
 
     async def _do(self, job: Callable[[Database], Awaitable[None]]) -> None:
-        """A job's locks, caches and garbage end with it."""
+        """Run a job on a connection of its own, so that its locks and caches end with it."""
         try:
             with open_store(self._db.location, create=False) as db:
                 await job(db)

@@ -1,9 +1,10 @@
-"""A process that joins another's run."""
+"""Join another process's run as a follower."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 
 from marshal_crawl.download.network import Network
@@ -23,14 +24,14 @@ Work = Callable[[Member], Awaitable[None]]
 
 
 async def follow_leader(db: Database, network: Network, assignment: Assignment, work: Work) -> None:
-    """Returns when the run has ended or lost its leader, and at once if no seat is free."""
+    """Work until the run has ended or lost its leader. Return at once if no seat is free."""
     seats = ((n, workers.seat_lock(db, assignment.work, n)) for n in range(1, assignment.size))
     seat, lock = next((each for each in seats if each[1].try_acquire()), (0, None))
     if lock is None:
         return None
     try:
         with sharing_hosts(db, network):
-            while member := db.retry_transaction(lambda: _join(db, assignment, seat)):
+            while member := await db.write(lambda: _join(db, assignment, seat)):
                 try:
                     return await _work_while_led(db, member, work)
                 except ClaimLost as error:
@@ -38,7 +39,7 @@ async def follow_leader(db: Database, network: Network, assignment: Assignment, 
                         logger.warning("%s It joins %s again.", error, assignment.title)
                 finally:
                     with suppress(StoreError):
-                        workers.remove_worker(db, member.id)
+                        await db.write(partial(workers.remove_worker, db, member.id))
     finally:
         lock.release()
 
@@ -71,11 +72,11 @@ async def _work_while_led(db: Database, member: Member, work: Work) -> None:
 
 
 async def _follow(db: Database, member: Member) -> None:
-    """Beats for as long as the leader does."""
+    """Send heartbeats for as long as the leader does."""
     pulse, lease = HeartbeatWatch(), limits().lease_seconds
     beat_at = 0.0
     while (leader := _leader(db, member.leader_id)) and pulse.silence_of(leader) < lease:
         if monotonic() > beat_at:
             beat_at = monotonic() + lease / 5
-            member.confirm()
+            await db.write(member.confirm)
         await asyncio.sleep(_WATCH_SECONDS)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import subprocess
 from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import asdict, replace
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -38,7 +38,7 @@ class WorkerLauncher:
         self._stand_in_at: float | None = None
 
     def fill_seats(self) -> None:
-        """Call it often. It seldom acts."""
+        """Start workers for the empty seats, if it is time to. Call it often."""
         now = monotonic()
         if self._stand_in_at is not None and now > self._stand_in_at:
             self._stand_in_at = None
@@ -49,7 +49,7 @@ class WorkerLauncher:
                 self._start_children()
 
     def dismiss(self) -> None:
-        """The store has all that they did, and refuses the rest."""
+        """End the followers. The store has all that they did, and refuses the rest."""
         for child in self._children:
             child.kill()
         for child in self._children:
@@ -96,28 +96,32 @@ class WorkerLauncher:
 async def lead_workers(
     db: Database, network: Network, assignment: Assignment, moved: Callable[[], None] = lambda: None
 ) -> AsyncIterator[Member]:
-    """The caller holds the work's lock. `moved` is called when workers have stored pages."""
-    with ExitStack() as stack:
-        seat = workers.seat_lock(db, assignment.work, 0)
+    """Start and watch the followers. The caller holds the work's lock.
+
+    `moved` is called when workers have stored pages.
+    """
+    work = assignment.work
+
+    async def forget() -> None:
+        # With a store that has failed, the workers end as after a kill.
+        with suppress(StoreError):
+            await db.write(lambda: workers.forget_workers(db, work))
+
+    async with AsyncExitStack() as stack:
+        seat = workers.seat_lock(db, work, 0)
         while not seat.try_acquire():
             await asyncio.sleep(0.01)
         stack.callback(seat.release)
-        db.retry_transaction(lambda: workers.forget_workers(db, assignment.work))
-        leader = workers.add_worker(db, None, assignment.work, 0, assignment.title)
-        stack.callback(_quietly, lambda: workers.forget_workers(db, assignment.work))
+        await db.write(lambda: workers.forget_workers(db, work))
+        leader = await db.write(lambda: workers.add_worker(db, None, work, 0, assignment.title))
+        stack.push_async_callback(forget)
         stack.enter_context(sharing_hosts(db, network))
         assignment = replace(assignment, leader_id=leader)
         launcher = WorkerLauncher(db, assignment)
-        stack.callback(_quietly, launcher.dismiss)
+        stack.callback(launcher.dismiss)
         launcher.fill_seats()
         stack.callback(asyncio.create_task(_watch(db, assignment, launcher, moved)).cancel)
         yield Member(db, leader, leader)
-
-
-def _quietly(tidy: Callable[[], None]) -> None:
-    """With a store that has failed, the workers end as after a kill."""
-    with suppress(StoreError):
-        tidy()
 
 
 async def _watch(
@@ -131,20 +135,20 @@ async def _watch(
         with suppress(StoreError):
             if monotonic() > beat_at:
                 beat_at = monotonic() + lease / 5
-                workers.beat(db, assignment.leader_id)
+                await db.write(lambda: workers.beat(db, assignment.leader_id))
             members = workers.workers_led_by(db, assignment.leader_id)
             for worker in members[1:]:
                 if not workers.is_taken(db, worker.work, worker.seat):
-                    _give_up(db, worker, "is gone")
+                    await _give_up(db, worker, "is gone")
                 elif pulse.silence_of(worker) > lease:
-                    _give_up(db, worker, f"has been silent for {lease} s")
+                    await _give_up(db, worker, f"has been silent for {lease} s")
             if pages != (pages := sum(worker.pages for worker in members)):
                 moved()
             launcher.fill_seats()
 
 
-def _give_up(db: Database, worker: workers.Worker, reason: str) -> None:
-    db.retry_transaction(lambda: workers.remove_worker(db, worker.id))
+async def _give_up(db: Database, worker: workers.Worker, reason: str) -> None:
+    await db.write(lambda: workers.remove_worker(db, worker.id))
     logger.warning(
         "The worker %d on %s %s; the others take over its work.", worker.pid, worker.machine, reason
     )

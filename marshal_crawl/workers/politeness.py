@@ -1,4 +1,4 @@
-"""A host's limits, kept by all workers together.
+"""Keep a host's limits across all workers together.
 
 A process holds some of the host's connections for as long as it has use for them, so that a request
 costs the store nothing unless there is a delay to keep.
@@ -7,7 +7,7 @@ costs the store nothing unless there is a delay to keep.
 import asyncio
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from time import monotonic
@@ -16,7 +16,7 @@ from marshal_crawl.download.hosts import Host
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import StoreError
 from marshal_crawl.model.limits import limits
-from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.db.database import Busy, Database, writing_to
 from marshal_crawl.store.workers import hosts
 from marshal_crawl.store.workers.hosts import Share, fair_share
 from marshal_crawl.store.workers.workers import THIS_PROCESS
@@ -30,9 +30,9 @@ _LONGEST_MS = 10**12
 
 @contextmanager
 def sharing_hosts(db: Database, network: Network) -> Iterator[None]:
-    """An inner one joins the outer."""
+    """Make the network keep its limits with other processes. An inner use joins the outer."""
     if not network.peer_makers:
-        db.retry_transaction(lambda: hosts.forget_quiet_hosts(db, limits().wait_seconds * 1000))
+        db.write_soon(lambda: hosts.forget_quiet_hosts(db, limits().wait_seconds * 1000))
     with network.sharing(partial(StorePeers, db)):
         yield
 
@@ -57,27 +57,34 @@ class StorePeers:
         return self._allowed
 
     def take_turn(self, gap: float) -> float:
-        state = hosts.read_host(self._db, self._name)
-        # A start in the future means that the clock was set back.
-        opens = state.last_start + math.ceil(gap * 1000) if state.last_start <= state.now else 0
-        left = max(opens, state.closed_until) - state.now
-        if left < 0 and hosts.start_request(self._db, self._name, state.last_start):
-            return 0
+        db, left = self._db, 0
+        with suppress(Busy), writing_to(self._name):
+            state = hosts.read_host(db, self._name)
+            # A start in the future means that the clock was set back.
+            opens = state.last_start + math.ceil(gap * 1000) if state.last_start <= state.now else 0
+            left = max(opens, state.closed_until) - state.now
+            start = partial(hosts.start_request, db, self._name, state.last_start)
+            if left < 0 and db.retry_transaction(start, wait=False):
+                return 0
         self._fresh_until = 0
         # Chance decides among the processes that wake together.
         return min(max(left, 0) / 1000, 1) + random.uniform(0.001, 0.004)
 
     def close_for(self, seconds: float) -> None:
-        hosts.close_host(self._db, self._name, math.ceil(min(seconds * 1000, _LONGEST_MS)))
+        self._note(hosts.close_host, math.ceil(min(seconds * 1000, _LONGEST_MS)))
 
     def set_penalty(self, seconds: float) -> None:
-        hosts.set_penalty(self._db, self._name, seconds)
+        self._note(hosts.set_penalty, seconds)
 
     def leave(self) -> None:
         if self._keeping:
             self._keeping.cancel()
             with suppress(StoreError):
-                hosts.save_share(self._db, self._name, THIS_PROCESS, Share())
+                self._note(hosts.save_share, THIS_PROCESS, Share())
+
+    def _note(self, write: Callable[..., None], *values: object) -> None:
+        with writing_to(self._name):
+            self._db.write_soon(lambda: write(self._db, self._name, *values))
 
     def _note_demand(self, now: float) -> None:
         demand = min(self._host.demand, self._limit)
@@ -98,11 +105,16 @@ class StorePeers:
             self._host.wake()
 
     def _agree(self) -> None:
+        """Renew this process's share. While another writer is in the way, the old one holds."""
+        with suppress(Busy), writing_to(self._name):
+            self._renew_share()
+
+    def _renew_share(self) -> None:
         state = hosts.read_host(self._db, self._name)
         saved, (share, allowed) = state.shares.get(THIS_PROCESS, Share()), self._share_in(state)
         is_ageing = share.expires_at - saved.expires_at > limits().lease_seconds * 1000 / 3
         if share[:2] != saved[:2] or (is_ageing and share.wanted):
-            allowed = self._db.retry_transaction(self._save_share)
+            allowed = self._db.retry_transaction(self._save_share, wait=False)
         self._host.learn((state.closed_until - state.now) / 1000, state.penalty)
         if allowed > self._allowed:
             self._host.wake()
@@ -114,7 +126,7 @@ class StorePeers:
         return allowed
 
     def _share_in(self, state: hosts.HostState) -> tuple[Share, int]:
-        """What to hold, which covers the requests under way, and how much of that to use."""
+        """Return what to hold, which covers the requests under way, and how much of that to use."""
         wanted = {name: share.wanted for name, share in state.shares.items()}
         wanted[THIS_PROCESS] = self._wanted
         fair = fair_share(self._limit, wanted, THIS_PROCESS, state.now // _TURN_MS)

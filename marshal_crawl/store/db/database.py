@@ -28,6 +28,7 @@ RESUME_ADVICE = "What was stored is kept; the same command carries on once this 
 WHOLE_STORE = "*"
 write_scope = ContextVar("write_scope", default="")
 _waits_end_at = math.inf
+_background: set[asyncio.Task[None]] = set()
 
 
 @contextmanager
@@ -61,6 +62,10 @@ def pause_after(waiting_since: float) -> float | None:
 
 class Busy(StoreError):
     """Another writer is in the way. The transaction has had no effect."""
+
+
+class Deadlock(Busy):
+    """Two transactions waited for each other's rows, and this one gave way."""
 
 
 class ConnectionLost(StoreError):
@@ -154,10 +159,26 @@ class Database(ABC):
                     raise
             await asyncio.sleep(pause)
 
+    def write_soon(self, work: Callable[[], object]) -> None:
+        """Write at once if no other writer is in the way, and else in the background.
+
+        This is for notes that no result depends on, from code that cannot await.
+        """
+
+        async def later() -> None:
+            with suppress(StoreError):
+                await self.write(work)
+
+        try:
+            self.retry_transaction(work, wait=False)
+        except Busy:
+            _background.add(task := asyncio.create_task(later()))
+            task.add_done_callback(_background.discard)
+
     def retry_transaction(self, work: Callable[[], T], *, wait: bool = True) -> T:
-        """Run `work` in a transaction, and again if the connection breaks under it."""
+        """Run `work` in a transaction, and again after a broken connection or a deadlock."""
         for _ in range(0 if self.in_transaction else _ATTEMPTS - 1):
-            with suppress(ConnectionLost), self.transaction(wait=wait):
+            with suppress(ConnectionLost, Deadlock), self.transaction(wait=wait):
                 return work()
         with self.transaction(wait=wait):
             return work()

@@ -39,13 +39,15 @@ class HostState(NamedTuple):
 
 
 def read_host(db: Database, name: str) -> HostState:
+    """Read what is agreed about a host. A new one is added, which may raise `Busy`."""
     rows = db.query(
         f"""SELECT {db.clock}, last_start, closed_until, penalty, process, held, wanted, expires_at
         FROM host LEFT JOIN host_share ON host = name WHERE name = ?""",
         (name,),
     )
     if not rows:
-        db.execute("INSERT INTO host (name) VALUES (?) ON CONFLICT (name) DO NOTHING", (name,))
+        add = "INSERT INTO host (name) VALUES (?) ON CONFLICT (name) DO NOTHING"
+        db.retry_transaction(lambda: db.execute(add, (name,)), wait=False)
         return read_host(db, name)
     now, last_start, closed_until, penalty = rows[0][:4]
     shares = {row[4]: Share(*row[5:]) for row in rows if row[4] and row[7] > now}

@@ -1,10 +1,10 @@
-"""The record of the workers that share a harvest or a crawl."""
+"""Record the workers that share a harvest or a crawl."""
 
 import os
 import platform
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -64,7 +64,7 @@ def add_worker(db: Database, leader_id: int | None, work: str, seat: int, title:
 
 
 def remove_worker(db: Database, worker_id: int) -> None:
-    """Its claims and its connections pass to the others. Its report stays."""
+    """Pass a worker's claims and connections to the others. Its report stays."""
     db.execute("UPDATE worker SET present = 0 WHERE id = ?", (worker_id,))
     _free_connections(db, "id = ?", worker_id)
 
@@ -76,7 +76,7 @@ def forget_workers(db: Database, work: str, seat: int | None = None) -> None:
 
 
 def beat(db: Database, worker_id: int, pages: int = 0, report: object = None) -> bool:
-    """False for a worker that is no longer present."""
+    """Record a heartbeat. False for a worker that is no longer present."""
     sql = """UPDATE worker SET beats = beats + 1, pages = pages + ?, report = coalesce(?, report)
         WHERE id = ? AND present = 1"""
     return bool(db.execute(sql, (pages, report and orjson.dumps(report).decode(), worker_id)))
@@ -99,14 +99,14 @@ def living_workers(db: Database) -> list[Worker]:
     return [worker for worker in _select(db, "1 = 1") if is_taken(db, worker.work, worker.seat)]
 
 
-@contextmanager
-def standing_by(db: Database) -> Iterator[None]:
-    """Meanwhile, this process is known as one that takes jobs."""
+@asynccontextmanager
+async def standing_by(db: Database) -> AsyncIterator[None]:
+    """Make this process known as one that takes jobs."""
     seats = ((seat, seat_lock(db, STANDBY, seat)) for seat in count())
     seat, lock = next(each for each in seats if each[1].try_acquire())
     try:
-        forget_workers(db, STANDBY, seat)
-        add_worker(db, None, STANDBY, seat, "standing by")
+        await db.write(lambda: forget_workers(db, STANDBY, seat))
+        await db.write(lambda: add_worker(db, None, STANDBY, seat, "standing by"))
         yield
     finally:
         lock.release()

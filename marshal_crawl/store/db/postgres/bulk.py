@@ -92,6 +92,9 @@ class Array:
         self.data = b"".join([header, *_ELEMENTS[kind.name](values)])
 
 
+Call = tuple[str, list[Array]]
+
+
 class _ArrayDumper(Dumper):
     format = Format.BINARY
 
@@ -107,13 +110,14 @@ class Bulk:
         self._calls: dict[str, tuple[str, list[psycopg.types.TypeInfo]]] = {}
         connection.adapters.register_dumper(Array, _ArrayDumper)
 
-    def execute(self, sql: str, rows: Iterable[Parameters]) -> None:
+    def calls(self, sql: str, rows: Iterable[Parameters]) -> Iterator[Call]:
+        """Yield the statements, with their parameters, that run `sql` for each of the rows."""
         for some in _portions(rows):
             if sql not in self._calls:
                 self._calls[sql] = self._define(sql)
             call, kinds = self._calls[sql]
             columns = zip(kinds, zip(*some, strict=True), strict=True)
-            self._connection.execute(call, [Array(*column) for column in columns])
+            yield call, [Array(*column) for column in columns]
 
     def forget(self) -> None:
         """A rollback takes with it the functions that its transaction made."""

@@ -1,10 +1,8 @@
 """Keep the store in PostgreSQL.
 
-Autovacuum looks once a minute. By then a harvest has stored a hundred thousand rows by plans that
-were made for empty tables, and that take longer with each row.
-
-Write transactions take turns, as in SQLite. So ids follow commit order, and what a transaction has
-read stays true until it ends.
+Transactions of one scope, such as a site, take turns as in SQLite; those of different scopes run
+at once. Rows whose ids serve as cursors are sent together with the COMMIT, under one more lock. The
+server does all that without waiting for the client, so a frozen client holds up no other scope.
 """
 
 import logging
@@ -21,15 +19,18 @@ from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import (
     RESUME_ADVICE,
+    WHOLE_STORE,
     Busy,
     ConnectionLost,
     Database,
+    Deadlock,
     Disconnected,
     Lock,
     Parameters,
+    write_scope,
 )
 from marshal_crawl.store.db.postgres.address import Address, cause_of
-from marshal_crawl.store.db.postgres.bulk import Bulk, storable, translated
+from marshal_crawl.store.db.postgres.bulk import Bulk, Call, storable, translated
 from marshal_crawl.store.db.postgres.schema import prepare
 
 # Whoever only looks whether a lock is held takes it for a moment.
@@ -49,10 +50,14 @@ _OUTGROWN = """SELECT CAST(CAST(oid AS regclass) AS text) FROM pg_class
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 _RECONNECT_PAUSE = 0.1
+_STORE_KEY = KEY.format(0)
+_IN_COMMIT_ORDER = f"SELECT pg_advisory_xact_lock({KEY.format(1)})"
+# How long the event loop may stand still for a row that another transaction has written.
+_ROW_PATIENCE = "SET LOCAL lock_timeout = '250ms'"
 
 
 class Locks:
-    """Those of one connection, since the server would let it take one twice."""
+    """The locks of one connection, since the server would let it take one twice."""
 
     def __init__(self, ask: Ask) -> None:
         self.ask = ask
@@ -60,7 +65,7 @@ class Locks:
         self.yields_until = 0.0
 
     def regain(self, ask: Ask) -> bool:
-        """On a new connection. False if one that guards work has gone to another."""
+        """Take the locks again on a new connection. False if another has one that guards work."""
         self.yields_until = time.monotonic() + _GRACE_SECONDS
         for key, lock in list(self.held.items()):
             for _ in range(_ATTEMPTS):
@@ -97,6 +102,12 @@ class AdvisoryLock(Lock):
 
 
 class Statistics:
+    """Keeps the planner informed while tables grow.
+
+    Autovacuum looks once a minute. By then a harvest has stored a hundred thousand rows by plans
+    that were made for empty tables, and that take longer with each row.
+    """
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self._not_before = 0.0
@@ -121,6 +132,7 @@ class Postgres(Database):
         self.in_transaction = False
         self._locks = Locks(self.scalar)
         self._statistics = Statistics(self)
+        self._last_calls: list[Call] = []
         self._lasting_failure: str | None = None
         try:
             self._connect()
@@ -141,11 +153,19 @@ class Postgres(Database):
         )
 
     def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
+        def send() -> None:
+            for call in self._bulk.calls(sql, repeatable):
+                self._connection.execute(*call)
+
         repeatable = rows if self.in_transaction else list(rows)
-        self.retry_transaction(lambda: self._call(lambda: self._bulk.execute(sql, repeatable)))
+        self.retry_transaction(lambda: self._call(send))
+
+    def execute_last(self, sql: str, rows: Iterable[Parameters]) -> None:
+        with self.transaction():
+            self._last_calls += self._call(lambda: list(self._bulk.calls(sql, rows)))
 
     def run_script(self, script: str) -> None:
-        """Statements in PostgreSQL's own words."""
+        """Run statements in PostgreSQL's own words."""
         self._call(lambda: self._connection.execute(script))
 
     def load(self, columns: str, types: Sequence[int], rows: Iterable[Parameters]) -> int:
@@ -178,7 +198,7 @@ class Postgres(Database):
                 self._connection.rollback()
             raise
         finally:
-            self.in_transaction = False
+            self.in_transaction, self._last_calls = False, []
 
     def new_ids(self, table: str, count: int) -> Sequence[int]:
         sql = f"""SELECT nextval(name) FROM generate_series(1, CAST(? AS INTEGER)),
@@ -200,25 +220,39 @@ class Postgres(Database):
         return self._connection.execute(translated(sql), storable(parameters) or None, binary=True)
 
     def _begin(self, wait: bool) -> None:
-        if wait:
-            self._connection.execute(f"BEGIN; SELECT pg_advisory_xact_lock({KEY.format(0)})")
-            return
+        scope = write_scope.get()
+        lock = "pg_advisory_xact_lock" if wait else "pg_try_advisory_xact_lock"
+        locks = [f"{lock}_shared({_STORE_KEY})", f"{lock}({KEY.format(key_of(f'scope {scope}'))})"]
+        taking = ", ".join([f"{lock}({_STORE_KEY})"] if scope == WHOLE_STORE else locks)
         cursor = self._connection.execute(
-            f"BEGIN; SELECT 1 WHERE pg_try_advisory_xact_lock({KEY.format(0)})"
+            f"BEGIN; {'' if wait else _ROW_PATIENCE}; SELECT {taking}"
         )
-        if not cursor.set_result(-1).rowcount:
-            raise Busy(f"Another program keeps the store {self.name} locked. {RESUME_ADVICE}")
+        if not wait and not all(cursor.set_result(-1).fetchall()[0]):
+            raise self._busy(Busy)
 
     def _commit(self) -> None:
+        if self._last_calls:
+            with self._connection.pipeline():
+                self._connection.execute(_IN_COMMIT_ORDER)
+                for call in self._last_calls:
+                    self._connection.execute(*call)
+                self._connection.execute("COMMIT")
         # After a failed statement, COMMIT rolls back and reports no error.
-        if self._connection.execute("COMMIT").statusmessage != "COMMIT":
+        elif self._connection.execute("COMMIT").statusmessage != "COMMIT":
             raise StoreError(f"The store {self.name} refused a transaction. {RESUME_ADVICE}")
 
+    def _busy(self, kind: type[Busy]) -> Busy:
+        return kind(f"Another program keeps the store {self.name} locked. {RESUME_ADVICE}")
+
     def _call(self, action: Callable[[], T]) -> T:
-        """Outside a transaction, the caller does not notice a lost connection."""
+        """Talk to the server. Outside a transaction, a lost connection is made anew."""
         while not self._lasting_failure:
             try:
                 return action()
+            except psycopg.errors.LockNotAvailable:
+                raise self._busy(Busy) from None
+            except psycopg.errors.DeadlockDetected:
+                raise self._busy(Deadlock) from None
             except psycopg.Error as error:
                 message = f"The store {self.name} failed: {cause_of(error)}. {RESUME_ADVICE}"
                 if not self._connection.closed:

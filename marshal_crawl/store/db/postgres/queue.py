@@ -1,4 +1,4 @@
-"""Procrastinate's tables, which the first worker adds to the store's schema."""
+"""Look after Procrastinate's tables, which the first worker adds to the store's schema."""
 
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.db.postgres.database import Postgres
@@ -14,6 +14,6 @@ def install_queue(db: Database, schema: str) -> None:
 
 
 def drop_abandoned_jobs(db: Database) -> None:
-    """Those of killed workers. The store has long given their work to others."""
+    """Drop the jobs of killed workers. The store has long given their work to others."""
     if db.query(f"SELECT 1 {_ABANDONED} LIMIT 1"):
-        db.execute(f"DELETE {_ABANDONED}")
+        db.write_soon(lambda: db.execute(f"DELETE {_ABANDONED}"))
