@@ -1,11 +1,16 @@
-"""One request and its raw answer, whichever transport carries it."""
+"""Describe one request, and read its raw answer, whichever transport carries it."""
 
+import math
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
 from marshal_crawl.model.limits import KB, limit_exceeded, limits
+
+if TYPE_CHECKING:
+    from marshal_crawl.download.address_guard import AddressGuard
 
 # As loose as browsers are. IIS can put a substatus after the code, as in 404.1.
 STATUS_LINE = re.compile(r"HTTP/(\S+)[ \t]+(\d{3})(?:\.\d+)?(?!\S)(.*)", re.IGNORECASE)
@@ -30,15 +35,24 @@ class Exchange:
     # The addresses that passed the guard. Empty behind a proxy, which resolves names itself.
     addresses: tuple[str, ...]
     proxy: str
+    # The longest silence.
     timeout: float
     max_bytes: int
     # A body makes the request a POST.
     body: bytes | None = None
     # For a browser's requests, which may be neither GET nor POST.
     method: str | None = None
+    # Lets certificates that the server omits be fetched.
+    guard: "AddressGuard | None" = None
+    # The server's verified issuers, where it omits some, in place of all trusted roots.
+    issuers: bytes = b""
+
+    @property
+    def timeout_ms(self) -> int:
+        return math.ceil(self.timeout * 1000)
 
     def answer(self, head: list[bytes], body: Body | None, seconds: float) -> FetchResult:
-        """`head` is every header line received; a body of None was too large."""
+        """Build the answer from all header lines received. A body of None was too large."""
         answer = FetchResult(self.url, body=body, load_time=round(seconds * 1000))
         block = b"".join(head)
         if len(block) > limits().header_bytes:

@@ -1,4 +1,4 @@
-"""A slow second transport, for servers whose headers libcurl refuses and browsers accept.
+"""Read, slowly, the answers whose headers libcurl refuses and browsers accept.
 
 libcurl still makes the connection, with its TLS and proxy; http.client reads the body.
 """
@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pycurl
 
-from marshal_crawl.download.curl import aim, explain, new_handle
+from marshal_crawl.download.curl import aim, explain, lacks_close_notify, new_handle
 from marshal_crawl.download.exchange import STATUS_LINE, Exchange
+from marshal_crawl.download.timeouts import TICK_SECONDS, Overdue, TransferWatch
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
 from marshal_crawl.model.limits import KB, limits
@@ -30,15 +31,16 @@ _FRAMING = (b"content-length:", b"transfer-encoding:")
 
 
 def get_leniently(exchange: Exchange) -> FetchResult:
-    """Blocks, so it runs in a thread."""
+    """Send a GET and read its answer. This blocks, so it runs in a thread."""
     began = time.monotonic()
     with new_handle() as handle:
         try:
             aim(handle, exchange)
             handle.setopt(pycurl.CONNECT_ONLY, True)
             handle.setopt(pycurl.HTTPPROXYTUNNEL, True)
+            handle.setopt(pycurl.TIMEOUT_MS, exchange.timeout_ms)
             handle.perform()
-            wire = _Wire(handle, began + exchange.timeout)
+            wire = _Wire(handle, TransferWatch(exchange))
             wire.send(_request(exchange))
             reader = io.BufferedReader(wire)
             head = _read_head(reader)
@@ -49,8 +51,8 @@ def get_leniently(exchange: Exchange) -> FetchResult:
             return explain(error, exchange)
         except http.client.BadStatusLine:
             return exchange.not_http()
-        except TimeoutError:
-            return exchange.timed_out()
+        except Overdue as overdue:
+            return overdue.answer
         except (http.client.HTTPException, OSError, ValueError) as error:
             return failure(exchange.url, Problem.NO_ANSWER, f"A broken answer: {error!r}")
     return exchange.answer(head, body, time.monotonic() - began)
@@ -65,7 +67,7 @@ def _request(exchange: Exchange) -> bytes:
 
 
 def _read_head(reader: io.BufferedIOBase) -> list[bytes] | None:
-    """The status line and every line that is a header. None past the limit."""
+    """Return the status line and every line that is a header; None past the limit."""
     head: list[bytes] = []
     room = limits().header_bytes
     while line := reader.readline(room + 1):
@@ -117,29 +119,38 @@ class _Head(io.BytesIO):
 
 
 class _Wire(io.RawIOBase):
-    def __init__(self, handle: pycurl.Curl, deadline: float) -> None:
+    def __init__(self, handle: pycurl.Curl, watch: TransferWatch) -> None:
         self._handle = handle
         self._socket = handle.getinfo(pycurl.ACTIVESOCKET)
-        self._deadline = deadline
+        self._watch = watch
+        self._received = 0
+        self._ticked_at = time.monotonic()
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         while True:
-            seconds_left = self._seconds_left()
+            self._tick()
             try:
-                return int(self._handle.recv_into(buffer))
+                count = int(self._handle.recv_into(buffer))
             except BlockingIOError:
-                select.select([self._socket], [], [], seconds_left)
+                select.select([self._socket], [], [], TICK_SECONDS)
+                continue
+            except pycurl.error as error:
+                # http.client notices a body that is cut short.
+                if lacks_close_notify(error):
+                    return 0
+                raise
+            self._received += count
+            return count
 
     def send(self, data: bytes) -> None:
         while data:
-            select.select([], [self._socket], [], self._seconds_left())
-            data = data[self._handle.send(data) :]
+            self._tick()
+            if select.select([], [self._socket], [], TICK_SECONDS)[1]:
+                data = data[self._handle.send(data) :]
 
-    def _seconds_left(self) -> float:
-        seconds = self._deadline - time.monotonic()
-        if seconds <= 0:
-            raise TimeoutError
-        return seconds
+    def _tick(self) -> None:
+        before, self._ticked_at = self._ticked_at, time.monotonic()
+        self._watch.tick(self._received, self._ticked_at - before)

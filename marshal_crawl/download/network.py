@@ -1,23 +1,27 @@
-"""What all runs of a process share: connections, name look-ups, host limits and robots.txt."""
+"""Hold what all runs of a process share: connections, look-ups, host limits and robots.txt."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Protocol, TypeVar, cast
 
 from marshal_crawl.download.addresses import Reach, Resolver, default_resolver, literal_address
 from marshal_crawl.download.cache import SharedResults
 from marshal_crawl.download.compression import BrokenStream, decompress
-from marshal_crawl.download.curl import Transport, UnusualHeaders
+from marshal_crawl.download.curl import Transport, UnknownIssuer, UnusualHeaders
 from marshal_crawl.download.exchange import Exchange
 from marshal_crawl.download.hosts import Host, Peers
 from marshal_crawl.download.lenient import get_leniently
+from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.robots import Robots
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
-from marshal_crawl.model.urls import Origin
+from marshal_crawl.model.limits import KB
+from marshal_crawl.model.urls import Origin, origin_of
 
 _MOST_HOSTS = 4096
+_CERTIFICATE_BYTES = 64 * KB
 MakePeers = Callable[[str, Host], Peers]
 
 
@@ -38,9 +42,12 @@ class Network:
         # A pool for each reach, so that no run inherits a connection that it may not open.
         self._transports: defaultdict[Reach, Transport] = defaultdict(Transport)
         self._companions: dict[type, _Closable] = {}
+        # Of the servers that omit some of theirs.
+        self._issuers: dict[Origin, bytes] = {}
+        self._issuer_searches = SharedResults[bytes](lambda _: 5)
 
     def companion(self, kind: type[T]) -> T:
-        """The one object of its kind, such as the browser, which is closed with the network."""
+        """Return the one object of its kind, such as the browser. It closes with the network."""
         if kind not in self._companions:
             self._companions[kind] = kind()
         return cast(T, self._companions[kind])
@@ -64,7 +71,7 @@ class Network:
 
     @contextmanager
     def sharing(self, make_peers: MakePeers) -> Iterator[None]:
-        """Meanwhile, hosts' limits hold for other processes too. The oldest of several serves."""
+        """Share hosts' limits with other processes meanwhile. The oldest of several serves."""
         self.peer_makers.append(make_peers)
         try:
             yield
@@ -78,8 +85,13 @@ class Network:
                     host.wake()
 
     async def send(self, exchange: Exchange, reach: Reach) -> FetchResult:
-        """One exchange, with its body decompressed. The caller has been through the guard."""
-        answer = await self._transfer(exchange, reach)
+        """Send a request and decompress its answer. The caller has been through the guard."""
+        if self._issuers:
+            exchange.issuers = self._issuers.get(origin_of(exchange.url), b"")
+        try:
+            answer = await self._transfer(exchange, reach)
+        except UnknownIssuer as unknown:
+            answer = await self._with_issuers(exchange, reach) or unknown.refusal
         encoding = answer.header("content-encoding")
         if encoding and answer.body is not None:
             try:
@@ -96,8 +108,35 @@ class Network:
             await self._companions.popitem()[1].close()
         self.robots.cancel()
         self._addresses.cancel()
+        self._issuer_searches.cancel()
         for transport in self._transports.values():
             await transport.close()
+
+    async def _with_issuers(self, exchange: Exchange, reach: Reach) -> FetchResult | None:
+        """Send the request again with the certificates that the server omits, if they verify."""
+        from marshal_crawl.download.certificates import verified_issuers
+
+        guard, origin = exchange.guard, origin_of(exchange.url)
+        assert guard
+
+        async def get(url: str) -> FetchResult:
+            route = await guard.to(origin_of(url))
+            if route.problem:
+                return failure(url, route.problem, route.error)
+            way = route.addresses, route.proxy
+            return await self.send(
+                Exchange(url, [], *way, exchange.timeout, _CERTIFICATE_BYTES), reach
+            )
+
+        issuers = await self._issuer_searches.get(
+            (origin, reach), lambda: verified_issuers(exchange, lambda url: follow(url, get))
+        )
+        if not issuers:
+            return None
+        if len(self._issuers) >= _MOST_HOSTS:
+            self._issuers.clear()
+        self._issuers[origin] = issuers
+        return await self._transfer(replace(exchange, issuers=issuers, guard=None), reach)
 
     async def _transfer(self, exchange: Exchange, reach: Reach) -> FetchResult:
         try:

@@ -1,5 +1,7 @@
-"""Which proxy a request goes through."""
+"""Choose which proxy a request goes through."""
 
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from urllib.request import getproxies, proxy_bypass
 
 import ada_url
@@ -9,16 +11,27 @@ from marshal_crawl.model.urls import Origin
 
 
 def proxy_for(origin: Origin, option: str | None) -> str:
-    """The `proxy` option, else the usual variables. Empty means none."""
+    """Return the `proxy` option, else the usual variables. Empty means none."""
     if option is not None:
         return option
     proxies = getproxies()
     proxy = proxies.get("https" if origin.secure else "http") or proxies.get("all")
-    return proxy if proxy and not proxy_bypass(f"{origin.host}:{origin.port}") else ""
+    if not proxy or proxy_bypass(f"{origin.host}:{origin.port}"):
+        return ""
+    return "" if _is_in_ranges(origin.host, proxies.get("no", "")) else proxy
+
+
+def _is_in_ranges(host: str, no_proxy: str) -> bool:
+    """Match an address against entries such as 10.0.0.0/8. As in curl, a name is not resolved."""
+    for entry in no_proxy.replace(",", " ").split():
+        with suppress(ValueError):
+            if ip_address(host.strip("[]")) in ip_network(entry.strip("[]"), strict=False):
+                return True
+    return False
 
 
 async def pinned(proxy: str, resolve: Resolver, reach: Reach) -> str:
-    """The proxy by an address within reach, so that no second look-up can differ; else empty."""
+    """Name the proxy by an address within reach, if any, so that no second look-up can differ."""
     url = ada_url.URL(proxy)
     addresses = await resolve(url.hostname.lower())
     if not addresses or max(map(reach_of, addresses)) > reach:

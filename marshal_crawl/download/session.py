@@ -172,4 +172,4 @@ class Session:
         return await self.network.robots.get((url, asker, *self.headers.private_for(url)), download)
 
     def _exchange(self, url: str, max_bytes: int, body: bytes | None = None) -> Exchange:
-        return Exchange(url, [], (), "", self.options.timeout, max_bytes, body)
+        return Exchange(url, [], (), "", self.options.timeout, max_bytes, body, None, self._routes)

@@ -1,4 +1,4 @@
-"""One request on a connection of its own, with both bodies streamed."""
+"""Send one request on a connection of its own, with both bodies streamed."""
 
 import math
 import os
@@ -10,8 +10,16 @@ from typing import IO
 
 import pycurl
 
-from marshal_crawl.download.curl import aim, explain, new_handle
+from marshal_crawl.download.curl import (
+    aim,
+    ends_with_connection,
+    explain,
+    has_whole_head,
+    lacks_close_notify,
+    new_handle,
+)
 from marshal_crawl.download.exchange import Exchange
+from marshal_crawl.download.timeouts import TRICKLE_BYTES_A_SECOND, TRICKLE_TIMEOUTS
 from marshal_crawl.errors import Interrupted
 from marshal_crawl.file_post.errors import PostError, PostErrorCode, failed
 from marshal_crawl.model.body import Body
@@ -22,8 +30,6 @@ from marshal_crawl.model.urls import origin_of
 Sink = Callable[[bytes], object]
 
 _BUFFER_BYTES = 512 * KB
-# A trickle is never silent, so it needs an end of its own.
-_TRICKLE_BYTES_A_SECOND, _TRICKLE_TIMEOUTS = 100, 10
 _TLS_ERRORS = (
     pycurl.E_PEER_FAILED_VERIFICATION,
     pycurl.E_SSL_CACERT_BADFILE,
@@ -65,22 +71,20 @@ class Transfer:
                 if self._stop.is_set():
                     raise Interrupted("The POST was stopped.") from None
                 is_unwanted = self._answer is not None and self._sink is None
-                if not is_unwanted:
-                    failure = self._explain(error, handle.getinfo(pycurl.HTTP_CONNECTCODE))
-                    if self.is_connected and self._answer is None and self._has_whole_head():
-                        # The headers came, and their status and cookies count.
-                        self._read_head()
-                    raise failure from None
+                if self.is_connected and self._answer is None and has_whole_head(self._head):
+                    # The headers came, and their status and cookies count.
+                    self._read_head()
+                is_whole = self._answer and ends_with_connection(self._answer)
+                if not (is_unwanted or (is_whole and lacks_close_notify(error))):
+                    raise self._explain(error, handle.getinfo(pycurl.HTTP_CONNECTCODE)) from None
         return self._answer or self._read_head()
 
     def _prepare(self, handle: pycurl.Curl, upload: IO[bytes] | None) -> None:
         exchange = self._exchange
         aim(handle, exchange)
-        # A large file may take any time, as long as it moves.
-        handle.setopt(pycurl.TIMEOUT_MS, 0)
-        handle.setopt(pycurl.CONNECTTIMEOUT_MS, math.ceil(exchange.timeout * 1000))
-        handle.setopt(pycurl.LOW_SPEED_LIMIT, _TRICKLE_BYTES_A_SECOND)
-        handle.setopt(pycurl.LOW_SPEED_TIME, math.ceil(exchange.timeout * _TRICKLE_TIMEOUTS))
+        handle.setopt(pycurl.CONNECTTIMEOUT_MS, exchange.timeout_ms)
+        handle.setopt(pycurl.LOW_SPEED_LIMIT, TRICKLE_BYTES_A_SECOND)
+        handle.setopt(pycurl.LOW_SPEED_TIME, math.ceil(exchange.timeout * TRICKLE_TIMEOUTS))
         handle.setopt(pycurl.NOPROGRESS, False)
         handle.setopt(pycurl.XFERINFOFUNCTION, self._watch)
         handle.setopt(pycurl.PREREQFUNCTION, self._connected)
@@ -111,13 +115,8 @@ class Transfer:
         is_silent = self.is_connected and now - self._moved_at > self._exchange.timeout
         return is_silent or self._stop.is_set()
 
-    def _has_whole_head(self) -> bool:
-        # Interim answers may come before the real one, and trailers after it.
-        last = b"".join(self._head).rpartition(b"\nHTTP/")[2]
-        return b"\n\r\n" in last or b"\n\n" in last
-
     def _read_head(self) -> FetchResult:
-        if not self._has_whole_head():
+        if not has_whole_head(self._head):
             raise failed(
                 PostErrorCode.BROKEN_ANSWER, "The headers were cut short. Check the server's log."
             )

@@ -17,6 +17,7 @@ class Limits:
     url_bytes: int = 8 * KB
     header_bytes: int = 256 * KB
     redirects: int = 20
+    response_seconds: int = 900
     memory_bytes: int = 256 * MB
     child_rows: int = 100_000
     child_bytes: int = 64 * MB

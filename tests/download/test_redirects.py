@@ -85,7 +85,7 @@ def test_certificates_are_verified(serve, product, authority):
     for site, env in ((right, {}), (wrong_name, trusting)):
         errors = product.harvest(site.url(), env=env, status=1).stderr
         assert "certificate was refused" in errors
-        assert "SSL_CERT_FILE" in errors
+        assert ("SSL_CERT_FILE" in errors) == (site is right)
         assert site.requests == []
     assert product.harvest(f"127.0.0.1:{right.port}", env=trusting).rows[0]["Title"] == "Safe"
 

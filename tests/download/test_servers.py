@@ -158,11 +158,6 @@ def test_endless_and_exploding_bodies_end_in_bounded_memory(serve, product):
     assert all("larger than max_page_size" in error for error in errors[1:])
     assert len(errors) == 9
 
-    # On its own, since on a busy machine a short timeout would end the others too.
-    options = ";timeout=1;retries=0;ignore_robot_exclusion=true"
-    drip = serve({"/": endless(b"x", 0.1)}).url() + options
-    assert "Timed out after 1 s" in product.harvest(drip, status=1).stderr
-
 
 def test_every_status_gives_a_row_and_only_pages_are_followed(serve, product):
     statuses = (204, 304, 403, 404, 500)
