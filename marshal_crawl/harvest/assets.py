@@ -1,16 +1,14 @@
-"""Fetching the images, style sheets and scripts that pages name."""
+"""Fetch the images, style sheets and scripts that pages name."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 from w3lib.url import parse_data_uri
 
-from marshal_crawl.harvest.fetcher import Fetcher
+from marshal_crawl.harvest.fetcher import RunFetcher
 from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
-from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.page import Asset
 from marshal_crawl.model.urls import WEB_SCHEMES, key_of, origin_of
 from marshal_crawl.store.db.database import Database
@@ -21,7 +19,7 @@ from marshal_crawl.store.pages.runs import Run
 
 class Assets:
     def __init__(
-        self, db: Database, run: Run, fetcher: Fetcher, keep: Callable[[Asset], None]
+        self, db: Database, run: Run, fetcher: RunFetcher, keep: Callable[[Asset], None]
     ) -> None:
         self._db = db
         self._run = run
@@ -31,7 +29,6 @@ class Assets:
         self._unstored: dict[int, FetchResult] = {}
         self._stored = RecentSet[int](50_000)
         self._turns: dict[str, asyncio.Semaphore] = {}
-        self._failures = Counter[str]()
         self._is_cancelled = False
         self.shortfall: str | None = None
 
@@ -84,12 +81,7 @@ class Assets:
             )
         # Queueing here, not at the host, lets pages pass and lets us give up on a dead host.
         async with self._turns[host]:
-            if self._failures[host] >= limits().host_failures:
-                message = limit_exceeded("host_failures", f"{host} failed too many times in a row")
-                return failure(url, Problem.NO_ANSWER, message)
-            answer = await self._fetcher.asset(url)
-        self._failures[host] = self._failures[host] + 1 if answer.is_host_failure else 0
-        return answer
+            return await self._fetcher.file(url)
 
 
 def _inline(url: str) -> FetchResult:

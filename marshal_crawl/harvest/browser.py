@@ -8,7 +8,6 @@ from marshal_crawl.browser.chromium import find_chromium
 from marshal_crawl.browser.session import BrowserSession
 from marshal_crawl.download.session import Session
 from marshal_crawl.extract.html import Html
-from marshal_crawl.extract.links import with_refresh
 from marshal_crawl.extract.text import Text
 from marshal_crawl.extract.visible import visible_text
 from marshal_crawl.harvest.page_item import PageItem
@@ -82,5 +81,4 @@ def _take(item: PageItem, result: Capture) -> None:
         page.rendered = Body(visible_text(text.utf8).encode())
         if answer.is_success:
             went_on_to = [result.url] if result.url != answer.url else []
-            links = list(dict.fromkeys([*went_on_to, *item.html.links()]))
-            page.links = with_refresh(links, answer)
+            page.links = list(dict.fromkeys([*went_on_to, *item.html.links()]))

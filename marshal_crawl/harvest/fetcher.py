@@ -1,14 +1,13 @@
-"""Download each URL of a run once, asking only for what has changed since the store saw it."""
+"""Download each URL of a run once, and revalidate what earlier runs have stored."""
 
 import asyncio
+from collections.abc import Callable
 
-from marshal_crawl.download.redirects import follow
+from marshal_crawl.crawl.fetcher import Fetcher
+from marshal_crawl.crawl.pace import Pace
 from marshal_crawl.download.session import Session
-from marshal_crawl.errors import NotStored
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.fetch_result import FetchResult, Outline, Problem, failure
-from marshal_crawl.model.limits import KB
-from marshal_crawl.model.times import parse_http_date
+from marshal_crawl.model.fetch_result import FetchResult, Outline
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.baselines import has_history, stored_answer
@@ -18,88 +17,69 @@ from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.store.pages.visits import read_links
 
 
-class Revalidator:
+class Revalidator(Fetcher):
+    """Ask the site each time, even for a URL that the run has already."""
+
     def __init__(self, db: Database, run: Run, session: Session) -> None:
+        super().__init__(session)
         self._db = db
         self._run = run
-        self._session = session
-        self._is_on = not session.options.fresh and has_history(db, run.variant)
+        self._has_history = has_history(db, run.variant)
 
-    async def request(self, url: str) -> FetchResult:
-        """After a 304, the stored answer with the new times."""
-        run, session = self._run, self._session
-        stored = self._is_on and stored_answer(self._db, run.variant, run.account or "", url)
-        if not stored or stored.digest is None or not (conditions := _conditions(stored.answer)):
-            return await session.request(url)
-        answer = await session.request(url, conditions)
-        if answer.status != 304:
-            return answer
-        try:
-            data = read_body(self._db, stored.digest)
+    def _stored(self, url: str) -> tuple[FetchResult, Callable[[], None]] | None:
+        db, run = self._db, self._run
+        stored = self._has_history and stored_answer(db, run.variant, run.account or "", url)
+        if not stored or not (digest := stored.digest):
+            return None
+        answer = stored.answer
+
+        def load() -> None:
+            answer.body, answer.stored_as = Body(read_body(db, digest)), stored.response_id
             # A rendered page's links were not those of its body.
-            links = [] if session.options.javascript else read_links(self._db, stored.links)
-        except NotStored:  # pruned while we asked
-            return await session.request(url)
-        if len(data) > session.options.max_page_size * KB:
-            return await session.request(url)
-        same = stored.answer
-        same.body, same.load_time, same.fetched_at = Body(data), answer.load_time, answer.fetched_at
-        same.stored_as, same.sign_ins = stored.response_id, answer.sign_ins
-        same.outline = Outline(stored.title, links) if links else None
-        return same
+            if stored.links and not self.session.options.javascript:
+                answer.outline = Outline(stored.title, read_links(db, stored.links))
+
+        return answer, load
 
 
-def _conditions(stored: FetchResult) -> dict[str, str]:
-    """A Last-Modified that was not yet past would vouch for later edits too."""
-    if stored.header("etag") is None:
-        modified = parse_http_date(stored.header("last-modified") or "")
-        sent = parse_http_date(stored.header("date") or "")
-        if modified and sent and modified >= sent:
-            return {}
-    return stored.conditions
+class RunFetcher(Revalidator):
+    """Give a URL's answer to all that lead to it in one run: links, redirects and assets."""
 
-
-class Fetcher:
-    def __init__(self, db: Database, run: Run, session: Session) -> None:
-        self.session = session
+    def __init__(self, db: Database, run: Run, session: Session, pace: Pace | None = None) -> None:
+        super().__init__(db, run, session)
         self._signs_in = bool(session.options.login or session.options.cookies)
-        self._db = db
-        self._run = run
-        self._revalidator = Revalidator(db, run, session)
+        self._pace = pace or Pace()
+        self._turn = asyncio.Lock()
         self._downloading: dict[str, asyncio.Event] = {}
         self._unstored: dict[str, FetchResult] = {}
         # Until something other than a page is fetched, the frontier alone rules out repeats.
         self._may_repeat = has_assets(db, run)
 
-    async def page(self, url: str) -> FetchResult:
-        async def hop(target: str) -> FetchResult:
-            if target != url:
-                if self.session.rules.skip.found_in_url(target):
-                    return failure(target, Problem.NOT_FOLLOWED, "A skip rule matches it")
-                self._may_repeat = True
-            return await self._once(target, target != url)
-
-        return await follow(url, hop, self.session.site.includes)
-
-    async def asset(self, url: str) -> FetchResult:
+    async def file(self, url: str) -> FetchResult:
         self._may_repeat = True
-        return await follow(url, lambda target: self._once(target, target != url))
+        return await super().file(url)
 
     def stored(self, answer: FetchResult) -> None:
         self._unstored.pop(answer.url, None)
 
-    async def _once(self, url: str, is_hop: bool) -> FetchResult:
+    async def _hop(self, url: str, is_redirected: bool) -> FetchResult:
+        self._may_repeat |= is_redirected
         while url in self._downloading:
             await self._downloading[url].wait()
         answer = self._unstored.get(url)
         if answer is None and self._may_repeat:
             answer = fetched_in_run(self._db, self._run.id, url)
         # Only a new answer shows whether a redirect came of a session that has ended.
-        if answer is not None and _is_reusable(answer) and not (is_hop and self._signs_in):
+        if answer is not None and _is_reusable(answer) and not (is_redirected and self._signs_in):
             return answer
         done = self._downloading[url] = asyncio.Event()
         try:
-            answer = await self._revalidator.request(url)
+            if self._pace.idle:
+                async with self._turn:
+                    answer = await super()._hop(url, is_redirected)
+                    await self._pace.after_page()
+            else:
+                answer = await super()._hop(url, is_redirected)
         finally:
             del self._downloading[url]
             done.set()

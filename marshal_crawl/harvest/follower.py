@@ -1,13 +1,12 @@
-"""A share in another process's harvest: claim, fetch, read and store, and nothing else."""
+"""Take a share in another process's harvest: claim, fetch, read and store, and nothing else."""
 
 import asyncio
-from collections.abc import Callable
 from typing import Any
 
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import RunFailed
+from marshal_crawl.harvest.frontier import Frontier
 from marshal_crawl.harvest.harvest import Harvest, Sink
-from marshal_crawl.harvest.loop import CrawlLoop
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.options import read_options
@@ -51,9 +50,9 @@ class FollowerHarvest(Harvest):
             self._has_greeted = True
 
     async def _open(self) -> None:
-        self._equip(self._run, CrawlLoop(self.db, self.job, self._run))
-        self.fetching.member = self._member
+        self._equip(self._run, Frontier(self.db, self.job, self._run))
+        self.frontier.member = self._member
 
-    async def _walk(self, dispatch: Callable[[QueuedUrl], None], sink: Sink | None) -> None:
+    async def _walk(self, sink: Sink | None) -> None:
         while self.is_running:
-            await self._step(dispatch)
+            await self.frontier.step()

@@ -8,10 +8,9 @@ from typing import TypeVar
 from marshal_crawl.changes.compare import ReadableVersion, wording
 from marshal_crawl.changes.detect import GONE_STATUSES, track_passed_over
 from marshal_crawl.changes.gone import branches, declare_gone, missed_pages
-from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.session import Session
 from marshal_crawl.harvest.fetcher import Revalidator
-from marshal_crawl.harvest.page_item import read_page
+from marshal_crawl.harvest.page_item import finish_links, read_page
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome, State
@@ -107,10 +106,10 @@ class GoneVerifier:
         return after is not None and wording(above) == wording(after) != wording(before)
 
     async def _ask(self, url: str) -> FetchResult:
-        return await follow(url, self._revalidator.request, self._session.site.includes)
+        return await self._revalidator.page(url)
 
     async def _read(self, url: str) -> Page:
-        return read_page(QueuedUrl(0, url, None, 1), await self._ask(url)).page
+        return finish_links(read_page(QueuedUrl(0, url, None, 1), await self._ask(url)).page)
 
     async def _is_there(self, page: Absent) -> bool:
         return bool(page.present) and (await self._ask(page.url)).status not in GONE_STATUSES

@@ -1,20 +1,22 @@
 """Run a harvest from start to end, as a new run or by resuming one."""
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
+from marshal_crawl.crawl.loop import AskLater
+from marshal_crawl.crawl.pace import Pace
 from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError, StoreError, needing_extra, unexpected
 from marshal_crawl.harvest.assets import Assets
-from marshal_crawl.harvest.fetcher import Fetcher
+from marshal_crawl.harvest.fetcher import RunFetcher
+from marshal_crawl.harvest.frontier import Frontier, LeaderFrontier
 from marshal_crawl.harvest.gone import RunFinisher
-from marshal_crawl.harvest.leader import LeaderLoop
-from marshal_crawl.harvest.loop import CrawlLoop
+from marshal_crawl.harvest.page_item import finish_links
 from marshal_crawl.harvest.sitemaps import read_sitemaps
 from marshal_crawl.harvest.verdict import advice_on_401
 from marshal_crawl.model.fetch_result import FetchResult
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 # Takes the rows of the job's table, in order. While it waits, no new page is started.
 Sink = Callable[[Iterable[Row]], Awaitable[None]]
+# Gets the answer from `Harvest.download`, and makes a page of it.
+Visitor = Callable[[QueuedUrl], Awaitable[Page]]
 
 
 async def wait_for_turn(db: Database, job: Job) -> Lock:
@@ -75,9 +79,9 @@ def resume_or_create(db: Database, job: Job, is_query: bool) -> runs.Run:
 class Harvest:
     """Call `run` once, put the output in place, then `close`: a kill before that resumes."""
 
-    walk: LeaderLoop
-    fetching: CrawlLoop
-    fetcher: Fetcher
+    walk: LeaderFrontier
+    frontier: Frontier
+    fetcher: RunFetcher
     assets: Assets
     rendering: "PageRenderer | None" = None
     # Set by an owner that will ask for more tables of these pages.
@@ -98,9 +102,11 @@ class Harvest:
         self.session = Session(network, job.site, job.options, remote_reach, StoredRefusals(db))
         self.documents = _document_maker(job, self.outcome)
         self.workers = job.options.workers
+        self.prefetches = True
+        self.pace = Pace()
         self._is_query = is_query
         self._lock: Lock | None = None
-        self._changed = asyncio.Event()
+        self._wake: Callable[[], None] = lambda: None
         self._sent = START
 
     @property
@@ -117,8 +123,8 @@ class Harvest:
         known = self.outcome.pages + ahead
         return self.outcome.pages, min(known, self.job.options.max_pages or known)
 
-    async def run(self, dispatch: Callable[[QueuedUrl], None], sink: Sink | None) -> None:
-        """Each dispatched URL must go to `download`, and its page to `keep`."""
+    async def run(self, visit: Visitor, sink: Sink | None) -> None:
+        """Fetch and store the site's pages, each in a task of its own that calls `visit`."""
         try:
             if self.job.needs_browser:
                 with needing_extra("browser"):
@@ -126,12 +132,12 @@ class Harvest:
                 self.rendering = PageRenderer(self.job, self.session)
                 await self.rendering.check_hide()
             await self._open()
+            self.frontier.visit = partial(self._visit, visit)
             try:
-                await self._walk(dispatch, sink)
+                await self._walk(sink)
             finally:
                 self.assets.cancel()
-                if self.outcome.error is None and self.fetching.seconds_to_commit is not None:
-                    self._commit()
+                await self.frontier.close()
             await self._send(sink)
         except MarshalError as error:
             self.outcome.fail(error)
@@ -144,30 +150,35 @@ class Harvest:
         return run_selection(self.db, self.job, self.outcome.run_id)
 
     async def download(self, queued: QueuedUrl) -> FetchResult:
-        answer = await self.fetcher.page(queued.url)
-        if reason := self.fetching.downloaded(queued, answer):
+        """Return a page's answer. This raises `AskLater` to end a visit that will be made again."""
+        health, url = self.fetcher.health, queued.url
+        try:
+            answer = await self.fetcher.page(url)
+        finally:
+            self.frontier.queues.leave(queued)
+            self.frontier.wake()
+        if answer.is_good:
+            return answer
+        # Another host's trouble only gives its own pages an error.
+        if (trouble := health.given_up(answer.url)) and self.job.site.is_home(answer.url):
             has_rows = queued.depth > 1
             advice = " The same command carries on from here." if has_rows else ""
-            self.stop(State.STOPPED if has_rows else State.FAILED, f"{reason}.{advice}")
-        self._changed.set()
+            self.stop(State.STOPPED if has_rows else State.FAILED, f"{trouble.error}.{advice}")
+        elif self.job.options.retries and queued.depth > 1:
+            self.frontier.put_off_if_busy(queued, answer)
         return answer
-
-    def keep(self, result: Page | Asset) -> None:
-        if self.is_running:
-            self.fetching.keep(result)
-            self._changed.set()
 
     def stop(self, state: State, message: str | None = None) -> None:
         if self.is_running:
             self.outcome.state, self.outcome.message = state, message
-            self._changed.set()
+            self._wake()
 
     def fail(self, error: BaseException) -> None:
         """End the run on an error in any of its tasks. The page stays in the frontier."""
         if self.is_running:
             known = error if isinstance(error, MarshalError) else None
             self.outcome.fail(known or unexpected(error))
-            self._changed.set()
+            self._wake()
 
     def close(self) -> None:
         self.stop(State.INTERRUPTED)
@@ -184,23 +195,50 @@ class Harvest:
             self._lock = await wait_for_turn(self.db, self.job)
         with self.db.transaction():
             run = resume_or_create(self.db, self.job, self._is_query)
-            self.walk = LeaderLoop(self.db, self.job, run, self.outcome)
+            self.walk = LeaderFrontier(self.db, self.job, run, self.outcome)
             self._finisher = RunFinisher(self.db, self.job, run, self.session)
         self.outcome.run_id = run.id
+        self.walk.prefetches = self.prefetches
         self._equip(run, self.walk)
 
-    def _equip(self, run: runs.Run, fetching: CrawlLoop) -> None:
-        self.fetching = fetching
-        self.fetcher = Fetcher(self.db, run, self.session)
-        self.assets = Assets(self.db, run, self.fetcher, self.keep)
+    def _equip(self, run: runs.Run, frontier: Frontier) -> None:
+        self.frontier, self._wake = frontier, frontier.wake
+        frontier.report, frontier.on_stored = self._report, self._forget
+        self.fetcher = RunFetcher(self.db, run, self.session, self.pace)
+        self.fetcher.health.samples = frontier.queues.samples
+        # A follower, or a resumed run, may meet a broken section before any good page.
+        self.fetcher.health.presume_served(self.job.first_url)
+        self.assets = Assets(self.db, run, self.fetcher, self._keep)
 
-    async def _walk(self, dispatch: Callable[[QueuedUrl], None], sink: Sink | None) -> None:
+    async def _visit(self, visit: Visitor, queued: QueuedUrl) -> None:
+        try:
+            page = await visit(queued)
+        except AskLater:
+            raise
+        except Exception as error:
+            if not isinstance(error, MarshalError):
+                logger.exception("Reading %s failed.", queued.url)
+            self.fail(error)
+        else:
+            finish_links(page)
+            self._keep(page)
+
+    def _keep(self, result: Page | Asset) -> None:
+        if self.is_running:
+            self.frontier.keep(result)
+
+    def _forget(self, stored: Page | Asset) -> None:
+        self.fetcher.stored(stored.answer)
+        if isinstance(stored, Asset):
+            self.assets.stored(stored)
+
+    async def _walk(self, sink: Sink | None) -> None:
         walk = self.walk
         async with self._with_workers():
             listing = await read_sitemaps(self.job, self.session)
             walk.breadth_first.add_sitemaps(listing)
             while self.is_running and not walk.breadth_first.is_finished:
-                if await self._step(dispatch):
+                if await walk.step():
                     await self._send(sink)
         if self.is_running:
             state, message = walk.verdict(self.assets.shortfall)
@@ -213,19 +251,6 @@ class Harvest:
             if shortfall := await self._finisher.close(state, self.outcome, listing.pages):
                 state, message = State.INCOMPLETE, shortfall
             self.stop(state, message)
-
-    async def _step(self, dispatch: Callable[[QueuedUrl], None]) -> bool:
-        """Returns whether it has committed."""
-        self._changed.clear()
-        for queued in self.fetching.take():
-            dispatch(queued)
-        if not self.fetching.is_commit_due:
-            await self._wait(self.fetching.seconds_to_wait)
-            return False
-        # Lets the new requests go out, so that the server works while we write.
-        await asyncio.sleep(0)
-        self._commit()
-        return True
 
     @asynccontextmanager
     async def _with_workers(self) -> AsyncIterator[None]:
@@ -253,21 +278,6 @@ class Harvest:
             "advice": self.outcome.advice,
             "cookies": len(self.session.headers.cookies.jar),
         }
-
-    async def _wait(self, seconds: float | None) -> None:
-        loop = asyncio.get_running_loop()
-        timer = None if seconds is None else loop.call_later(seconds, self._changed.set)
-        await self._changed.wait()
-        if timer:
-            timer.cancel()
-
-    def _commit(self) -> None:
-        pages, assets = self.fetching.commit(self._report)
-        for page in pages:
-            self.fetcher.stored(page.answer)
-        for asset in assets:
-            self.fetcher.stored(asset.answer)
-            self.assets.stored(asset)
 
     async def _send(self, sink: Sink | None) -> None:
         if sink is None:

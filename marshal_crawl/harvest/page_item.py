@@ -1,4 +1,4 @@
-"""From an answer to a page, and from a page to the rows of its element tables."""
+"""Make a page of an answer, and add the rows of its element tables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from marshal_crawl.extract.elements import (
     find_elements,
 )
 from marshal_crawl.extract.html import Html
-from marshal_crawl.extract.links import with_refresh
+from marshal_crawl.extract.links import with_refresh, without_session
 from marshal_crawl.extract.text import Text, is_html, is_text
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Problem
@@ -34,15 +34,15 @@ class PageItem:
     matches: dict[Table, Matches] | None = field(default=None, repr=False)
 
 
+def finish_links(page: Page) -> Page:
+    """Apply what the headers say of a page's links. It comes after all that reads their anchors."""
+    page.links = without_session(with_refresh(page.links, page.answer), page.answer)
+    return page
+
+
 def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True) -> PageItem:
-    item = _read_body(queued, answer, with_links)
-    item.page.links = with_refresh(item.page.links, answer)
-    return item
-
-
-def _read_body(queued: QueuedUrl, answer: FetchResult, with_links: bool) -> PageItem:
     page = Page(queued, answer, error=answer.error)
-    page.incomplete = answer.problem in (Problem.NO_ANSWER, Problem.REFUSED, Problem.LIMIT)
+    page.incomplete = answer.problem not in (None, Problem.ROBOTS, Problem.NOT_FOLLOWED)
     if answer.problem is Problem.ROBOTS:
         page.skip = Skip.ROBOTS
     if answer.body is None or not is_text(answer, data := answer.body.read()):

@@ -1,4 +1,4 @@
-"""Fetching ahead while a slow page holds up the labels.
+"""Fetch ahead while a slow page holds up the labels.
 
 A page's provisional depth is never less than its true one, so nothing beyond maxDepth is fetched.
 """

@@ -1,4 +1,4 @@
-"""A run that stays open, so that queries for single pages add to it instead of starting their own.
+"""Keep a run open, so that queries for single pages add to it instead of starting their own.
 
 It needs no Crawler: such a query costs a few statements, and the fetches that are really new.
 """
@@ -10,15 +10,13 @@ from functools import lru_cache
 from math import inf
 
 from marshal_crawl.changes.detect import track_changes
-from marshal_crawl.download.redirects import follow
+from marshal_crawl.crawl.loop import COMMIT_PAGES
 from marshal_crawl.download.session import Session
 from marshal_crawl.extract.elements import find_elements
 from marshal_crawl.extract.html import Html
-from marshal_crawl.extract.links import without_session
 from marshal_crawl.harvest.assets import Assets
-from marshal_crawl.harvest.fetcher import Fetcher, Revalidator
-from marshal_crawl.harvest.loop import COMMIT_PAGES
-from marshal_crawl.harvest.page_item import PageItem, add_elements, read_page
+from marshal_crawl.harvest.fetcher import Revalidator, RunFetcher
+from marshal_crawl.harvest.page_item import PageItem, add_elements, finish_links, read_page
 from marshal_crawl.harvest.verdict import verdict_on
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import MB
@@ -59,10 +57,8 @@ class OpenRun:
         ended = self.fetches[url] = asyncio.Event()
         try:
             # Not the fetcher, which would take a redirect's target from earlier in the run.
-            request = Revalidator(self._db, self.run, self._session).request
-            answer = await follow(url, request, self._session.site.includes)
-            page = read_page(QueuedUrl(key_of(url), url, self._ranks, 1), answer).page
-            page.links = without_session(page.links, answer)
+            answer = await Revalidator(self._db, self.run, self._session).page(url)
+            page = finish_links(read_page(QueuedUrl(key_of(url), url, self._ranks, 1), answer).page)
             self._store(job, page)
         except BaseException:
             del self.fetches[url]
@@ -154,7 +150,7 @@ class OpenRun:
 
     def _renew_assets(self) -> None:
         self._is_abandoned = False
-        self._fetcher = Fetcher(self._db, self.run, self._session)
+        self._fetcher = RunFetcher(self._db, self.run, self._session)
         self._assets = Assets(self._db, self.run, self._fetcher, self._keep)
 
     def _keep(self, asset: Asset) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from marshal_crawl.model.body import Body
-from marshal_crawl.model.times import now_ms
+from marshal_crawl.model.times import now_ms, parse_http_date
 from marshal_crawl.model.urls import resolve
 
 Header = tuple[str, str]
@@ -92,6 +92,11 @@ class FetchResult:
     def conditions(self) -> dict[str, str]:
         """The headers that ask whether this answer is still the present one."""
         values = {name: self.header(validator) for name, validator in _CONDITIONS.items()}
+        if modified := parse_http_date(self.header("last-modified") or ""):
+            # A date that was not yet past would vouch for later edits too.
+            sent = parse_http_date(self.header("date") or "") or self.fetched_at
+            if modified >= sent:
+                del values["If-Modified-Since"]
         return {name: value for name, value in values.items() if value and value.isprintable()}
 
     @property

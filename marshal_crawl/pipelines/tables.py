@@ -7,7 +7,6 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from marshal_crawl.errors import MarshalError
-from marshal_crawl.extract.links import without_session
 from marshal_crawl.harvest.harvest import Harvest
 from marshal_crawl.harvest.page_item import PageItem, add_elements
 from marshal_crawl.model.login_urls import is_sent_to_sign_in, path_of
@@ -115,8 +114,6 @@ class PagePipeline(HarvestPipeline):
         if item.page.queued.depth == 1:
             self._point_to_sign_in(item.page)
             self._point_to_javascript(item)
-        # Only now, since unsafe links are found by their URLs as the page has them.
-        item.page.links = without_session(item.page.links, item.page.answer)
         html = None if item.page.skip else item.html
         wanted = self._dependencies and html and self._dependencies.of_page(html)
         # The source may be large, and the assets slow.
@@ -128,5 +125,4 @@ class PagePipeline(HarvestPipeline):
                 await self._dependencies.fetch(wanted)
         except MarshalError as error:
             self.harvest.fail(error)
-        self.harvest.keep(item.page)
         return item

@@ -23,7 +23,7 @@ from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import read_job
 from marshal_crawl.model.outcome import State
-from marshal_crawl.model.page import QueuedUrl, Skip
+from marshal_crawl.model.page import Page, QueuedUrl, Skip
 from marshal_crawl.model.tables import Column, Table
 from marshal_crawl.settings import TABLE_PIPELINES
 from marshal_crawl.store.db.connect import open_store
@@ -47,6 +47,7 @@ class SiteSpider(RowSpider, CrawlSpider):
         self.harvest = harvest
         self.outcome = harvest.outcome
         self._sink = sink
+        self._pages: dict[int, asyncio.Future[Page]] = {}
         self._is_owner = owner
 
     @classmethod
@@ -65,6 +66,7 @@ class SiteSpider(RowSpider, CrawlSpider):
         spider = super().from_crawler(crawler, *args, **kwargs)
         crawler.signals.connect(spider._on_error, signals.spider_error)
         crawler.signals.connect(spider._on_error, signals.item_error)
+        crawler.signals.connect(spider._on_scraped, signals.item_scraped)
         crawler.signals.connect(spider._on_drop, signals.item_dropped)
         crawler.signals.connect(spider._on_engine_stopped, signals.engine_stopped)
         return spider
@@ -82,7 +84,7 @@ class SiteSpider(RowSpider, CrawlSpider):
         try:
             if feeds := feeds_of(self.crawler):
                 await feeds.open_files()
-            await self.harvest.run(self._dispatch, self._sink or (feeds.export if feeds else None))
+            await self.harvest.run(self._visit, self._sink or (feeds.export if feeds else None))
         except MarshalError as error:
             self.harvest.fail(error)
         except Exception as error:
@@ -93,7 +95,7 @@ class SiteSpider(RowSpider, CrawlSpider):
             self.cancel_downloads()
 
     async def download(self, request: Request) -> Response:
-        answer = await self.harvest.download(request.cb_kwargs["queued"])
+        answer = request.meta.pop("answer")
         response = AnsweredResponse(answer.url, answer.status or 0, request=request)
         response.answer = answer
         return response
@@ -110,15 +112,21 @@ class SiteSpider(RowSpider, CrawlSpider):
             self.harvest.stop(State.INTERRUPTED)
         self.harvest.stop(State.STOPPED, f"Scrapy closed the spider: {reason}.")
 
-    def _dispatch(self, queued: QueuedUrl) -> None:
+    async def _visit(self, queued: QueuedUrl) -> Page:
         request = Request(
             queued.url,
             self.parse_page,
             errback=self._on_download_error,
             cb_kwargs={"queued": queued},
-            meta={"verbatim_url": True},
+            meta={"verbatim_url": True, "answer": await self.harvest.download(queued)},
         )
         self.crawler.engine.crawl(request)
+        self._pages[queued.key] = page = asyncio.Future[Page]()
+        return await page
+
+    def _on_scraped(self, item: PageItem) -> None:
+        if not (page := self._pages.pop(item.page.queued.key)).done():
+            page.set_result(item.page)
 
     def _on_download_error(self, failure: Failure) -> None:
         if not isinstance(failure.value, asyncio.CancelledError | defer.CancelledError):
@@ -132,7 +140,7 @@ class SiteSpider(RowSpider, CrawlSpider):
 
     def _on_drop(self, item: PageItem) -> None:
         item.page.skip = Skip.DROPPED
-        self.harvest.keep(item.page)
+        self._on_scraped(item)
 
     async def _on_engine_stopped(self) -> None:
         if self._is_owner:

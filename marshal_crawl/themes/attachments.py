@@ -1,9 +1,8 @@
-"""Downloading what file fields point to."""
+"""Download what file fields point to."""
 
 from collections.abc import Callable, Iterable
 
-from marshal_crawl.download.redirects import Hop, follow
-from marshal_crawl.download.session import Session
+from marshal_crawl.crawl.fetcher import Fetcher
 from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.filenames import suggested_name
 from marshal_crawl.model.tables import Row
@@ -17,9 +16,9 @@ Listener = Callable[[str, str | None], None]
 
 
 async def attach_files(
-    session: Session, request: Hop, fields: list[Field], records: Iterable[Row], listener: Listener
+    fetcher: Fetcher, fields: list[Field], records: Iterable[Row], listener: Listener
 ) -> list[FetchResult]:
-    """Puts each file in place of its URL. Trouble that may pass fails the whole page."""
+    """Put each file in place of its URL. Trouble that may pass fails the whole page."""
     answers: list[FetchResult] = []
     files: dict[str, Attachment | None] = {}
     for record in records:
@@ -29,7 +28,7 @@ async def attach_files(
             for url in urls:
                 if url not in files:
                     files[url] = None
-                    if answer := await _download(session, request, url, listener):
+                    if answer := await _download(fetcher, url, listener):
                         answers.append(answer)
                         body = require_success(answer)
                         files[url] = Attachment(url, suggested_name(answer), body)
@@ -38,13 +37,11 @@ async def attach_files(
     return answers
 
 
-async def _download(
-    session: Session, request: Hop, url: str, listener: Listener
-) -> FetchResult | None:
+async def _download(fetcher: Fetcher, url: str, listener: Listener) -> FetchResult | None:
     try:
         if url.startswith(WEB_SCHEMES):
-            refuse_unsafe(session, url)
-        answer = await follow(url.partition("#")[0], request)
+            refuse_unsafe(fetcher.session, url)
+        answer = await fetcher.file(url.partition("#")[0])
         require_success(answer)
     except PageFailed as error:
         if error.may_pass and answer.problem is not Problem.REFUSED:

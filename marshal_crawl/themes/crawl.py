@@ -1,12 +1,13 @@
 """Run one crawl of a theme from start to end, or take a share in another process's."""
 
-import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from marshal_crawl.crawl.pace import Pace
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import BadInput, MarshalError, StoreError
 from marshal_crawl.model.connection import Pair
@@ -20,18 +21,17 @@ from marshal_crawl.store.themes import clues, themes
 from marshal_crawl.store.themes.clues import add_typed_clues, set_start_clues
 from marshal_crawl.store.themes.page_writer import PageWriter
 from marshal_crawl.store.workers.workers import reports_to
-from marshal_crawl.themes.batch import Batch
 from marshal_crawl.themes.clue_urls import clue_url
 from marshal_crawl.themes.judge import RoundSettler
 from marshal_crawl.themes.loader import FOLDER, load_step
-from marshal_crawl.themes.pace import Pace
 from marshal_crawl.themes.pages import Pages
-from marshal_crawl.themes.queue import ClueQueue, SharedQueue, assignment_for
+from marshal_crawl.themes.queue import ClueQueue
 from marshal_crawl.themes.tally import CrawlStats, ThemeOutcome
-from marshal_crawl.themes.theme_file import unpacked_theme
-from marshal_crawl.themes.walker import ClueWalker
+from marshal_crawl.themes.theme_file import packed_theme, unpacked_theme
+from marshal_crawl.themes.walker import ClueWalker, RecordEditor
+from marshal_crawl.workers.assignment import CRAWL, Assignment, can_travel
 from marshal_crawl.workers.leader import lead_workers
-from marshal_crawl.workers.member import POLL_SECONDS, Member
+from marshal_crawl.workers.member import Member
 
 logger = logging.getLogger(__name__)
 _OWN_ARGUMENTS = ("theme", "themes", "url")
@@ -48,9 +48,13 @@ class ThemeCrawl:
         self._tally = CrawlStats(theme.name)
         self.outcome = self._tally.outcome
         self._pages = Pages(theme, step, network, db)
-        self._pace = Pace(step, self._pages.options)
+        options = self._pages.options
+        self.workers = options.workers
+        self.edit_records: RecordEditor | None = None
+        loading = options.timeout * (options.retries + 1) + (options.delay or 0) / 1000
+        scrolling = step.scroll_more_pages / step.scroll_window_ratio
+        self._pace = Pace(step.idle, loading + step.lazy_cycle + scrolling)
         self._settler = RoundSettler(db, theme, self._pages, self._pace, self.outcome)
-        self._changed = asyncio.Event()
 
     @property
     def seconds_without_progress(self) -> float:
@@ -108,68 +112,30 @@ class ThemeCrawl:
     async def _crawl(self, crawl_id: int) -> None:
         options = self._pages.options
         # Idle times and max_pages both take pages one by one.
-        if options.workers == 1 or self._step.idle or options.max_pages:
+        if self.workers == 1 or self.edit_records or self._step.idle or options.max_pages:
             await self._walk_clues(crawl_id, None)
             return
-        order = assignment_for(self.theme, self._step, crawl_id)
+        details = {"theme": packed_theme(self.theme), "step": asdict(self._step), "crawl": crawl_id}
+        work = f"theme {self.theme.name}"
+        order = Assignment(CRAWL, work, work, self.workers, details, can_travel(options))
         async with lead_workers(self.db, self.network, order, self._pace.moved) as member:
             await self._walk_clues(crawl_id, member)
             for report in reports_to(self.db, member.id):
                 self._tally.add(report)
 
     async def _walk_clues(self, crawl_id: int, member: Member | None) -> None:
-        writer = PageWriter(self.db, self.theme, crawl_id, self._step.update_clue)
-        batch = Batch(self.db, writer, self._tally, self._changed.set, member)
+        db, step, pages = self.db, self._step, self._pages
+        writer = PageWriter(db, self.theme, crawl_id, step.update_clue)
+        queue = ClueQueue(db, step, pages.options, writer, self._tally, member)
         walker = ClueWalker(
-            self.db, self.theme, self._step, self._pages, batch, self._tally, self._pace
+            db, self.theme, step, pages, queue, self._tally, self._pace, self.edit_records
         )
-        least = self._pages.options.connections_per_host
-        queue = (
-            SharedQueue(self.db, self._step, crawl_id, member, least)
-            if member
-            else ClueQueue(self.db, self.theme.name, crawl_id, self._step.width)
-        )
-        walks: set[asyncio.Task[None]] = set()
+        queue.visit, pages.health.samples = walker.visit, queue.queues.samples
         try:
-            await self._walk_all(queue, walker, walks)
+            while not (walker.has_enough or queue.is_finished):
+                await queue.step()
         finally:
-            for walk in walks:
-                walk.cancel()
-            try:
-                batch.commit()
-            finally:
-                await asyncio.gather(*walks, return_exceptions=True)
-
-    async def _walk_all(
-        self, queue: ClueQueue | SharedQueue, walker: ClueWalker, walks: set[asyncio.Task[None]]
-    ) -> None:
-        batch = walker.batch
-        at_once = 1 if self._step.idle else self._pages.options.max_concurrent_connections
-        while True:
-            self._changed.clear()
-            for ended in [walk for walk in walks if walk.done()]:
-                walks.remove(ended)
-                ended.result()
-            if walker.has_enough:
-                return
-            while len(walks) < at_once and not self._tally.halt:
-                if not (clue := queue.take(has_none=not walks and batch.seconds_to_commit is None)):
-                    break
-                walks.add(walk := asyncio.create_task(walker.walk(clue)))
-                walk.add_done_callback(lambda _: self._changed.set())
-            seconds = batch.seconds_to_commit
-            if seconds is None and not walks:
-                if self._tally.halt or not queue.may_have_more():
-                    return
-                await asyncio.sleep(POLL_SECONDS)
-            elif seconds == 0 or not walks:
-                batch.commit()
-                # A theme may give clues to itself.
-                queue.look_again()
-            else:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(seconds):
-                        await self._changed.wait()
+            await queue.close()
 
 
 async def follow_crawl(

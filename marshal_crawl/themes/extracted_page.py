@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from marshal_crawl.crawl.fetcher import SKIPPED
 from marshal_crawl.download.session import Session
 from marshal_crawl.extract.extractor import Extracted, Extractor
 from marshal_crawl.extract.forms import sign_in_forms
@@ -45,7 +46,7 @@ def refuse_unsafe(session: Session, url: str) -> None:
 def require_success(answer: FetchResult) -> Body:
     if answer.is_success and answer.body is not None:
         return answer.body
-    raise PageFailed(answer.cause, answer)
+    raise PageFailed(answer.cause, answer, lasts=answer.cause.endswith(SKIPPED))
 
 
 def read_answer(extractor: Extractor, url: str, answer: FetchResult) -> ExtractedPage:

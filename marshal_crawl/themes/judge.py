@@ -8,6 +8,7 @@ from functools import cache
 
 import orjson
 
+from marshal_crawl.crawl.pace import Pace
 from marshal_crawl.model.limits import limits
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import Row
@@ -21,7 +22,6 @@ from marshal_crawl.store.themes.clues import clue_by_id, clue_errors, due_clues
 from marshal_crawl.store.themes.staging import Stage, Staged
 from marshal_crawl.store.themes.themes import log_crawl
 from marshal_crawl.themes.extracted_page import PageFailed
-from marshal_crawl.themes.pace import Pace
 from marshal_crawl.themes.pages import Pages
 from marshal_crawl.themes.tally import ThemeOutcome
 

@@ -2,23 +2,23 @@
 
 import logging
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from marshal_crawl.crawl.fetcher import Fetcher, HostHealth
 from marshal_crawl.download.network import Network
-from marshal_crawl.download.redirects import Hop, follow
 from marshal_crawl.download.session import Session
-from marshal_crawl.errors import MarshalError, NotStored, needing_extra
+from marshal_crawl.errors import MarshalError, needing_extra
 from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.extract.next_page import is_past_the_end, next_in_header
 from marshal_crawl.extract.text import is_html
 from marshal_crawl.model.accounts import account_of, fingerprint
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult
-from marshal_crawl.model.limits import KB, limits
+from marshal_crawl.model.limits import limits
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.themes.clues import Clue
@@ -28,7 +28,7 @@ from marshal_crawl.model.urls import keep_parameters, key_of
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.refusals import StoredRefusals
-from marshal_crawl.store.themes.page_writer import stored_headers
+from marshal_crawl.store.themes.page_writer import KEPT_HEADERS, stored_headers
 from marshal_crawl.themes.extracted_page import (
     ExtractedPage,
     PageFailed,
@@ -58,12 +58,11 @@ def is_short_enough(url: str) -> bool:
 
 
 def keys_for(theme: Theme, answers: list[FetchResult]) -> list[tuple[int, FetchResult]]:
-    """Those worth keeping. A validator made in the second of the last edit may miss the next."""
+    """Return the answers that a later crawl can revalidate, each with its key."""
     return [
         (_key(theme, answer.url), answer)
         for answer in answers
         if answer.status == 200 and answer.stored_as is None and answer.conditions
-        if (answer.header("last-modified") or "") != answer.header("date")
     ]
 
 
@@ -73,41 +72,39 @@ def _key(theme: Theme, url: str) -> int:
     return key_of(f"{theme.name} {variant} {options.user_agent} {url}")
 
 
-class Revalidator:
-    def __init__(self, db: Database, theme: Theme) -> None:
+class ThemeFetcher(Fetcher):
+    """Revalidate what a theme has stored. It is extracted again, since the theme may differ."""
+
+    def __init__(self, db: Database, theme: Theme, session: Session, health: HostHealth) -> None:
+        super().__init__(session, health)
         self._db = db
         self._theme = theme
 
-    async def request(self, session: Session, url: str) -> FetchResult:
-        """After a 304, the stored answer. It is extracted again, since the theme may differ."""
+    def _stored(self, url: str) -> tuple[FetchResult, Callable[[], None]] | None:
         key = _key(self._theme, url)
-        stored = not self._theme.options.fresh and stored_headers(self._db, key)
-        if not stored:
-            return await session.request(url)
-        headers, digest = stored
-        answer = await session.request(url, FetchResult(url, headers=headers).conditions)
-        if answer.status != 304:
-            return answer
-        try:
-            data = read_body(self._db, digest)
-        except NotStored:  # replaced and pruned while we asked
-            return await session.request(url)
-        if len(data) > session.options.max_page_size * KB:
-            return await session.request(url)
-        return replace(
-            answer, status=200, reason="OK", headers=headers, body=Body(data), stored_as=key
-        )
+        if not (stored := stored_headers(self._db, key)):
+            return None
+        answer = FetchResult(url, 200, "OK", headers=stored[0], stored_as=key)
+
+        def load() -> None:
+            answer.body = Body(read_body(self._db, stored[1]))
+
+        return answer, load
+
+    def _keeps_header(self, lower_case_name: str) -> bool:
+        return lower_case_name in KEPT_HEADERS
 
 
 class Pages:
-    """Its owner must `close` it."""
+    """Give the pages of a theme's clues. Its owner must `close` it."""
 
     def __init__(
         self, theme: Theme, step: CrawlStep, network: Network, db: Database | None = None
     ) -> None:
         """With a store, it revalidates, and remembers refused sign-ins."""
         refusals = StoredRefusals(db) if db else None
-        self._revalidator = Revalidator(db, theme) if db else None
+        self.health = HostHealth()
+        self._db = db
         if theme.options.javascript and step.allow_javascript is None:
             step = replace(step, allow_javascript=True)
         self.options = options = step.applied_to(theme.options)
@@ -132,8 +129,7 @@ class Pages:
 
         # The browser and paging by a header need all headers, and the store keeps few.
         paging = self._theme.extraction.next_page or Selector()
-        needs_headers = self._must_render or paging.header
-        request = session.request if needs_headers else self.requester(session)
+        fetcher = self.fetcher(session, revalidates=not (self._must_render or paging.header))
         url: str | None = clue.url
         visited: set[str] = set()
         while url is not None and url not in visited:
@@ -141,7 +137,7 @@ class Pages:
                 raise PageFailed(f"The next page, {url}, is off the site. `domains` allows it")
             if not (clue.is_start and url == clue.url):
                 refuse_unsafe(session, url)
-            answer = await follow(url.partition("#")[0], request, is_in_scope)
+            answer = await fetcher.page(url.partition("#")[0], is_in_scope)
             if visited and is_past_the_end(paging, answer):
                 return
             visited |= {url, answer.url}
@@ -157,8 +153,10 @@ class Pages:
             yield shown
             url = shown.found.next_page and self.followed(shown.found.next_page)
 
-    def requester(self, session: Session) -> Hop:
-        return partial(self._revalidator.request, session) if self._revalidator else session.request
+    def fetcher(self, session: Session, *, revalidates: bool = True) -> Fetcher:
+        if self._db and revalidates:
+            return ThemeFetcher(self._db, self._theme, session, self.health)
+        return Fetcher(session, self.health)
 
     def followed(self, url: str) -> str:
         return followed(self.options, url)

@@ -1,90 +1,94 @@
-"""Hand out a crawl's clues, each once and the longest-waiting first, to one worker or several."""
+"""Give the crawl loop a theme's due clues, the longest-waiting first, and store what they yield."""
 
-from collections import deque
-from dataclasses import asdict
-from time import monotonic
+from collections import Counter
+from collections.abc import Sequence
 
-from marshal_crawl.model.themes.clues import Clue
-from marshal_crawl.model.themes.crawl_step import CrawlStep
-from marshal_crawl.model.themes.theme import Theme
+from marshal_crawl.crawl.loop import CrawlLoop
+from marshal_crawl.model.options import Options
+from marshal_crawl.model.themes.clues import Clue, ClueResult
+from marshal_crawl.model.themes.crawl_step import NO_LIMIT, CrawlStep
+from marshal_crawl.model.themes.records import ThemePage
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.clues import due_clues
+from marshal_crawl.store.themes.page_writer import PageWriter
 from marshal_crawl.store.workers import claims
-from marshal_crawl.themes.theme_file import packed_theme
-from marshal_crawl.workers.assignment import CRAWL, Assignment, can_travel
-from marshal_crawl.workers.member import POLL_SECONDS, Member
+from marshal_crawl.themes.tally import CrawlStats
+from marshal_crawl.workers.member import Member
 
-_AT_ONCE = 256
-
-
-class ClueQueue:
-    def __init__(self, db: Database, theme: str, crawl_id: int, width: int) -> None:
-        self._db = db
-        self._theme = theme
-        self._crawl_id = crawl_id
-        # With no limit, this starts below 0 and never gets there.
-        self._left = width
-        self._ahead: deque[Clue] = deque()
-        self._last: Clue | None = None
-        self._is_drained = False
-
-    def take(self, has_none: bool) -> Clue | None:
-        if self._left == 0:
-            return None
-        if not self._ahead and not self._is_drained:
-            self._ahead += due_clues(self._db, self._theme, self._crawl_id, self._last, _AT_ONCE)
-            self._is_drained = not self._ahead
-        if not self._ahead:
-            return None
-        self._left -= 1
-        self._last = self._ahead.popleft()
-        return self._last
-
-    def may_have_more(self) -> bool:
-        """No other process adds to it."""
-        return False
-
-    def look_again(self) -> None:
-        self._is_drained = False
+Result = ThemePage | tuple[Clue, ClueResult]
+_CLAIMED_AT_ONCE = 256
+# A clue keeps its place at its host while its pages are read or rendered.
+_CLUES_A_CONNECTION = 3
 
 
-def assignment_for(theme: Theme, step: CrawlStep, crawl_id: int) -> Assignment:
-    details = {"theme": packed_theme(theme), "step": asdict(step), "crawl": crawl_id}
-    work, options = f"theme {theme.name}", step.applied_to(theme.options)
-    return Assignment(CRAWL, work, work, options.workers, details, can_travel(options))
-
-
-class SharedQueue:
+class ClueQueue(CrawlLoop[Clue, Result]):
     """Each clue goes to one worker, and to another only if the first is given up."""
 
     def __init__(
-        self, db: Database, step: CrawlStep, crawl_id: int, member: Member, least: int
+        self,
+        db: Database,
+        step: CrawlStep,
+        options: Options,
+        writer: PageWriter,
+        tally: CrawlStats,
+        member: Member | None,
     ) -> None:
+        super().__init__(
+            options.connections_per_host * _CLUES_A_CONNECTION,
+            1 if step.idle else options.max_concurrent_connections,
+            has_many_hosts=member is None or claims.has_many_hosts(db, step.theme),
+        )
+        self.member = member
         self._db = db
         self._step = step
-        self._crawl_id = crawl_id
-        self._member = member
-        self._least = least
-        self._ahead: deque[Clue] = deque()
-        self._claim_at = 0.0
+        self._least_claimed = options.connections_per_host
+        self._writer = writer
+        self._tally = tally
+        self._taken = 0
+        self._last: Clue | None = None
+        self._is_drained = False
 
-    def take(self, has_none: bool) -> Clue | None:
-        """`has_none` says that all which it has handed out are ended and committed."""
-        if not self._ahead and monotonic() > self._claim_at:
-            step, member = self._step, self._member
-            most = member.batch_size(self._least)
-            self._ahead += claims.claim_clues(
-                self._db, step.theme, self._crawl_id, member.id, most, step.width, has_none=has_none
-            )
-            self._claim_at = 0 if self._ahead else monotonic() + POLL_SECONDS / 2
-        return self._ahead.popleft() if self._ahead else None
-
-    def look_again(self) -> None:
-        self._claim_at = 0
-
-    def may_have_more(self) -> bool:
+    @property
+    def is_finished(self) -> bool:
         """A follower stays until the leader ends the crawl: the others may find new clues."""
-        step, member = self._step, self._member
-        return member.id != member.leader_id or claims.has_open_clues(
-            self._db, step.theme, self._crawl_id, member.leader_id, step.width
+        step, member = self._step, self.member
+        if not (self.is_empty and self._is_drained):
+            return False
+        # The clues of a host that was given up stay open.
+        if member is None or self._tally.halt:
+            return True
+        return member.id == member.leader_id and not claims.has_open_clues(
+            self._db, step.theme, self._writer.crawl_id, member.leader_id, step.width
         )
+
+    def _claim(self) -> Sequence[Clue]:
+        db, step, member, crawl_id = self._db, self._step, self.member, self._writer.crawl_id
+        if member:
+            most = member.batch_size(self._least_claimed)
+            has_none = self.is_empty and not self._tally.halt
+            clues = claims.claim_clues(
+                db, step.theme, crawl_id, member.id, most, step.width, has_none=has_none
+            )
+        elif self._is_drained:
+            return ()
+        else:
+            left = _CLAIMED_AT_ONCE if step.width == NO_LIMIT else step.width - self._taken
+            clues = due_clues(db, step.theme, crawl_id, self._last, min(left, _CLAIMED_AT_ONCE))
+            self._taken += len(clues)
+            self._last = clues[-1] if clues else self._last
+        self._is_drained = not clues
+        return clues
+
+    async def _store(self, results: list[Result]) -> None:
+        pages = [result for result in results if isinstance(result, ThemePage)]
+        endings = [result for result in results if not isinstance(result, ThemePage)]
+
+        def write() -> Counter[str]:
+            counts = self._writer.write(pages, endings)
+            if self.member:
+                self.member.confirm(len(pages), self._tally.report(counts))
+            return counts
+
+        self._tally.outcome.add(await self._db.write(write))
+        # A theme may give clues to itself.
+        self._is_drained, self._claim_at = False, 0

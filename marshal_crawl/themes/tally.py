@@ -5,11 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from marshal_crawl.model.fetch_result import FetchResult, Problem
-from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.themes.clues import Clue, ClueResult, ClueState
-from marshal_crawl.model.urls import origin_of
 
 logger = logging.getLogger(__name__)
 _MOST_WARNINGS = 20
@@ -44,9 +41,8 @@ class ThemeOutcome(Outcome):
 class CrawlStats:
     def __init__(self, theme: str) -> None:
         self.outcome = ThemeOutcome(theme=theme)
-        # Why no further clue is to be started.
+        # Why the clues of some host were left waiting.
         self.halt: str | None = None
-        self._streaks: Counter[str] = Counter()
         self._warnings = 0
         self._shortfall: str | None = None
         self._failure: str | None = None
@@ -55,20 +51,6 @@ class CrawlStats:
         if reason not in self.outcome.skipped:
             logger.warning("%s: %s: %s.", self.outcome.theme, url, detail)
         self.outcome.skipped[reason] += count
-
-    def answered(self, url: str, failure: FetchResult | None = None) -> None:
-        if failure is None or not (failure.is_host_failure or failure.problem is Problem.LONG_WAIT):
-            if self._streaks:
-                del self._streaks[origin_of(url).server]
-            return
-        server = origin_of(url).server
-        self._streaks[server] += 1
-        if failure.problem is Problem.LONG_WAIT:
-            self.halt = f"{failure.error}."
-        elif self._streaks[server] >= limits().host_failures:
-            self.halt = (
-                limit_exceeded("host_failures", f"{server} failed too many times in a row") + "."
-            )
 
     def ended(self, clue: Clue, ending: ClueResult) -> None:
         if ending.state is ClueState.EXTRACTED and ending.error is None:

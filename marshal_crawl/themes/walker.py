@@ -1,10 +1,13 @@
 """Crawl one clue: from its pages to records, further clues and its new state."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from marshal_crawl.model.fetch_result import Problem
+from marshal_crawl.crawl.pace import Pace
+from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.limits import limit_exceeded, limits
+from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.clues import Clue, ClueResult, ClueState, has_caught_up
 from marshal_crawl.model.themes.crawl_step import NO_LIMIT, CrawlStep
 from marshal_crawl.model.themes.records import (
@@ -20,15 +23,17 @@ from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.clues import known_marks
 from marshal_crawl.themes.attachments import attach_files
-from marshal_crawl.themes.batch import Batch
 from marshal_crawl.themes.extracted_page import ExtractedPage, PageFailed
-from marshal_crawl.themes.pace import Pace
 from marshal_crawl.themes.pages import Pages, is_short_enough, keys_for
+from marshal_crawl.themes.queue import ClueQueue
 from marshal_crawl.themes.tally import CrawlStats
+
+# Takes a page's answer, its URL and its records, and returns the records to store.
+RecordEditor = Callable[[FetchResult | None, str, list[Row]], Awaitable[list[Row]]]
 
 
 class Pagination:
-    """For one walk of one list."""
+    """Decide where one walk of one list ends."""
 
     def __init__(self, db: Database, theme: Theme, step: CrawlStep, clue: Clue) -> None:
         self._db = db
@@ -78,16 +83,27 @@ class ClueWalker:
     theme: Theme
     step: CrawlStep
     pages: Pages
-    batch: Batch
+    queue: ClueQueue
     tally: CrawlStats
     pace: Pace
+    edit_records: RecordEditor | None
 
     @property
     def has_enough(self) -> bool:
         most = self.theme.options.max_pages
         return most is not None and self.tally.outcome.pages >= most
 
-    async def walk(self, clue: Clue) -> None:
+    async def visit(self, clue: Clue) -> None:
+        """Walk a clue, unless its host has been given up: then it stays due."""
+        try:
+            if not self.pages.health.given_up(clue.url):
+                await self._walk(clue)
+            if trouble := self.pages.health.given_up(clue.url):
+                self.tally.halt = f"{trouble.error}."
+        finally:
+            self.queue.queues.leave(clue)
+
+    async def _walk(self, clue: Clue) -> None:
         """A walk that is cut off leaves its clue due, to start again from its first page."""
         pagination = self.theme.extraction.paging and Pagination(
             self.db, self.theme, self.step, clue
@@ -96,7 +112,6 @@ class ClueWalker:
         try:
             async with aclosing(self.pages.of(clue)) as pages:
                 async for shown in pages:
-                    self.tally.answered(clue.url)
                     page, ending = await self._read(clue, number, shown)
                     if self.has_enough:
                         return
@@ -105,7 +120,8 @@ class ClueWalker:
                         break
                     if ending is None and pagination:
                         ending = pagination.ending_after(page, shown)
-                    self.batch.add_page(page)
+                    self.queue.keep(page)
+                    self.tally.outcome.pages += page.fits
                     left_out += shown.found.left_out
                     if ending or not pagination:
                         break
@@ -118,7 +134,8 @@ class ClueWalker:
                 # Before the next await, so that the last page and the state commit together.
                 self._end(clue, ending)
         except PageFailed as error:
-            self.tally.answered(clue.url, error.answer)
+            if error.answer and not number and self.pages.options.retries:
+                self.queue.put_off_if_busy(clue, error.answer)
             # Giving up on a later page would leave a gap behind it.
             may_pass = error.may_pass or number > 0
             is_shortfall = may_pass or (error.answer and error.answer.problem) is Problem.LIMIT
@@ -130,7 +147,7 @@ class ClueWalker:
         await self.pace.after_page()
 
     def _end(self, clue: Clue, ending: ClueResult) -> None:
-        self.batch.add_ending(clue, ending)
+        self.queue.keep((clue, ending))
         self.tally.ended(clue, ending)
 
     async def _read(
@@ -147,6 +164,8 @@ class ClueWalker:
             )
         if shown.error:
             return page, _themes_fault(_on(number, shown.error))
+        if self.edit_records:
+            found.records = await self.edit_records(shown.answer, shown.url, found.records)
         try:
             identity = page_identity(shown.url, number, shown.by_click)
             records = keyed(self.theme, found.records, identity)
@@ -155,9 +174,8 @@ class ClueWalker:
         answers = [shown.answer] if shown.answer else []
         if files := [f for f in self.theme.extraction.fields if f.type is FieldType.FILE]:
             records = {key: dict(record) for key, record in records.items()}
-            session = self.pages.session_for(clue.home)
-            request = self.pages.requester(session)
-            answers += await attach_files(session, request, files, records.values(), self._on_file)
+            fetcher = self.pages.fetcher(self.pages.session_for(clue.home))
+            answers += await attach_files(fetcher, files, records.values(), self._on_file)
         page.answers = keys_for(self.theme, answers)
         page.fits, page.records, page.clues = True, records, self._clues(clue, shown)
         self._note_losses(shown)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.support.commands import wait_until
-from tests.support.site import Reply, html
+from tests.support.site import Reply, html, in_turn
 
 COLUMNS = "Url,Title,Depth,ParentUrl,TitlePath,StatusCode,MD5"
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -103,7 +103,7 @@ def test_a_full_disk_fails_with_the_reason_and_resumes(serve, product):
 
 def test_a_dead_host_stops_the_run_and_its_failed_pages_are_asked_again(serve, product):
     leaves = [f"/{n}" for n in range(30)]
-    site = serve({"/": html("", *leaves), "*": None})
+    site = serve({"/": in_turn(html("", *leaves), None), "*": None})
     arguments = (site.url() + ";retries=0", "--columns", "Url,Error")
     limit = {"MARSHAL_LIMIT_HOST_FAILURES": "10"}
     assert "too often in a row" in product.harvest(*arguments, env=limit, status=3).stderr
@@ -111,7 +111,8 @@ def test_a_dead_host_stops_the_run_and_its_failed_pages_are_asked_again(serve, p
     rows = product.harvest(*arguments, env=limit).by_path()
     assert list(rows) == ["/", *leaves, "/below"]
     assert not any(row["Error"] for row in rows.values())
-    assert site.count("/") == 1
+    # The second request was to see whether the host still served anything.
+    assert site.count("/") == 2
 
 
 @pytest.mark.parametrize(

@@ -45,11 +45,16 @@ class HarvestStep(Step):
         return replace(self._job, options=with_cookies_in(folder, self._job.options))
 
     async def run(self, round: Round) -> Report:
-        job = _paced(self.job_in(round.folder), round.thread.idle)
+        job, idle = self.job_in(round.folder), round.thread.idle
+        if idle:
+            options = job.options
+            paced = replace(options, max_concurrent_connections=1, delay=options.delay or 0)
+            job = replace(job, options=paced)
         with open_output(round.path(self._to), job.columns) if self._to else nullcontext() as out:
             harvest = Harvest(job, round.db, round.runner.network)
             waits = job.options.timeout + (job.options.delay or 0) / 1000 + limits().wait_seconds
-            round.watchdog.watch(lambda: _progress(harvest), waits)
+            harvest.pace.idle = idle
+            round.watchdog.watch(lambda: _progress(harvest), waits + max(idle or [0]))
             sink, commit = (out.sink, out.commit) if out else (None, None)
             outcome = await round.runner.harvest(harvest, sink, commit)
         outcome.raise_if_failed()
@@ -79,10 +84,3 @@ def _shown(text: str) -> str:
     return ";".join(
         [url, *(f"{name}={MASK if fold(name) in _SECRETS else v}" for name, v in options)]
     )
-
-
-def _paced(job: Job, idle: tuple[float, float] | None) -> Job:
-    if idle is None:
-        return job
-    delay = max(sum(idle) / 2 * 1000, job.options.delay or 0)
-    return replace(job, options=replace(job.options, max_concurrent_connections=1, delay=delay))

@@ -19,7 +19,10 @@ from marshal_crawl.store.themes.holds import standing_of
 from marshal_crawl.store.themes.staging import Walk, stage_pages, stage_walks
 from marshal_crawl.store.themes.versions import FoundClue, PageRow, add_found_clues, put_in_force
 
-_KEPT = ("etag", "last-modified", "content-type", "content-disposition", "content-location")
+KEPT_HEADERS = (
+    *("etag", "last-modified", "date"),
+    *("content-type", "content-disposition", "content-location"),
+)
 
 
 def save_answers(
@@ -34,7 +37,7 @@ def save_answers(
 
 def _headers(answer: FetchResult) -> str:
     headers = masked_headers(answer.headers, has_credentials=True)
-    return orjson.dumps([header for header in headers if header[0].lower() in _KEPT]).decode()
+    return orjson.dumps([each for each in headers if each[0].lower() in KEPT_HEADERS]).decode()
 
 
 def stored_headers(db: Database, key: int) -> tuple[list[Header], bytes] | None:
@@ -50,7 +53,7 @@ class PageWriter:
     def __init__(self, db: Database, theme: Theme, crawl_id: int, renews_clues: bool) -> None:
         self._db = db
         self._theme = theme
-        self._crawl_id = crawl_id
+        self.crawl_id = crawl_id
         self._renews_clues = renews_clues
         self._stages = standing_of(db, theme.name).has_baseline
 
@@ -66,13 +69,13 @@ class PageWriter:
             if self._stages:
                 stage_pages(db, rows)
             else:
-                counts = put_in_force(db, name, self._crawl_id, rows)
+                counts = put_in_force(db, name, self.crawl_id, rows)
             # This very crawl goes on to the clues that a theme gives to itself.
             own = (clue for page in pages for clue in self._clues(page, own=True))
             counts["clues"] += add_found_clues(db, own)
             if self._theme.extraction.paging:
                 self._write_marks(pages)
-            end_clues(db, self._crawl_id, endings)
+            end_clues(db, self.crawl_id, endings)
         return counts
 
     def _rows(self, pages: Sequence[ThemePage]) -> list[PageRow]:
@@ -91,7 +94,7 @@ class PageWriter:
             assert digest is not None
             page_key = key_of(f"{page.clue.id} {page.number} {page.url} {digest!r}")
             place = (page_key, page.clue.id, page.number, page.url, page.real_url)
-            fetch = (int(page.fits), page.fetched_at, self._crawl_id)
+            fetch = (int(page.fits), page.fetched_at, self.crawl_id)
             as_json = orjson.dumps(page.records, stored_file, orjson.OPT_PASSTHROUGH_DATACLASS)
             found = (self._clues(page, own=False), orjson.loads(as_json))
             rows.append(PageRow(*place, digest, page.encoding, *fetch, *found))
@@ -116,9 +119,7 @@ class PageWriter:
         begun = [(page.clue, Finding.OPEN, None, 0) for page in pages if page.number == 0]
         ended = [(c, finding_of(c, e, is_list), e.cut_at, e.left_out) for c, e in endings]
         return [
-            Walk(
-                clue.id, self._crawl_id, finding.value, cut, left_out, clue.failures, clue.renewals
-            )
+            Walk(clue.id, self.crawl_id, finding.value, cut, left_out, clue.failures, clue.renewals)
             for clue, finding, cut, left_out in (*begun, *ended)
         ]
 

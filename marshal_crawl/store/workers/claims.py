@@ -2,6 +2,7 @@
 
 from marshal_crawl.model.page import QueuedUrl
 from marshal_crawl.model.themes.clues import Clue
+from marshal_crawl.model.urls import origin_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.visits import WAITING
 from marshal_crawl.store.themes.clues import CLUE_COLUMNS
@@ -70,3 +71,10 @@ def has_open_clues(db: Database, theme: str, crawl_id: int, leader_id: int, widt
     sql = """SELECT 1 FROM clue WHERE theme = ? AND waiting_since IS NOT NULL
         AND coalesce(crawl_id, 0) <> ? AND coalesce(worker_id, 0) >= ? LIMIT 1"""
     return db.scalar(sql, (theme, crawl_id, leader_id if is_full else 0)) is not None
+
+
+def has_many_hosts(db: Database, theme: str) -> bool:
+    """Tell whether a theme's due clues are on more than one host."""
+    sql = "SELECT min(url), max(url) FROM clue WHERE theme = ? AND waiting_since IS NOT NULL"
+    [(first, last)] = db.query(sql, (theme,))
+    return first is not None and origin_of(first) != origin_of(last)

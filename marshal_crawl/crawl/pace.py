@@ -1,4 +1,4 @@
-"""A crawl's own waits, and telling them from being stuck."""
+"""Pause between pages for a random idle time, and tell a crawl's own waits from being stuck."""
 
 import asyncio
 import random
@@ -6,16 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from marshal_crawl.model.options import Options
-from marshal_crawl.model.themes.crawl_step import CrawlStep
-
 
 class Pace:
-    def __init__(self, step: CrawlStep, options: Options) -> None:
-        self._idle = step.idle
-        scrolling = step.scroll_more_pages / step.scroll_window_ratio
-        loading = options.timeout * (options.retries + 1) + (options.delay or 0) / 1000
-        self._allowance = loading + step.lazy_cycle + scrolling
+    def __init__(self, idle: tuple[float, float] | None = None, allowance: float = 0) -> None:
+        """`idle` is the least and the most pause, and `allowance` what one page may take."""
+        self.idle = idle
+        self._allowance = allowance
         self._moved_at = monotonic()
         self._waits = 0
 
@@ -37,6 +33,6 @@ class Pace:
 
     async def after_page(self) -> None:
         self.moved()
-        if self._idle:
+        if self.idle:
             with self.waiting():
-                await asyncio.sleep(random.uniform(*self._idle))
+                await asyncio.sleep(random.uniform(*self.idle))
