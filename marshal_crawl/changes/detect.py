@@ -1,8 +1,9 @@
-"""Comparing a run's final visits with their baselines, in the transaction that publishes them."""
+"""Compare a run's final visits with their baselines, in the transaction that publishes them."""
 
 from collections.abc import Sequence
 
 from marshal_crawl.changes.compare import has_changed
+from marshal_crawl.model.fetch_result import GONE_STATUSES
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.page import Skip
 from marshal_crawl.store.db.database import Database
@@ -16,13 +17,11 @@ from marshal_crawl.store.pages.baselines import (
 from marshal_crawl.store.pages.changes import Found, Kind, log_changes
 from marshal_crawl.store.pages.reached import note_reached
 from marshal_crawl.store.pages.runs import Run
-from marshal_crawl.store.pages.visits import Visit, Visits
-
-GONE_STATUSES = (404, 410)
-_VISITS_AT_ONCE = 500
+from marshal_crawl.store.pages.visits import Visit
 
 
 def track_changes(db: Database, job: Job, run: Run, visits: Sequence[Visit]) -> None:
+    """Log how the good visits differ from their baselines, and make them the new ones."""
     good = [visit for visit in visits if visit.good]
     if not good:
         return
@@ -46,15 +45,11 @@ def track_changes(db: Database, job: Job, run: Run, visits: Sequence[Visit]) -> 
     )
 
 
-def track_passed_over(db: Database, job: Job, run: Run) -> None:
-    """A page that no store rule wants has no row. Still it leads to others, and may be a 404."""
-    visits, rank = Visits(db, run.id), 0
-    while settled := visits.settled(rank, _VISITS_AT_ONCE):
-        rank += len(settled)
-        unwanted = [visit for visit in settled if visit.skip == Skip.STORE_RULES and visit.good]
-        with db.transaction():
-            note_reached(db, run, [visit.id for visit in unwanted])
-            track_changes(db, job, run, [v for v in unwanted if v.status in GONE_STATUSES])
+def track_passed_over(db: Database, job: Job, run: Run, visits: Sequence[Visit]) -> None:
+    """Note the pages that no store rule wants: they lead to others, and may be a 404."""
+    unwanted = [visit for visit in visits if visit.skip == Skip.STORE_RULES and visit.good]
+    note_reached(db, run, [visit.id for visit in unwanted])
+    track_changes(db, job, run, [visit for visit in unwanted if visit.status in GONE_STATUSES])
 
 
 def _change(db: Database, job: Job, old: Baseline | None, visit: Visit) -> Found | None:

@@ -1,10 +1,8 @@
-"""When a page's absence from a walk proves that it is gone."""
+"""Find the pages whose absence from a walk shows them to be gone, and log that."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
-from marshal_crawl.model.outcome import Outcome, State
-from marshal_crawl.model.page import Skip
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.counters import next_serial
 from marshal_crawl.store.db.database import Database
@@ -15,12 +13,8 @@ from marshal_crawl.store.pages.reached import Absent
 from marshal_crawl.store.pages.runs import Run
 
 
-def missed_pages(db: Database, run: Run, state: State, outcome: Outcome) -> list[Absent]:
-    """The pages of this harvest's earlier runs that a complete walk would have had to meet."""
-    is_complete = state is State.DONE and not outcome.skipped[Skip.MAX_PAGES]
-    if not is_complete or reached.is_first_run(db, run) or reached.has_failures(db, run):
-        return []
-    absent = reached.absent_pages(db, run)
+def missed_pages(db: Database, run: Run, absent: Sequence[Absent]) -> list[Absent]:
+    """Return those of the absent pages that the walk would have had to meet."""
     if not absent:
         return []
     children = defaultdict[int, list[int]](list)
@@ -36,7 +30,7 @@ def missed_pages(db: Database, run: Run, state: State, outcome: Outcome) -> list
 
 
 def branches(pages: Sequence[Absent]) -> dict[str, list[Absent]]:
-    """The pages by their nearest ancestor that is not among them, each after its parent."""
+    """Group the pages by their nearest ancestor that is not among them, each after its parent."""
     children = defaultdict[str, list[Absent]](list)
     for page in pages:
         children[page.parent_url or ""].append(page)

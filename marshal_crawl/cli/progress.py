@@ -4,6 +4,7 @@ import asyncio
 import sys
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 from marshal_crawl.export.outputs import open_output
 from marshal_crawl.export.tables import write_all
@@ -35,7 +36,8 @@ def harvest_with_progress(job: Job, store: str | None, target: str | None) -> Ou
                     # It has shown that the file can be written, but not with which columns.
                     output.discard()
                     return await runner.harvest(harvest, None, partial(_export, harvest, target))
-                return await runner.harvest(harvest, output.sink, output.commit)
+                commit = partial(output.commit_for, harvest.outcome)
+                return await runner.harvest(harvest, output.sink, commit)
             finally:
                 if bar:
                     bar.cancel()
@@ -48,6 +50,8 @@ def harvest_with_progress(job: Job, store: str | None, target: str | None) -> Ou
 
 
 def _export(harvest: Harvest, target: str) -> None:
+    if not harvest.outcome.may_write(Path(target).expanduser()):
+        return
     selection = harvest.selection()
     write_all(open_output(target, selection.columns), read_rows(harvest.db, selection))
 

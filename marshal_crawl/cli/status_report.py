@@ -1,8 +1,10 @@
 """Print what `status` shows: harvests, threads, clues and workers."""
 
 from marshal_crawl.cli.terminal import print_table, printable
+from marshal_crawl.model.outcome import State
 from marshal_crawl.model.times import local_iso
 from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.holds import held_runs
 from marshal_crawl.store.pages.runs import present_state, recent_runs
 from marshal_crawl.store.schedule.notices import first_waiting, waiting_counts
 from marshal_crawl.store.schedule.rounds import StoredRound, steps_of
@@ -11,7 +13,7 @@ from marshal_crawl.store.themes.holds import all_holds
 from marshal_crawl.store.threads import StoredThread, all_threads, has_scheduler, present_round
 from marshal_crawl.store.workers.workers import STANDBY, living_workers
 
-_CLUE_STATES = ("start", "extracted", "unknownschema", "failed")
+_CLUE_STATES = ("start", "extracted", "unknownschema", "failed", "gone")
 _ERRORS_SHOWN = 3
 
 
@@ -35,9 +37,11 @@ def print_runs(db: Database, count: int) -> None:
             for run in runs
         ),
     )
-    for run in runs:
-        if run.outcome.message:
-            print(f"Run {run.id}: {printable(run.outcome.message)}")
+    held = {run.id: run for run in held_runs(db)}
+    for run in ({run.id: run for run in runs} | held).values():
+        is_over = run.outcome.state is State.HELD and run.id not in held
+        if message := "It was held, until a later round." if is_over else run.outcome.message:
+            print(f"Run {run.id}: {printable(message)}")
 
 
 def print_threads(db: Database) -> None:

@@ -9,13 +9,13 @@ from typing import Any
 from marshal_crawl.cli.terminal import printable
 from marshal_crawl.errors import BadInput, NotStored, RunFailed
 from marshal_crawl.export.outputs import StandardOutput
+from marshal_crawl.model.outcome import counted
 from marshal_crawl.model.themes.clues import Clue
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.model.urls import origin_text
 from marshal_crawl.runner import run
 from marshal_crawl.store.db.connect import locate_store, open_store
 from marshal_crawl.store.themes.clues import first_clue
-from marshal_crawl.themes.accept import counted
 from marshal_crawl.themes.clue_urls import clue_url
 from marshal_crawl.themes.loader import load_step
 from marshal_crawl.themes.preview import preview

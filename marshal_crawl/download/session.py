@@ -16,7 +16,7 @@ from marshal_crawl.download.network import Network
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.sender import RequestSender
 from marshal_crawl.model.accounts import Refusals, account_of
-from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure, without_challenge
 from marshal_crawl.model.limits import KB, MB, limit_exceeded, limits
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.rules import Rules
@@ -101,11 +101,10 @@ class Session:
         exchange = self._exchange(url, max_bytes or self.options.max_page_size * KB, body)
         if self._keeper and self.site.includes(url):
             if body is None:
-                return await self._keeper.fetch(
-                    partial(self._sender.send, exchange, delay, headers)
-                )
+                send = partial(self._sender.send, exchange, delay, headers)
+                return without_challenge(await self._keeper.fetch(send))
             await self._keeper.ensure()
-        return await self._sender.send(exchange, delay, headers)
+        return without_challenge(await self._sender.send(exchange, delay, headers))
 
     def is_unsafe(self, url: str) -> bool:
         """Whether asking for it with our credentials may sign out, delete or unsubscribe."""

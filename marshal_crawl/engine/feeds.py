@@ -31,7 +31,8 @@ class WholeFileStorage(FileFeedStorage):
     def store(self, file: IO[bytes]) -> None:
         assert self._file
         try:
-            self._file.commit()
+            if self._spider.outcome.may_write(Path(self.path)):
+                self._file.commit()
         except OutputError as error:
             self._spider.outcome.fail(error)
 

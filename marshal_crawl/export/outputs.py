@@ -10,6 +10,7 @@ from typing import IO, Self
 from marshal_crawl.errors import BadInput, needing_extra
 from marshal_crawl.export import formats
 from marshal_crawl.export.whole_file import WholeFile, writing
+from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.tables import Column, Row
 
 MakeFormat = Callable[[IO[bytes], Sequence[Column]], formats.Format]
@@ -17,6 +18,8 @@ MakeFormat = Callable[[IO[bytes], Sequence[Column]], formats.Format]
 
 class Output(ABC):
     """Takes rows. Leaving the `with` block before `commit` keeps what was there before."""
+
+    path: Path | None = None
 
     @abstractmethod
     def write(self, rows: Iterable[Row]) -> None: ...
@@ -26,6 +29,11 @@ class Output(ABC):
 
     @abstractmethod
     def discard(self) -> None: ...
+
+    def commit_for(self, outcome: Outcome) -> None:
+        """Put the rows in place, if a run that ended so may."""
+        if outcome.may_write(self.path):
+            self.commit()
 
     async def sink(self, rows: Iterable[Row]) -> None:
         self.write(rows)
@@ -39,7 +47,7 @@ class Output(ABC):
 
 class FileOutput(Output):
     def __init__(self, path: Path, make_format: MakeFormat, columns: Sequence[Column]) -> None:
-        self._path = path
+        self.path = self._path = path
         self._file = WholeFile(path)
         self._format = make_format(self._file.stream, columns)
 

@@ -67,8 +67,9 @@ class Assets:
 
     async def _fetch(self, key: int, url: str) -> None:
         answer = await self._download(url) if url.startswith(WEB_SCHEMES) else _inline(url)
-        if answer.problem in (Problem.LIMIT, Problem.LONG_WAIT):
-            self.shortfall = f"{url[:200]}: {answer.error}"
+        is_left_out = answer.problem in (Problem.ROBOTS, Problem.NOT_FOLLOWED, Problem.REFUSED)
+        if url.startswith(WEB_SCHEMES) and not (answer.is_good or is_left_out):
+            self.shortfall = f"{url[:200]}: {answer.cause}"
         self._unstored[key] = answer
         del self._fetching[key]
         self._keep(Asset(url, answer))

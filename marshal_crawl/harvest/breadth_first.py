@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from marshal_crawl.changes.detect import track_changes
+from marshal_crawl.harvest.judge import LastGood
+from marshal_crawl.harvest.publish import publish_pages
 from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.harvest.scope import (
     advice_on,
@@ -24,7 +25,7 @@ from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import Skip
 from marshal_crawl.model.urls import key_of, without_query
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages import latest, runs
+from marshal_crawl.store.pages import holds, runs
 from marshal_crawl.store.pages.visits import FETCHED, Label, Trail, Visit, Visits
 
 _VISITS_AT_ONCE = 500
@@ -45,7 +46,10 @@ class BreadthFirstOrder:
         # Fetched, and then not wanted.
         self.passed_over = 0
         self.start: Visit | None = None
-        self.shortfall: str | None = None
+        self._shortfall: str | None = None
+        self._incomplete = 0
+        self._last_good = LastGood(db, run)
+        self._stand_ins: list[tuple[int, str | None, int]] = []
         self.seen = RecentSet[str](120_000)
         self._sitemaps: dict[str, list[str]] = {}
         self._bodies = RecentSet[str](20_000)
@@ -59,6 +63,13 @@ class BreadthFirstOrder:
     def is_finished(self) -> bool:
         return self.labelled == self.discovered
 
+    @property
+    def shortfall(self) -> str | None:
+        """What the rows lack, if anything."""
+        if self._incomplete < 2:
+            return self._shortfall
+        return f"{self._shortfall}. In all, {self._incomplete:,} pages are missing or incomplete"
+
     def begin(self) -> None:
         url = self._job.first_url
         self.seen.add(url)
@@ -67,7 +78,7 @@ class BreadthFirstOrder:
 
     def add_sitemaps(self, listing: SitemapListing) -> None:
         """Their pages come after the start page's own links, and at the same depth."""
-        self._sitemaps, self.shortfall = listing.pages, listing.shortfall
+        self._sitemaps, self._shortfall = listing.pages, listing.shortfall
 
     def advance(self) -> bool:
         """Label what can be labelled, or some of it. Returns whether there may be more."""
@@ -84,7 +95,9 @@ class BreadthFirstOrder:
                 break
             self.labelled += 1
             if self._settle(visit, lists):
-                rows.append(visit)
+                # What fails the run is no answer of the site's.
+                has_failed = visit.depth == 1 and self._job.page is None and not visit.is_success
+                rows.append(visit._replace(good=0) if has_failed else visit)
         self._save(rows)
         reached_new_labels = self.labelled >= discovered_before
         return not self.is_finished and (reached_new_labels or len(settled) == _VISITS_AT_ONCE)
@@ -109,16 +122,15 @@ class BreadthFirstOrder:
             for trap in self._traps:
                 visits.skip(trap, Skip.TRAP)
             rest = Counter(dict(visits.skip_rest(first_left, Skip.MAX_PAGES) if is_full else ()))
-            # Documents keep no body, so they must not displace pages that have one.
-            if self._job.recipe is None:
-                track_changes(db, self._job, self._run, rows)
-                latest.publish(db, self._job, rows)
+            holds.set_stand_ins(db, self._stand_ins)
+            if not self._run.is_recrawl:
+                publish_pages(db, self._job, self._run, rows)
             counted = replace(outcome, skipped=outcome.skipped + rest)
             runs.save_progress(db, counted, self.labelled, self.discovered)
             return rest
 
         outcome.skipped.update(db.retry_transaction(write))
-        self._labels, self._trails, self._traps = [], [], []
+        self._labels, self._trails, self._traps, self._stand_ins = [], [], [], []
         # Only now can the store answer for all that the set forgets.
         self.seen.trim()
 
@@ -129,18 +141,23 @@ class BreadthFirstOrder:
         skip = visit.skip
         if visit.state != FETCHED:
             self.left_out_ahead -= 1
+        elif good := self._stand_in_for(visit):
+            skip = good.skip
+            self._stand_ins.append((good.id, skip, visit.id))
+            if self._job.follows_links:
+                self._label_links(visit._replace(title=good.title), self._visits.links_of(good))
         elif self._job.follows_links and (links := self._visits.links_of(visit, lists)):
             if self._is_trap(visit, links) or self._is_one_copy_too_many(visit, links):
                 skip = Skip.TRAP.value
                 self._traps.append(visit)
             else:
                 self._label_links(visit, links)
-        if visit.depth == 1 and 200 <= (visit.status or 0) < 300:
+        if visit.depth == 1 and visit.is_success:
             for sitemap, pages in self._sitemaps.items():
                 self._label_links(visit._replace(url=sitemap), pages)
                 self._sitemaps[sitemap] = []
-        if visit.incomplete and visit.state == FETCHED and not self.shortfall:
-            self.shortfall = f"{visit.url}: {visit.error}"
+        if visit.error and visit.state == FETCHED:
+            self._note_error(visit)
         if skip:
             self._outcome.skipped[skip] += 1
             self.passed_over += visit.state == FETCHED and visit.response_id is not None
@@ -148,6 +165,21 @@ class BreadthFirstOrder:
         self._outcome.pages += 1
         self._outcome.errors += visit.error is not None
         return True
+
+    def _stand_in_for(self, visit: Visit) -> Visit | None:
+        """Return the last good visit of a page that failed, unless that fails the whole run."""
+        if visit.good or not visit.incomplete or not self._run.is_recrawl:
+            return None
+        is_start = visit.depth == 1 and self._job.page is None
+        return None if is_start else self._last_good.stand_in_for(visit)
+
+    def _note_error(self, visit: Visit) -> None:
+        note = f"{visit.url}: {visit.error}"
+        if visit.incomplete:
+            self._incomplete += 1
+            self._shortfall = self._shortfall or note
+        elif visit.is_success:
+            self._outcome.advice.setdefault("remark", f"{note.rstrip('.')}.")
 
     def _is_trap(self, visit: Visit, links: Sequence[str]) -> bool:
         if visit.md5 is None or visit.final_url is None:
@@ -178,7 +210,7 @@ class BreadthFirstOrder:
         self._nested_copies += 1
         if self._nested_copies == limits().nested_copies + 1:
             cause = f"Relative links lead to ever longer paths, such as {visit.url}"
-            self.shortfall = limit_exceeded("nested_copies", cause)
+            self._shortfall = limit_exceeded("nested_copies", cause)
         return self._nested_copies > limits().nested_copies
 
     def _label_links(self, parent: Visit, links: Sequence[str]) -> None:
@@ -207,11 +239,11 @@ class BreadthFirstOrder:
             self._variants[hash(path)] += 1
             if self._variants[hash(path)] > limits().query_variants:
                 label = label._replace(skip=Skip.QUERY_VARIANTS)
-                self.shortfall = limit_exceeded(
+                self._shortfall = limit_exceeded(
                     "query_variants", f"{path} has too many query variants"
                 )
         elif label.skip is Skip.URL_LENGTH:
-            self.shortfall = limit_exceeded("url_bytes", "A link's URL is too long")
+            self._shortfall = limit_exceeded("url_bytes", "A link's URL is too long")
         elif label.skip and (advice := advice_on(self._job, label.url, label.skip)):
             self._outcome.advice.setdefault(label.skip, advice)
         self._labels.append(label)

@@ -1,4 +1,4 @@
-"""Finish a run: verify that the pages which it missed are gone, and tidy the history."""
+"""Ask the site whether the pages that a walk has missed are really gone."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable
@@ -6,24 +6,18 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from marshal_crawl.changes.compare import ReadableVersion, wording
-from marshal_crawl.changes.detect import GONE_STATUSES, track_passed_over
-from marshal_crawl.changes.gone import branches, declare_gone, missed_pages
+from marshal_crawl.changes.gone import branches
 from marshal_crawl.download.session import Session
 from marshal_crawl.harvest.fetcher import Revalidator
 from marshal_crawl.harvest.page_item import finish_links, read_page
-from marshal_crawl.model.fetch_result import FetchResult
-from marshal_crawl.model.job import Job
-from marshal_crawl.model.outcome import Outcome, State
-from marshal_crawl.model.page import Page, QueuedUrl, Skip
+from marshal_crawl.model.fetch_result import GONE_STATUSES, FetchResult
+from marshal_crawl.model.page import Page, QueuedUrl
 from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import key_of, without_query
 from marshal_crawl.store.db.counters import next_serial
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.packing import count_superseded, pack_superseded
 from marshal_crawl.store.pages import reached
 from marshal_crawl.store.pages.baselines import versions
-from marshal_crawl.store.pages.changes import adopt_from_queries
-from marshal_crawl.store.pages.expiry import expire_bookkeeping
 from marshal_crawl.store.pages.reached import Absent, Hub
 from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.store.pages.visits import Visits, read_links
@@ -31,25 +25,37 @@ from marshal_crawl.store.pages.visits import Visits, read_links
 T = TypeVar("T")
 # It may link to a sign-in and an imprint.
 _MOST_TITLES_BELOW_A_NOTICE = 3
-_NOTICE = (
-    "{} seems to have shown a notice, such as a maintenance page, in place of its links. "
-    "The pages below it keep their rows."
-)
-# Packing begins with a look at the whole latest state, which a small query should not wait for.
-_WORTH_A_QUERYS_TIME = 1000
 
 
 class GoneVerifier:
-    """Each method takes pages that the walk has missed."""
+    """Sorts out the pages that a walk has missed. Make it before the run fetches anything."""
 
     def __init__(self, db: Database, run: Run, session: Session) -> None:
         self._db = db
         self._run = run
         self._session = session
         self._revalidator = Revalidator(db, run, session)
+        self._resumed_at = next_serial(db) if run.discovered else None
 
-    async def behind_notices(self, missed: list[Absent]) -> dict[str, list[Absent]]:
-        """By the URL that led to them, and showed a maintenance page or the like instead."""
+    async def sort_out(
+        self, missed: list[Absent], sitemaps: Collection[str], is_complete: bool
+    ) -> tuple[list[Absent], dict[str, list[Absent]]]:
+        """Return the pages that are gone, and those that lie behind each notice."""
+        if not missed:
+            return [], {}
+        notices = await self._behind_notices(missed)
+        missed = _without(missed, chain(*notices.values()))
+        if not is_complete:
+            # What could not be read may have gained the link, so only a 404 or 410 is proof.
+            return _without(missed, await self._those(self._is_there, missed)), notices
+        if self._session.options.sitemaps:
+            missed = _without(missed, await self._unlisted(missed, sitemaps))
+        if self._resumed_at is not None:
+            missed = _without(missed, await self._moved(missed, self._resumed_at))
+        return missed, notices
+
+    async def _behind_notices(self, missed: list[Absent]) -> dict[str, list[Absent]]:
+        """Return them by the URL that led to them, and showed a maintenance page instead."""
         below = branches(missed)
         hubs = reached.hubs(self._db, self._run, list(below))
 
@@ -65,15 +71,15 @@ class GoneVerifier:
 
         return {url: below[url] for url in await self._those(is_notice, hubs)}
 
-    async def unlisted(self, missed: list[Absent], sitemaps: Collection[str]) -> list[Absent]:
-        """Those that are still there, of a sitemap that was not read this time."""
+    async def _unlisted(self, missed: list[Absent], sitemaps: Collection[str]) -> list[Absent]:
+        """Return those that are still there, of a sitemap that was not read this time."""
         below = branches(missed)
         walked = Visits(self._db, self._run.id).known(list(map(key_of, below)), labelled_only=True)
         lost = [url for url in below if url not in sitemaps and key_of(url) not in walked]
         return await self._those(self._is_there, [page for url in lost for page in below[url]])
 
-    async def moved(self, missed: list[Absent], resumed_at: int) -> list[Absent]:
-        """While a run was interrupted, a link may have moved to a page that it had read."""
+    async def _moved(self, missed: list[Absent], resumed_at: int) -> list[Absent]:
+        """Return those whose link may have moved to a page read before an interruption."""
 
         async def may_lead_further(page: reached.Fetched) -> bool:
             now = await self._read(page.url)
@@ -88,7 +94,7 @@ class GoneVerifier:
         return alive if leading else []
 
     async def _hides(self, url: str, hub: Hub, page: Absent) -> bool:
-        """A notice is known by standing in for the missed page too, or by having passed."""
+        """Tell a notice by its standing in for the missed page too, or by its having passed."""
         now = await self._read(page.url)
         if now.answer.status in GONE_STATUSES:
             return False
@@ -123,51 +129,6 @@ class GoneVerifier:
             results = await asyncio.gather(*map(test, some))
             found += [item for item, passed in zip(some, results, strict=True) if passed]
         return found
-
-
-class RunFinisher:
-    """Made in the transaction that opens the run."""
-
-    def __init__(self, db: Database, job: Job, run: Run, session: Session) -> None:
-        self._db = db
-        self._job = job
-        self._run = run
-        self._session = session
-        self._resumed_at = next_serial(db) if run.discovered else None
-
-    async def close(self, state: State, outcome: Outcome, sitemaps: Collection[str]) -> str | None:
-        """Returns why the walk was not complete after all, if so."""
-        db, run, shortfall = self._db, self._run, None
-        if outcome.skipped[Skip.STORE_RULES] and self._job.recipe is None:
-            track_passed_over(db, self._job, run)
-        if self._job.follows_links and (missed := missed_pages(db, run, state, outcome)):
-            shortfall = await self._find_gone(missed, outcome, sitemaps)
-        if not run.is_query:
-            adopt_from_queries(db, run)
-        expire_bookkeeping(db, run)
-        if count_superseded(db) >= (_WORTH_A_QUERYS_TIME if run.is_query else 1):
-            for steps in (pack_superseded(db), db.release_space()):
-                for _ in steps:
-                    await asyncio.sleep(0)
-        return shortfall
-
-    async def _find_gone(
-        self, missed: list[Absent], outcome: Outcome, sitemaps: Collection[str]
-    ) -> str | None:
-        proof = GoneVerifier(self._db, self._run, self._session)
-        notices = await proof.behind_notices(missed)
-        missed = _without(missed, chain(*notices.values()))
-        if self._job.options.sitemaps:
-            missed = _without(missed, await proof.unlisted(missed, sitemaps))
-        if self._resumed_at is not None:
-            missed = _without(missed, await proof.moved(missed, self._resumed_at))
-        declare_gone(self._db, self._run, missed)
-        if self._job.first_url in notices:
-            return _NOTICE.format(self._job.first_url)
-        # It may be the soft 404 of a closed section, which must not make every run incomplete.
-        if notices:
-            outcome.advice["notice"] = _NOTICE.format(next(iter(notices)))
-        return None
 
 
 def _without(pages: list[Absent], others: Iterable[Absent]) -> list[Absent]:

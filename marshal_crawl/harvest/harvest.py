@@ -15,8 +15,10 @@ from marshal_crawl.errors import MarshalError, StoreError, needing_extra, unexpe
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.fetcher import RunFetcher
 from marshal_crawl.harvest.frontier import Frontier, LeaderFrontier
-from marshal_crawl.harvest.gone import RunFinisher
+from marshal_crawl.harvest.gone import GoneVerifier
+from marshal_crawl.harvest.judge import refetch_lapsed
 from marshal_crawl.harvest.page_item import finish_links
+from marshal_crawl.harvest.publish import RunFinisher
 from marshal_crawl.harvest.sitemaps import read_sitemaps
 from marshal_crawl.harvest.verdict import advice_on_401
 from marshal_crawl.model.fetch_result import FetchResult
@@ -71,6 +73,7 @@ def resume_or_create(db: Database, job: Job, is_query: bool) -> runs.Run:
         runs.set_state(db, earlier.id, State.ABANDONED)
         return runs.create_run(db, job, is_query)
     logger.info("Resuming run %d, which has %d pages.", earlier.id, earlier.outcome.pages)
+    refetch_lapsed(db, earlier)
     Visits(db, earlier.id).forget_labels()
     runs.set_state(db, earlier.id, State.RUNNING)
     return earlier
@@ -139,6 +142,8 @@ class Harvest:
                 self.assets.cancel()
                 await self.frontier.close()
             await self._send(sink)
+            if self._is_query:
+                await self._finisher.close_if_stopped(self.outcome)
         except MarshalError as error:
             self.outcome.fail(error)
         finally:
@@ -196,7 +201,8 @@ class Harvest:
         with self.db.transaction():
             run = resume_or_create(self.db, self.job, self._is_query)
             self.walk = LeaderFrontier(self.db, self.job, run, self.outcome)
-            self._finisher = RunFinisher(self.db, self.job, run, self.session)
+            verifier = GoneVerifier(self.db, run, self.session)
+            self._finisher = RunFinisher(self.db, self.job, run, verifier)
         self.outcome.run_id = run.id
         self.walk.prefetches = self.prefetches
         self._equip(run, self.walk)
@@ -248,9 +254,7 @@ class Harvest:
                 and start.status == 401
             ):
                 message = f"{message} {advice_on_401(stored_headers(self.db, start))}"
-            if shortfall := await self._finisher.close(state, self.outcome, listing.pages):
-                state, message = State.INCOMPLETE, shortfall
-            self.stop(state, message)
+            self.stop(*await self._finisher.close(state, message, self.outcome, listing.pages))
 
     @asynccontextmanager
     async def _with_workers(self) -> AsyncIterator[None]:

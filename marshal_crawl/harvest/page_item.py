@@ -42,7 +42,9 @@ def finish_links(page: Page) -> Page:
 
 def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True) -> PageItem:
     page = Page(queued, answer, error=answer.error)
-    page.incomplete = answer.problem not in (None, Problem.ROBOTS, Problem.NOT_FOLLOWED)
+    if not answer.is_good and answer.problem not in (Problem.ROBOTS, Problem.NOT_FOLLOWED):
+        page.incomplete, page.error = True, answer.cause
+        page.is_worth_retrying = answer.problem is None
     if answer.problem is Problem.ROBOTS:
         page.skip = Skip.ROBOTS
     if answer.body is None or not is_text(answer, data := answer.body.read()):

@@ -16,6 +16,7 @@ from marshal_crawl.extract.elements import find_elements
 from marshal_crawl.extract.html import Html
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.fetcher import Revalidator, RunFetcher
+from marshal_crawl.harvest.judge import may_publish_alone
 from marshal_crawl.harvest.page_item import PageItem, add_elements, finish_links, read_page
 from marshal_crawl.harvest.verdict import verdict_on
 from marshal_crawl.model.job import Job
@@ -76,7 +77,7 @@ class OpenRun:
         elif tables := self.missing_tables(job):
             shortfall = await self._add_tables(job, visit, tables, rendered) or shortfall
         elif self.job is None:
-            latest.publish(self._db, job, [visit])
+            self._publish(job, visit)
         outcome.state, outcome.message = verdict_on(job, visit, shortfall)
         return outcome
 
@@ -91,17 +92,22 @@ class OpenRun:
         outcome = self.run.outcome
         with self._db.transaction():
             self._visits.add_labels([Label(key, url, self._ranks, 1, None, None)], [])
-            store_results(self._db, self.run, [page], [])
+            store_results(self._db, self.run, [page], [], publishes=True)
             if page.skip:
                 outcome.skipped[page.skip.value] += 1
             else:
                 outcome.pages += 1
                 outcome.errors += page.error is not None
-                track_changes(self._db, job, self.run, [self._visits.by_url(url)])
+                if may_publish_alone(self._db, self.run, visit := self._visits.by_url(url)):
+                    track_changes(self._db, job, self.run, [visit])
             runs.save_progress(self._db, outcome, self._ranks + 1, self._ranks + 1)
         self._ranks += 1
         if not page.answer.is_good:
             self.failed.add(url)
+
+    def _publish(self, job: Job, visit: Visit) -> None:
+        if may_publish_alone(self._db, self.run, visit):
+            latest.publish(self._db, job, [visit])
 
     def _has(self, job: Job, table: Table) -> bool:
         if self.job is None:
@@ -125,7 +131,7 @@ class OpenRun:
                 await self._assets.fetch(item.asset_urls)
         with self._db.transaction():
             store_elements(self._db, visit.id, item.page.elements)
-            latest.publish(self._db, job, [visit])
+            self._publish(job, visit)
         if item.page.incomplete:
             return f"{visit.url}: {item.page.error}"
         return next(filter(None, map(self._shortfalls.get, item.asset_urls)), None)
@@ -162,7 +168,7 @@ class OpenRun:
 
     def _store_assets(self) -> None:
         if self._unstored:
-            store_results(self._db, self.run, [], self._unstored)
+            store_results(self._db, self.run, [], self._unstored, publishes=True)
         for asset in self._unstored:
             self._fetcher.stored(asset.answer)
             self._assets.stored(asset)

@@ -1,4 +1,4 @@
-"""How a run ends once it has no more to fetch."""
+"""Say whether a walk with no more to fetch is done, incomplete or failed, and why."""
 
 from marshal_crawl.download.signin.challenges import unsupported_schemes
 from marshal_crawl.model.fetch_result import Header
@@ -20,9 +20,8 @@ def _failure_of(start: Visit) -> str | None:
         if start.skip == Skip.ROBOTS:
             advice = "For a site of your own, set ignore_robot_exclusion=true."
             return f"robots.txt disallows the start page {start.url}. {advice}"
-    elif not 200 <= (start.status or 0) < 300:
-        cause = start.error or f"It answered {start.status} {start.reason}".rstrip()
-        return f"The start page {start.url} failed. {cause}.{_advice(start, cause)}"
+    elif not start.is_success:
+        return f"The start page {start.url} failed. {start.cause}.{_advice(start, start.cause)}"
     return None
 
 

@@ -14,6 +14,7 @@ from marshal_crawl.model.urls import resolve
 
 Header = tuple[str, str]
 
+GONE_STATUSES = (404, 410)
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _CONDITIONS = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
 _QUOTED = re.compile(r'"[^"]*"')
@@ -131,6 +132,17 @@ def _media_type(content_type: str) -> str:
     """As a browser reads it: of a list the last, and nothing if it is no type at all."""
     types: list[str] = _MEDIA_TYPE.findall(_QUOTED.sub("", content_type))
     return types[-1].lower() if types else ""
+
+
+def without_challenge(answer: FetchResult) -> FetchResult:
+    """Return no answer in place of one that a firewall or a proxy gave instead of the site."""
+    if answer.header("cf-mitigated") == "challenge" or answer.header("x-amzn-waf-action"):
+        blocker = "A firewall answered with a challenge"
+    elif answer.status == 407:
+        blocker = "A proxy asked for a password"
+    else:
+        return answer
+    return failure(answer.url, Problem.NO_ANSWER, f"{blocker} (status {answer.status})")
 
 
 def failure(url: str, problem: Problem, error: str) -> FetchResult:

@@ -177,5 +177,17 @@ def read_job(
     return Job(table, start.url, options)
 
 
+def stored_job(url: str, description: dict[str, Any]) -> Job:
+    """Return a Page job that publishes as the described one did. It is not for fetching."""
+    given = {name: description[s.name] for name, s in SPECS.items() if s.name in description}
+    job = Job(PAGE, url, Options(**{k: v for k, v in given.items() if SPECS[k].affects_rows}))
+    vars(job).update(
+        account=description["account"],
+        follows_links=description["follows"],
+        element_tables=tuple(t for t in ELEMENT_TABLES if t.name in description["tables"]),
+    )
+    return job
+
+
 def _holds_options(url: str) -> bool:
     return any(is_option(part.partition("=")[0]) for part in url.split(";")[1:])

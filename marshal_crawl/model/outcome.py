@@ -1,8 +1,9 @@
-"""How a run ended."""
+"""Say how a run ended: its state, its exit status and its summary."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from pathlib import Path
 
 from marshal_crawl.errors import Interrupted, MarshalError, RunFailed
 
@@ -11,9 +12,10 @@ class State(StrEnum):
     RUNNING = auto()
     DONE = auto()
     INCOMPLETE = auto()
-    STOPPED = auto()  # early, at a limit; the rows so far are its output
+    STOPPED = auto()  # early, at a limit; it gives the rows so far, and replaces no file
     INTERRUPTED = auto()  # by the operator or by trouble on this machine
     FAILED = auto()
+    HELD = auto()  # it looks like the site's bad day, and nothing of it is in force
     ABANDONED = auto()
 
 
@@ -35,6 +37,10 @@ class Outcome:
     @property
     def has_output(self) -> bool:
         return self.state in (State.DONE, State.INCOMPLETE, State.STOPPED)
+
+    def may_write(self, path: Path | None) -> bool:
+        """Tell whether the rows may become this file. Part of a run replaces none."""
+        return self.has_output and not (self.state is State.STOPPED and path and path.is_file())
 
     @property
     def exit_status(self) -> int:
@@ -68,3 +74,7 @@ class Outcome:
         if self.state is State.INTERRUPTED:
             return Interrupted("Interrupted. The same command carries on from here.")
         return RunFailed(self.message or "The run failed.")
+
+
+def counted(changes: Counter[str]) -> str:
+    return ", ".join(f"{changes[kind]:,} {kind}" for kind in ("new", "changed", "gone"))

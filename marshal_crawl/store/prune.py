@@ -17,6 +17,7 @@ from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.packing import store_packed
 from marshal_crawl.store.pages.expiry import PRUNED
+from marshal_crawl.store.pages.holds import HELD_RUNS
 from marshal_crawl.store.references import LATEST_VISITS, all_references
 
 _KEPT_CRAWLS = "SELECT id FROM theme_crawl"
@@ -39,13 +40,16 @@ _PRUNED_RUNS = f"SELECT id FROM run WHERE kept = {PRUNED}"
 _SHOWN_VISITS = " UNION ".join(
     f"SELECT {column} FROM latest WHERE {column} IS NOT NULL" for column in LATEST_VISITS
 )
+_STAND_INS = f"""SELECT stand_in FROM visit
+    WHERE stand_in IS NOT NULL AND run_id NOT IN ({_PRUNED_RUNS})"""
 _LIVE_RUNS = f"""SELECT id FROM run WHERE kept <> {PRUNED}
-    UNION SELECT run_id FROM visit WHERE id IN ({_SHOWN_VISITS})"""
+    UNION SELECT run_id FROM visit WHERE id IN ({_SHOWN_VISITS} UNION {_STAND_INS})"""
 _DROP_RUN_ROWS = (
     f"""DELETE FROM baseline WHERE present = 0 AND key NOT IN (SELECT key FROM reached)
         AND visit_id IN (SELECT id FROM visit WHERE run_id IN ({_PRUNED_RUNS}))""",
     f"""DELETE FROM visit WHERE run_id IN ({_PRUNED_RUNS})
-        AND id NOT IN ({_SHOWN_VISITS} UNION SELECT visit_id FROM baseline)""",
+        AND id NOT IN ({_SHOWN_VISITS} UNION {_STAND_INS} UNION SELECT visit_id FROM baseline)""",
+    f"DELETE FROM held_page WHERE run_id IN ({_PRUNED_RUNS})",
     f"""DELETE FROM latest_asset
         WHERE key NOT IN (SELECT key FROM asset WHERE run_id IN ({_LIVE_RUNS}))""",
     f"""DELETE FROM asset WHERE run_id NOT IN ({_LIVE_RUNS}) AND NOT EXISTS (
@@ -176,7 +180,7 @@ class Pruned(NamedTuple):
 def doomed_runs(db: Database, retention: Retention) -> list[int]:
     rows = db.query(
         f"""SELECT id, identity, site, is_query, state, updated_at FROM run
-        WHERE kept <> {PRUNED} ORDER BY id DESC"""
+        WHERE kept <> {PRUNED} AND id NOT IN ({HELD_RUNS}) ORDER BY id DESC"""
     )
     return retention.doomed(map(PastRun._make, rows), now_ms())
 

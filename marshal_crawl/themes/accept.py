@@ -1,4 +1,4 @@
-"""Releasing a held round."""
+"""Release a theme's held round."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -21,27 +21,32 @@ def undisturbed(db: Database, theme: str) -> Iterator[None]:
         lock.release()
 
 
-def accept(db: Database, theme: str) -> Counter[str] | None:
-    """The counts of `new`, `changed` and `gone` records, or None if no round is held."""
+def accept(db: Database, theme: str, crawl_id: int | None = None) -> Counter[str] | None:
+    """Bring the held round into force, or refuse if it is no longer the one of `crawl_id`.
+
+    Returns the counts of `new`, `changed` and `gone` records, or None if no round is held.
+    """
     themes.stored_theme(db, theme)
     with undisturbed(db, theme):
         standing = holds.standing_of(db, theme)
         if not standing.hold_reason and not release.is_under_way(db, theme):
             return None
+        if (
+            crawl_id is not None
+            and standing.hold_reason
+            and crawl_id != holds.held_crawl(db, theme)
+        ):
+            raise RunFailed(f"A later round of {theme} has taken the place of round {crawl_id}.")
         with db.transaction():
             holds.open_round(db, theme)
-            crawl_id = themes.log_crawl(db, theme)
+            release_id = themes.log_crawl(db, theme)
             if standing.hold_reason:
                 # A killed round has taken the place of some of the held one.
                 staging.set_aside(db, theme)
                 release.end_accepted_clues(db, theme)
                 staging.move(db, theme, Stage.SET_ASIDE, Stage.RELEASED)
                 holds.clear_hold(db, theme, [*standing.waived, *standing.emptied])
-        counts = sum(release.release(db, theme, crawl_id), Counter[str]())
+        counts = sum(release.release(db, theme, release_id), Counter[str]())
         with db.transaction():
             holds.close_round(db, theme)
         return counts
-
-
-def counted(counts: Counter[str]) -> str:
-    return ", ".join(f"{counts[kind]:,} {kind}" for kind in ("new", "changed", "gone"))

@@ -1,19 +1,17 @@
 """Judge a theme's round by its evidence, and hold or release it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 from functools import cache
 
-import orjson
-
+from marshal_crawl.crawl.judgement import Evidence, HoldReason, Lapse, reason_to_hold
+from marshal_crawl.crawl.notices import NoticeFinder
 from marshal_crawl.crawl.pace import Pace
 from marshal_crawl.model.limits import limits
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.clues import Finding
-from marshal_crawl.model.themes.holds import Evidence, HoldReason, objection_to
 from marshal_crawl.model.themes.records import KeyConflict, keyed, page_identity
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.store.db.database import Database
@@ -21,46 +19,71 @@ from marshal_crawl.store.themes import holds, release, staging
 from marshal_crawl.store.themes.clues import clue_by_id, clue_errors, due_clues
 from marshal_crawl.store.themes.staging import Stage, Staged
 from marshal_crawl.store.themes.themes import log_crawl
+from marshal_crawl.store.themes.versions import PageRow
 from marshal_crawl.themes.extracted_page import PageFailed
 from marshal_crawl.themes.pages import Pages
 from marshal_crawl.themes.tally import ThemeOutcome
 
 # A list that fails more often in a row no longer keeps the others' records from going.
 _PATIENCE = 3
+_MOST_IN_A_NOTICE = 10
+LAPSES: dict[str, Lapse] = {
+    Finding.MISFIT: Lapse.MISFIT,
+    Finding.REFUSED: Lapse.REFUSED,
+    Finding.GONE: Lapse.NOT_FOUND,
+}
 
 
 class Judge:
+    """Gathers the evidence of staged walks, a few pages at a time, for crawl/judgement.py."""
+
     def __init__(self, db: Database, theme: Theme) -> None:
         self._db = db
         self._theme = theme
+        self._notices = NoticeFinder()
         self.standing = holds.standing_of(db, theme.name)
         self.evidence = Evidence([field.name for field in theme.extraction.fields])
-        # For each whole walk that missed records, their keys; and which of them turned pages.
-        self.absent: dict[int, set[str]] = {}
-        self.paged: set[int] = set()
+        # The walks that missed records, and the keys that were missed by those which turned pages.
+        self.absent: list[int] = []
+        self.paged: dict[int, set[str]] = {}
         # Whether a clue that a record might have moved to went wrong.
         self.has_gap = False
         self.has_failure = False
+        # The first clue that used to fit, and does not.
+        self.lapsed_clue: int | None = None
 
-    def hear(self, some: Sequence[Staged]) -> None:
+    def hear(self, some: Sequence[Staged], batches: Iterable[Sequence[PageRow]]) -> None:
+        """Count these walks, and their pages."""
+        walks = {each.walk.clue_id: each for each in some}
+        for pages in batches:
+            for page in pages:
+                self.evidence.fitting_pages += page.fits
+                self.evidence.known_pages += page.fits and walks[page.clue_id].is_known
+                for record in page.records.values():
+                    self.evidence.note_record(record)
+            add_changed(
+                self._db, self._theme.name, self._theme.watched, self._notices, walks, pages
+            )
         for each in some:
-            self._count_pages(each)
-            self._count_records(each)
-        if self._theme.extraction.each is None and self._theme.watched:
-            self._find_converging([each for each in some if each.is_known and each.shown_before])
+            self._count_ending(each)
+            self._count_absences(each)
 
     def objection(self, *, is_wary: bool = False) -> HoldReason | None:
-        """While a round is held, a narrow one must not slip the same fault through."""
+        """Return why what was heard must be held, if it must."""
         if not self.standing.has_baseline:
             return None
-        rules, evidence = self._theme.hold, self.evidence
-        if is_wary or self.standing.hold_reason:
-            rules = replace(rules, least=1)
-        good = cache(lambda: holds.good_evidence(self._db, self._theme.name, evidence.fields))
-        return objection_to(evidence, rules, good, self.standing.waived)
+        evidence = self.evidence
+        evidence.lapses[Lapse.NOTICE] = evidence.overwritten = len(self._notices.notice_pages())
+        return reason_to_hold(
+            evidence,
+            self._theme.hold,
+            is_wary=is_wary or bool(self.standing.hold_reason),
+            in_force=cache(self._in_force),
+            waived=self.standing.waived,
+        )
 
     def still_waived(self) -> list[str]:
-        """A field that is filled again is guarded again."""
+        """Return the fields accepted as empty, but for those that are filled again."""
         seen = self.evidence
         is_telling = seen.records >= self._theme.hold.least
         return [
@@ -69,52 +92,66 @@ class Judge:
             if not (is_telling and seen.is_nearly_always_filled(name))
         ]
 
-    def _count_pages(self, each: Staged) -> None:
+    def _in_force(self) -> Evidence:
+        fitting, records = holds.sample_in_force(self._db, self._theme.name)
+        good = Evidence(self.evidence.fields, fitting_pages=fitting)
+        for record in records:
+            good.note_record(record)
+        return good
+
+    def _count_ending(self, each: Staged) -> None:
         evidence, walk = self.evidence, each.walk
-        fitting = sum(page.fits for page in each.pages)
-        is_misfit = walk.finding == Finding.MISFIT
-        evidence.fitting_pages += fitting
-        evidence.misfit_pages += is_misfit and (each.is_known or not walk.failures)
-        if each.is_known:
-            evidence.known_pages += fitting + is_misfit
-            evidence.lapsed_pages += is_misfit
+        if walk.finding == Finding.MISFIT:
+            evidence.misfit_pages += each.is_known or not walk.failures
         self.has_failure |= walk.finding == Finding.FAILED
-        if walk.finding in (Finding.MISFIT, Finding.FAILED) and each.is_known:
+        if not each.is_known:
+            return
+        if lapse := LAPSES.get(walk.finding):
+            evidence.known_pages += 1
+            evidence.lapses[lapse] += 1
+            self.lapsed_clue = self.lapsed_clue or walk.clue_id
+        if walk.finding in (Finding.MISFIT, Finding.REFUSED, Finding.FAILED):
             self.has_gap |= walk.failures < _PATIENCE
 
-    def _count_records(self, each: Staged) -> None:
-        evidence, walk = self.evidence, each.walk
-        for page in each.pages:
-            for record in page.records.values():
-                evidence.note_record(record)
-        if walk.finding != Finding.WHOLE:
+    def _count_absences(self, each: Staged) -> None:
+        if each.walk.finding != Finding.WHOLE:
             return
         if absent := each.absent:
-            self.absent[walk.clue_id] = absent
-            if len(each.pages) > 1:
-                self.paged.add(walk.clue_id)
+            self.absent.append(each.walk.clue_id)
+            if each.pages > 1:
+                self.paged[each.walk.clue_id] = absent
         # With no key at all, `empty` has vouched for the list.
-        if keys := each.keys:
-            evidence.listed_before += len(each.shown_before)
-            evidence.listed_now += len(keys)
+        if each.keys:
+            self.evidence.listed_before += len(each.shown_before)
+            self.evidence.listed_now += len(each.keys)
 
-    def _find_converging(self, some: Sequence[Staged]) -> None:
-        single = [each for each in some if len(each.pages) == len(each.shown_before) == 1]
-        keys = [key for each in single for key in each.shown_before]
-        before = dict(holds.records_in_force(self._db, self._theme.name, keys))
-        for each in single:
-            [key] = each.shown_before
-            for record in each.pages[0].records.values():
-                old, new = self._gist(before.get(key, {})), self._gist(record)
-                if old != new:
-                    self.evidence.converging[new].add(old)
 
-    def _gist(self, record: Row) -> int:
-        return hash(orjson.dumps([record.get(name) for name in self._theme.watched]))
+def add_changed(
+    db: Database,
+    theme: str,
+    watched: Sequence[str],
+    notices: NoticeFinder,
+    walks: dict[int, Staged],
+    pages: Sequence[PageRow],
+) -> None:
+    """Give the finder each clue whose first page has few enough records to be a notice."""
+    few = [
+        (page, sorted(walks[page.clue_id].shown_before)[:_MOST_IN_A_NOTICE])
+        for page in pages
+        if page.number == 0 and 0 < len(page.records) <= _MOST_IN_A_NOTICE
+    ]
+    in_force = dict(holds.records_in_force(db, theme, [key for _, keys in few for key in keys]))
+
+    def text(records: Iterable[Row]) -> str:
+        return "\n".join(str(record.get(name)) for record in records for name in watched)
+
+    for page, keys in few:
+        if walks[page.clue_id].is_known and (old := [in_force[k] for k in keys if k in in_force]):
+            notices.add(page.clue_id, text(old), text(r for _, r in sorted(page.records.items())))
 
 
 class RoundSettler:
-    """For the holder of the theme's lock."""
+    """Holds or releases a theme's round. Its caller has the theme's lock."""
 
     def __init__(
         self, db: Database, theme: Theme, pages: Pages, pace: Pace, outcome: ThemeOutcome
@@ -127,7 +164,7 @@ class RoundSettler:
         self._outcome = outcome
 
     async def take_over(self) -> None:
-        """Before the crawl. A bad part of a killed round must not hide among good pages."""
+        """Finish a killed release, and set aside a killed round's pages if they look bad."""
         db, name = self._db, self._name
         if release.is_under_way(db, name):
             with db.transaction():
@@ -138,14 +175,14 @@ class RoundSettler:
                 staging.set_aside(db, name)
 
     def begin(self, has_changed: bool) -> bool:
-        """In the crawl's first transaction. Returns whether earlier walks wait to be judged."""
+        """Open the round, and return whether earlier walks wait to be judged with it."""
         holds.open_round(self._db, self._name)
         if has_changed:
             staging.set_aside(self._db, self._name)
         return staging.has_staged(self._db, self._name, Stage.UNJUDGED)
 
     async def settle(self, crawl_id: int) -> None:
-        """Once every walk has been committed."""
+        """Judge the committed walks, and hold them or bring them into force."""
         db, name = self._db, self._name
         judge = await self._judged()
         objection = judge.objection()
@@ -153,7 +190,11 @@ class RoundSettler:
         with db.transaction():
             if objection:
                 staging.set_aside(db, name)
-                holds.place_hold(db, name, objection)
+                reason = objection.reason
+                if judge.lapsed_clue:
+                    url, error = holds.clue_fault(db, judge.lapsed_clue)
+                    reason += f". The first is {url}: {(error or '').rstrip('.')}"
+                holds.place_hold(db, name, reason, objection.emptied)
             else:
                 staging.doubt_walks(db, doubted)
                 staging.move(db, name, Stage.UNJUDGED, Stage.RELEASED)
@@ -165,22 +206,22 @@ class RoundSettler:
         await self._release(crawl_id)
 
     def conclude(self) -> None:
-        """After the outcome has its state."""
+        """Close the round, and fail its outcome if it is held or nothing has ever fitted."""
         with self._db.transaction():
             holds.close_round(self._db, self._name)
         if reason := holds.standing_of(self._db, self._name).hold_reason:
             outcome = self._outcome
-            cause = f" {outcome.message}" if outcome.errors and outcome.message else ""
-            outcome.state = State.FAILED
+            outcome.state = State.HELD
             outcome.message = (
-                f"The round is held, and the last good records stay: {reason}.{cause} Repair the "
-                f"theme and run `theme replay {self._name}`, or run `theme accept {self._name}`."
+                f"The round is held, and the last good records stay: {reason}. The next good round "
+                f"ends the hold. If the site is meant to be so, repair the theme and run "
+                f"`theme replay {self._name}`, or run `theme accept {self._name}`."
             )
         elif self._outcome.has_output and not holds.has_fitted(self._db, self._name):
             self._refuse_emptiness()
 
     def _refuse_emptiness(self) -> None:
-        """Also while the clues pause, or the next round would send the empty result on."""
+        """Fail a theme with no page yet, also while its clues pause, lest nothing is sent on."""
         for url, _, error in clue_errors(self._db, self._name, 1):
             self._outcome.state = State.FAILED
             self._outcome.message = (
@@ -191,7 +232,7 @@ class RoundSettler:
     async def _judged(self) -> Judge:
         judge = Judge(self._db, self._theme)
         for some in staging.read_staged(self._db, self._name, Stage.UNJUDGED):
-            judge.hear(some)
+            judge.hear(some, staging.pages_of(self._db, some))
             await self._breathe()
         return judge
 
@@ -205,16 +246,16 @@ class RoundSettler:
         await asyncio.sleep(0)
 
     async def _doubted(self, judge: Judge, crawl_id: int) -> list[int]:
-        """The whole walks that do not prove what they missed to be gone."""
+        """Return the whole walks that do not prove what they missed to be gone."""
         if not judge.absent:
             return []
         can_move = bool(self._theme.key or self._theme.extraction.each)
         if can_move and (judge.has_gap or due_clues(self._db, self._name, crawl_id, None, 1)):
-            return list(judge.absent)
-        return [n for n in judge.paged if not await self._is_still_without(n, judge.absent[n])]
+            return judge.absent
+        return [n for n, keys in judge.paged.items() if not await self._is_still_without(n, keys)]
 
     async def _is_still_without(self, clue_id: int, keys: set[str]) -> bool:
-        """An item that leaves a list during a walk pulls another onto a page already read."""
+        """Walk a list again: an item that leaves it pulls another onto a page already read."""
         seen: set[frozenset[str]] = set()
         try:
             async with aclosing(self._pages.of(clue_by_id(self._db, clue_id))) as pages:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from marshal_crawl.changes.records import changes_of_theme
+from marshal_crawl.crawl.judgement import Evidence, HoldReason
 from marshal_crawl.errors import NotStored
 from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.rules import Rules
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.clues import Finding
-from marshal_crawl.model.themes.holds import Evidence, HoldReason
 from marshal_crawl.model.themes.records import KeyConflict, keyed, page_identity
 from marshal_crawl.model.themes.theme import FieldType, Theme
 from marshal_crawl.store.bodies import read_body
@@ -166,13 +166,13 @@ class _Replay:
         """As the round would have been judged with this theme."""
         pages = {page.key: page for page in self._pages}
         for some in staging.read_staged(self._db, self._theme.name, Stage.SET_ASIDE):
+            read = [page for batch in staging.pages_of(self._db, some) for page in batch]
             for each in (each for each in some if each.pages):
                 is_misfit = each.walk.clue_id in self._reader.misfits
                 each.walk = each.walk._replace(
                     finding=Finding.MISFIT if is_misfit else Finding.PART
                 )
-                each.pages = [pages[page.key] for page in each.pages if page.key in pages]
-            self._judge.hear(some)
+            self._judge.hear(some, [[pages[page.key] for page in read if page.key in pages]])
 
     def _weigh_in_force(self, evidence: Evidence) -> None:
         """A page that does not fit changes nothing, and may be of an earlier design."""

@@ -1,4 +1,4 @@
-"""Counting what a theme's crawl did, and judging how it ended."""
+"""Count what a theme's crawl did, and say how it ended."""
 
 import logging
 from collections import Counter
@@ -53,7 +53,7 @@ class CrawlStats:
         self.outcome.skipped[reason] += count
 
     def ended(self, clue: Clue, ending: ClueResult) -> None:
-        if ending.state is ClueState.EXTRACTED and ending.error is None:
+        if ending.state is ClueState.GONE or ending.error is None:
             return
         self.outcome.errors += 1
         message = f"{clue.url}: {(ending.error or '').rstrip('.')}."
@@ -82,7 +82,7 @@ class CrawlStats:
         self._failure = self._failure or report["failure"]
 
     def conclude(self) -> None:
-        """A few bad pages must not keep a round's later steps from running."""
+        """Set the state. A few bad pages must not keep a round's later steps from running."""
         outcome = self.outcome
         if not outcome.pages and (self._failure or self.halt):
             outcome.state, outcome.message = State.FAILED, self._failure or self.halt

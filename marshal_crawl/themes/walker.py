@@ -8,7 +8,13 @@ from marshal_crawl.crawl.pace import Pace
 from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.tables import Row
-from marshal_crawl.model.themes.clues import Clue, ClueResult, ClueState, has_caught_up
+from marshal_crawl.model.themes.clues import (
+    Clue,
+    ClueResult,
+    ClueState,
+    after_having_fitted,
+    has_caught_up,
+)
 from marshal_crawl.model.themes.crawl_step import NO_LIMIT, CrawlStep
 from marshal_crawl.model.themes.records import (
     KeyConflict,
@@ -21,7 +27,7 @@ from marshal_crawl.model.themes.theme import FieldType, Theme
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.themes.clues import known_marks
+from marshal_crawl.store.themes.clues import has_ever_fitted, known_marks
 from marshal_crawl.themes.attachments import attach_files
 from marshal_crawl.themes.extracted_page import ExtractedPage, PageFailed
 from marshal_crawl.themes.pages import Pages, is_short_enough, keys_for
@@ -147,6 +153,8 @@ class ClueWalker:
         await self.pace.after_page()
 
     def _end(self, clue: Clue, ending: ClueResult) -> None:
+        if ending.is_refusal and has_ever_fitted(self.db, clue.id):
+            ending = after_having_fitted(clue, ending, self.theme.extraction.each is not None)
         self.queue.keep((clue, ending))
         self.tally.ended(clue, ending)
 

@@ -168,12 +168,12 @@ def notice(*links):
 @pytest.mark.parametrize(
     ("down", "status"),
     [
-        ({path: notice() for path in SHOP}, 3),
-        ({path: notice("/about") for path in SHOP}, 3),
-        ({path: notice("/admin") for path in SHOP} | {"/admin": html("Log in")}, 3),
-        ({path: redirect("/down") for path in SHOP} | {"/down": notice()}, 3),
-        ({path: Reply(status=503) for path in SHOP} | {"/": notice()}, 3),
-        (None, 3),
+        ({path: notice() for path in SHOP}, 1),
+        ({path: notice("/about") for path in SHOP}, 1),
+        ({path: notice("/admin") for path in SHOP} | {"/admin": html("Log in")}, 1),
+        ({path: redirect("/down") for path in SHOP} | {"/down": notice()}, 1),
+        ({path: Reply(status=503) for path in SHOP} | {"/": notice()}, 1),
+        (None, 1),
         ({"/shop": notice(), "/shop/lamp": notice()}, 0),
     ],
     ids=[
@@ -191,7 +191,8 @@ def test_pages_behind_a_maintenance_notice_are_not_gone(serve, product, down, st
     connection = site.url() + ";retries=0"
     product.harvest(connection)
     site.routes |= down or {"/": in_turn(notice(), SHOP["/"])}
-    assert "seems to have shown a notice" in product.harvest(connection, status=status).stderr
+    told = "pages that differed now give one" if status else "seems to have shown a notice"
+    assert told in product.harvest(connection, status=status).stderr
     assert "gone" not in changes(product, site).values()
     assert {row["Url"] for row in product.sql("SELECT Url FROM page")} >= set(map(site.url, SHOP))
 

@@ -19,7 +19,7 @@ def test_a_bad_answer_or_a_narrower_run_erases_nothing(serve, product):
         "/i": None,
     }
     product.harvest(site.url() + ";retries=0", status=3)
-    product.scrapy("page-image", "-a", f"url={site.url('/changed')}", "-a", "retries=0")
+    product.scrapy("page-image", "-a", f"url={site.url('/changed')}", "-a", "retries=0", status=3)
 
     latest = product.sql("SELECT Title, Depth FROM page")[1:]
     assert [row["Title"] for row in latest] == ["New", "Gone", "Old", "Old", "Old", "Old"]

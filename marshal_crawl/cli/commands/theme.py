@@ -90,9 +90,9 @@ def replay(
 @theme_app.command()
 def accept(name: Name, themes: Themes = Path("themes"), store: Store = None) -> None:
     """Release a held round: its records come into force as they are."""
+    from marshal_crawl.model.outcome import counted
     from marshal_crawl.store.db.connect import locate_store, open_store
     from marshal_crawl.themes.accept import accept as accept_round
-    from marshal_crawl.themes.accept import counted
 
     with open_store(locate_store(store, themes.parent), create=False) as db:
         counts = accept_round(db, name)

@@ -1,17 +1,16 @@
 """Define clues, and decide what the crawl of one proves."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
-from marshal_crawl.model.fetch_result import FetchResult, Problem
+from marshal_crawl.model.fetch_result import GONE_STATUSES, FetchResult, Problem
 from marshal_crawl.model.times import DAY_MS
 from marshal_crawl.model.urls import resolve
 
 LONGEST_PAUSE_MS = DAY_MS
 _ROUTE = re.compile(r"[/!][^/]|!/.")
 _PASSING_CLIENT_ERRORS = (401, 403, 407, 408, 409, 421, 423, 425, 429)
-_GONE = (404, 410)
 # A redirect is the last answer only if it leaves the site, as one to a sign-in service does.
 _WALLS = (401, 403, 301, 302, 303, 307, 308)
 
@@ -21,6 +20,7 @@ class ClueState(StrEnum):
     EXTRACTED = auto()
     UNKNOWNSCHEMA = auto()
     FAILED = auto()
+    GONE = auto()  # it used to fit, and answers 404 or 410
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,27 +55,32 @@ class ClueResult:
     # How many matches of `each` gave no record.
     left_out: int = 0
 
+    @property
+    def is_refusal(self) -> bool:
+        """Whether it failed in a way that only renewing the clue tries again."""
+        return self.state is ClueState.FAILED and not self.may_pass
+
 
 def page_address(url: str) -> str:
-    """Without its fragment, unless that names a page of a scripted site, as `#/item/7` does."""
+    """Return it without its fragment, unless that is a scripted route such as `#/item/7`."""
     address, _, fragment = url.partition("#")
     return url if _ROUTE.match(fragment) else address
 
 
 def typed_address(url: str, typed: str) -> str:
-    """`url` is what `parse_typed` made of the text `typed`."""
+    """Return the page address of the text `typed`, of which `parse_typed` made `url`."""
     return page_address(resolve(url, "#" + typed.strip().partition("#")[2]) or url)
 
 
 def may_pass(answer: FetchResult) -> bool:
-    """Whether asking again in a later round could go better."""
+    """Tell whether asking again in a later round could go better."""
     if answer.problem is not None:
         return answer.problem not in (Problem.ROBOTS, Problem.LIMIT)
     return not 400 <= (answer.status or 0) < 500 or answer.status in _PASSING_CLIENT_ERRORS
 
 
 def retry_pause_ms(earlier_failures: int) -> int:
-    """None after the first failure, then 1, 3, 9... seconds."""
+    """Return the pause before a retry: none after the first failure, then 1, 3, 9... seconds."""
     if not earlier_failures:
         return 0
     return min(1000 * int(3 ** min(earlier_failures - 1, 20)), LONGEST_PAUSE_MS)
@@ -91,6 +96,7 @@ class Finding(StrEnum):
     PART = auto()
     GONE = auto()
     MISFIT = auto()
+    REFUSED = auto()  # for good, as by robots.txt or a 400
     FAILED = auto()
 
 
@@ -104,6 +110,14 @@ def finding_of(clue: Clue, ending: ClueResult, is_list: bool) -> Finding:
         return Finding.MISFIT
     if ending.status in _WALLS:
         return Finding.MISFIT
-    # A start list that has moved says nothing about its items.
-    is_gone = ending.status in _GONE and not (is_list and clue.is_start)
-    return Finding.GONE if is_gone else Finding.FAILED
+    if ending.status in GONE_STATUSES:
+        # A start list that has moved says nothing about its items.
+        return Finding.FAILED if is_list and clue.is_start else Finding.GONE
+    return Finding.REFUSED if ending.is_refusal else Finding.FAILED
+
+
+def after_having_fitted(clue: Clue, ending: ClueResult, is_list: bool) -> ClueResult:
+    """Return what a refusal means of a clue that used to fit: a deleted item, or a loss."""
+    if finding_of(clue, ending, is_list) is Finding.GONE:
+        return replace(ending, state=ClueState.GONE)
+    return replace(ending, is_shortfall=True)

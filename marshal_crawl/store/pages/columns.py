@@ -1,7 +1,8 @@
 """Where each column of the seven tables is kept. The views and the readers share this.
 
 Aliases: `l` latest, `v` visit, `p` the visit that placed the page, `t` its trail, `n` run,
-`r` response, `a` asset, `s` and `d` the visits with the screenshot and the PDF.
+`r` response, `a` asset, `s` and `d` the visits with the screenshot and the PDF. In a run, `w` is
+its own visit, and `v` the last good one if that failed.
 """
 
 from marshal_crawl.model.tables import HEADER, PAGE, Column, Source, Table
@@ -35,7 +36,7 @@ _PAGE = {
     "Url": "v.url",
     "Title": "v.title",
     "LoadTime": "v.load_time",
-    "Error": "v.error",
+    "Error": "CASE WHEN p.stand_in = v.id THEN p.error ELSE v.error END",
     "Depth": "p.depth",
     "ParentUrl": "t.parent_url",
     "TitlePath": "coalesce(t.titles || '/', '') || coalesce(v.title, '')",
@@ -59,7 +60,7 @@ PAGE_JOINS = """
 LATEST_PAGE_JOINS = PAGE_JOINS.format(
     place="l.place_visit", screenshot="l.screenshot_visit", pdf="l.pdf_visit"
 )
-RUN_PAGE_JOINS = PAGE_JOINS.format(place="v.id", screenshot="v.id", pdf="v.id")
+RUN_PAGE_JOINS = PAGE_JOINS.format(place="w.id", screenshot="v.id", pdf="v.id")
 
 
 def expression(column: Column) -> str:

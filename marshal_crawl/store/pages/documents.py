@@ -27,7 +27,7 @@ def stored_selection(db: Database, asked: Selection) -> Selection:
     """Of the run that was asked for, or else of the newest that has documents."""
     run_id = db.scalar(
         """SELECT id FROM run WHERE id = coalesce(?, id) AND site = coalesce(?, site)
-        AND (is_query = 0 AND state != 'failed' OR id = ?)
+        AND (is_query = 0 AND state NOT IN ('failed', 'held') OR id = ?)
         AND description LIKE '%"recipe":"%'
         ORDER BY id DESC LIMIT 1""",
         (asked.run_id, asked.site, asked.run_id),

@@ -44,17 +44,6 @@ def note_reached(db: Database, run: Run, visit_ids: Sequence[int]) -> None:
     )
 
 
-def is_first_run(db: Database, run: Run) -> bool:
-    sql = "SELECT 1 FROM run WHERE identity = ? AND id <> ? LIMIT 1"
-    return db.scalar(sql, (run.identity, run.id)) is None
-
-
-def has_failures(db: Database, run: Run) -> bool:
-    sql = """SELECT 1 FROM visit
-        WHERE run_id = ? AND rank IS NOT NULL AND response_id IS NOT NULL AND good = 0 LIMIT 1"""
-    return db.scalar(sql, (run.id,)) is not None
-
-
 def absent_pages(db: Database, run: Run) -> list[Absent]:
     sql = f"""SELECT h.key, coalesce(v.url, ''), v.title, t.parent_url, coalesce(b.visit_id, 0),
             coalesce(b.serial, 0), coalesce(b.present, 0)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import GONE_STATUSES
 from marshal_crawl.model.page import Asset, Page, Skip
 from marshal_crawl.model.tables import ELEMENT_TABLES
 from marshal_crawl.model.urls import WEB_SCHEMES, key_of
@@ -40,20 +41,28 @@ def hash_ahead(pages: Sequence[Page], assets: Sequence[Asset]) -> None:
             body.hash("sha256")
 
 
-def store_results(db: Database, run: Run, pages: Sequence[Page], assets: Sequence[Asset]) -> None:
+def store_results(
+    db: Database,
+    run: Run,
+    pages: Sequence[Page],
+    assets: Sequence[Asset],
+    *,
+    publishes: bool = False,
+) -> None:
+    """Store a batch. A recrawl's assets wait for its judgement, unless `publishes` is set."""
     with db.transaction():
         responses = ResponseWriter(db, len(pages) + len(assets), run.account is not None)
         serial = next_serial(db)
         visits: list[Parameters] = []
         fetched: list[Parameters] = []
-        published: list[Parameters] = []
+        published: list[tuple[int, int | None]] = []
 
         def add_asset(asset: Asset, response_id: int) -> None:
             key, answer = key_of(asset.url), asset.answer
             url = asset.url if asset.url.startswith(WEB_SCHEMES) else None
             times = (answer.load_time, answer.fetched_at)
             fetched.append((run.id, key, url, response_id, *times, answer.error))
-            published.append((key, run.account or "", int(answer.is_good), run.id))
+            published.append((key, answer.status if answer.body else None))
 
         for asset in assets:
             add_asset(asset, response_id := responses.add(asset.answer))
@@ -69,8 +78,21 @@ def store_results(db: Database, run: Run, pages: Sequence[Page], assets: Sequenc
         responses.write()
         db.execute_many(_FINISH_VISIT, visits)
         db.execute_many(_ADD_ASSET, fetched)
-        note_displaced_assets(db, run.account or "", run.id, [row[0] for row in published])
-        db.execute_many(_PUBLISH_ASSET, published)
+        if publishes or not run.is_recrawl:
+            publish_assets(db, run, published)
+
+
+def publish_assets(db: Database, run: Run, assets: Sequence[tuple[int, int | None]]) -> None:
+    """Make these the latest, each a key and a status. No failure or refusal displaces a file."""
+    account = run.account or ""
+    note_displaced_assets(db, account, run.id, [key for key, _ in assets])
+    db.execute_many(
+        _PUBLISH_ASSET,
+        [
+            (key, account, int(200 <= (status or 0) < 300 or status in GONE_STATUSES), run.id)
+            for key, status in assets
+        ],
+    )
 
 
 def _response(page: Page, responses: ResponseWriter) -> int | None:

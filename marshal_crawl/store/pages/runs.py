@@ -17,7 +17,7 @@ from marshal_crawl.store.db.database import Database, Lock
 
 _SELECT = """
     SELECT id, identity, is_query, url, site, account, description, started_at, updated_at,
-        labelled, discovered, state, message, pages, errors, skipped, variant
+        labelled, discovered, state, message, pages, errors, skipped, variant, is_recrawl
     FROM run"""
 
 
@@ -43,15 +43,16 @@ class Run:
     discovered: int
     outcome: Outcome
     variant: int
+    is_recrawl: bool
 
 
 def _read(row: tuple[Any, ...]) -> Run:
     run_id, identity, is_query, url, site, account, description, started, updated = row[:9]
-    labelled, discovered, state, message, pages, errors, skipped, variant = row[9:]
+    labelled, discovered, state, message, pages, errors, skipped, variant, is_recrawl = row[9:]
     counts = Counter(orjson.loads(skipped))
     outcome = Outcome(State(state), message, None, run_id, pages, errors, counts)
     known = (run_id, identity, bool(is_query), url, site, account, orjson.loads(description))
-    return Run(*known, started, updated, labelled, discovered, outcome, variant)
+    return Run(*known, started, updated, labelled, discovered, outcome, variant, bool(is_recrawl))
 
 
 def get_run(db: Database, run_id: int) -> Run:
@@ -91,11 +92,25 @@ def create_run(db: Database, job: Job, is_query: bool) -> Run:
         db.execute(
             """INSERT INTO run (
                 id, identity, is_query, url, site, account, description, state, started_at,
-                updated_at, variant
-            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            (run_id, *what, State.RUNNING.value, now, now, variant_of(job)),
+                updated_at, variant, is_recrawl
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            (
+                run_id,
+                *what,
+                State.RUNNING.value,
+                now,
+                now,
+                variant_of(job),
+                int(_has_earlier_rows(db, job)),
+            ),
         )
         return get_run(db, run_id)
+
+
+def _has_earlier_rows(db: Database, job: Job) -> bool:
+    sql = f"""SELECT 1 FROM run WHERE site = ? AND coalesce(account, '') = ?
+        AND pages > 0 AND state <> '{State.FAILED}' LIMIT 1"""
+    return db.scalar(sql, (job.site.name, job.account or "")) is not None
 
 
 def save_progress(db: Database, outcome: Outcome, labelled: int, discovered: int) -> None:

@@ -27,7 +27,7 @@ class Selection:
     @property
     def cursor(self) -> str:
         """What orders the pages. It is never negative."""
-        return "l.id" if self.run_id is None else "v.rank"
+        return "l.id" if self.run_id is None else "w.rank"
 
     def source(self) -> tuple[str, list[Any]]:
         """The FROM and WHERE clauses, and their parameters."""
@@ -41,13 +41,13 @@ class Selection:
             }
             conditions = ["l.account = ''" if self.public_only else "1 = 1"]
         else:
-            tables = f"visit v {RUN_PAGE_JOINS}"
+            tables = f"visit w JOIN visit v ON v.id = coalesce(w.stand_in, w.id) {RUN_PAGE_JOINS}"
             given = {
-                "v.run_id = ?": self.run_id,
-                "v.rank < (SELECT labelled FROM run WHERE id = ?)": self.run_id,
-                "v.key = ?": None if self.url is None else key_of(self.url),
+                "w.run_id = ?": self.run_id,
+                "w.rank < (SELECT labelled FROM run WHERE id = ?)": self.run_id,
+                "w.key = ?": None if self.url is None else key_of(self.url),
             }
-            conditions = ["v.skip IS NULL"]
+            conditions = ["w.skip IS NULL"]
         given = {condition: value for condition, value in given.items() if value is not None}
         return f"FROM {tables} WHERE {' AND '.join([*conditions, *given])}", list(given.values())
 

@@ -1,6 +1,6 @@
 """A run's URLs: its frontier, and the labels that put its pages in breadth-first order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from marshal_crawl.model.page import QueuedUrl, Skip
@@ -10,6 +10,7 @@ from marshal_crawl.store.db.database import Database
 
 WAITING, FETCHED, LEFT_OUT = range(3)
 _SHORT_LIST = 32_000
+_AT_ONCE = 500
 
 
 class Label(NamedTuple):
@@ -50,16 +51,33 @@ class Visit(NamedTuple):
     parent_url: str | None
     parent_titles: str | None
     serial: int
+    stand_in: int | None
+    documents: bytes | None
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= (self.status or 0) < 300
+
+    @property
+    def cause(self) -> str:
+        """Why this is not the answer that was wanted, for a message."""
+        return self.error or f"It answered {self.status} {self.reason or ''}".rstrip()
 
 
-_SELECT = """
+_SELECT_ANY = """
     SELECT v.id, v.key, v.url, v.depth, v.state, v.skip, v.good, v.incomplete, v.response_id,
         v.error, v.title, v.links, v.screenshot IS NOT NULL, v.pdf IS NOT NULL,
-        r.url, r.status, r.reason, r.body, r.md5, t.parent_url, t.titles, v.serial
+        r.url, r.status, r.reason, r.body, r.md5, t.parent_url, t.titles, v.serial,
+        v.stand_in, v.documents
     FROM visit v
     LEFT JOIN response r ON r.id = v.response_id
-    LEFT JOIN trail t ON t.key = v.trail_key
-    WHERE v.run_id = ?"""
+    LEFT JOIN trail t ON t.key = v.trail_key"""
+_SELECT = f"{_SELECT_ANY} WHERE v.run_id = ?"
+
+
+def visits_by_id(db: Database, ids: Sequence[int]) -> list[Visit]:
+    rows = db.query_among(f"{_SELECT_ANY} WHERE v.id IN ({{}}) ORDER BY v.id", (), ids)
+    return list(map(Visit._make, rows))
 
 
 def read_links(db: Database, digest: bytes | None) -> list[str]:
@@ -82,7 +100,7 @@ class Visits:
             f"DELETE FROM visit WHERE run_id = ? AND state <> {FETCHED} AND fetched_at IS NULL", run
         )
         db.execute(
-            f"""UPDATE visit SET rank = NULL,
+            f"""UPDATE visit SET rank = NULL, stand_in = NULL,
                 state = CASE WHEN failed = 1 THEN {WAITING} ELSE {FETCHED} END,
                 skip = page_skip
             WHERE run_id = ?""",
@@ -141,6 +159,24 @@ class Visits:
         end = first_rank + count if blocked is None else blocked
         sql = f"{_SELECT} AND v.rank >= ? AND v.rank < ? ORDER BY v.rank"
         return [Visit(*row) for row in self._db.query(sql, (self._run_id, first_rank, end))]
+
+    def labelled(self) -> Iterator[list[Visit]]:
+        """Yield the visits that are final, in batches and in order."""
+        end = self._db.scalar("SELECT labelled FROM run WHERE id = ?", (self._run_id,))
+        for rank in range(0, end, _AT_ONCE):
+            yield self.settled(rank, min(_AT_ONCE, end - rank))
+
+    def fetched(self) -> Iterator[list[Visit]]:
+        """Yield in batches all that were fetched, with a rank or ahead of it."""
+        sql = f"{_SELECT} AND v.key > ? AND v.state = {FETCHED} ORDER BY v.key LIMIT {_AT_ONCE}"
+        after = -(2**63)
+        while rows := self._db.query(sql, (self._run_id, after)):
+            yield (visits := list(map(Visit._make, rows)))
+            after = visits[-1].key
+
+    def by_keys(self, keys: Sequence[int]) -> list[Visit]:
+        sql = f"{_SELECT} AND v.state = {FETCHED} AND v.key IN ({{}})"
+        return list(map(Visit._make, self._db.query_among(sql, (self._run_id,), keys)))
 
     def by_url(self, url: str) -> Visit:
         [row] = self._db.query(f"{_SELECT} AND v.key = ?", (self._run_id, key_of(url)))

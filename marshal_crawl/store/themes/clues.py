@@ -107,6 +107,11 @@ def clue_by_id(db: Database, clue_id: int) -> Clue:
     return Clue(*db.query(sql, (clue_id,))[0])
 
 
+def has_ever_fitted(db: Database, clue_id: int) -> bool:
+    sql = "SELECT 1 FROM theme_page WHERE clue_id = ? AND fits = 1 LIMIT 1"
+    return db.scalar(sql, (clue_id,)) is not None
+
+
 def wake_failed(db: Database, theme: str, *, regardless: bool) -> None:
     """Those whose pause is over, or all. A pause past the longest means a wrong clock."""
     now = now_ms()
@@ -122,10 +127,11 @@ def wake_failed(db: Database, theme: str, *, regardless: bool) -> None:
 
 
 def wake_extracted(db: Database, theme: str, period: float) -> None:
-    """Those extracted more than `period` seconds ago, and those dated in the future."""
+    """Renew the clues that ended over `period` seconds ago or in the future, with no retry due."""
     now = now_ms()
     sql = f"""UPDATE clue SET state = 'start', waiting_since = {{}}
-        WHERE theme = ? AND state = 'extracted' AND ended_at {{}} ? AND {_RESTING}"""
+        WHERE theme = ? AND state IN ('extracted', 'failed', 'gone') AND ended_at {{}} ?
+        AND retry_at IS NULL AND {_RESTING}"""
     milliseconds = round(period * 1000)
     db.execute(sql.format("ended_at + ?", "<="), (milliseconds, theme, now - milliseconds))
     db.execute(sql.format("?", ">"), (now, theme, now))
@@ -157,7 +163,7 @@ def end_clues(db: Database, crawl_id: int, endings: Iterable[tuple[Clue, ClueRes
             (
                 *(clue.renewals, ending.state.value, clue.renewals, now, now),
                 now + retry_pause_ms(clue.failures) if ending.may_pass else None,
-                0 if ending.state is ClueState.EXTRACTED else clue.failures + 1,
+                0 if ending.state in (ClueState.EXTRACTED, ClueState.GONE) else clue.failures + 1,
                 *(ending.error, crawl_id, clue.id),
             )
             for clue, ending in endings

@@ -1,4 +1,4 @@
-"""Each theme's standing: its latest round, the round that is held, and the last good records."""
+"""Keep each theme's latest round and its hold, and read the last good records."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 import orjson
 
 from marshal_crawl.model.tables import Row
-from marshal_crawl.model.themes.holds import Evidence, HoldReason
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.db.database import Database
 
@@ -42,7 +41,7 @@ def all_holds(db: Database) -> list[Hold]:
 
 
 def open_round(db: Database, theme: str) -> None:
-    """One that was interrupted goes on, so that its changes are reported with the rest."""
+    """Begin a round, or carry an interrupted one on, so that its changes are reported too."""
     db.execute("INSERT INTO theme_watch (theme) VALUES (?) ON CONFLICT DO NOTHING", (theme,))
     db.execute(
         """UPDATE theme_watch SET is_open = 1,
@@ -62,17 +61,17 @@ def close_round(db: Database, theme: str) -> None:
 
 
 def has_fitted(db: Database, theme: str) -> bool:
-    """Whether any page ever has, if only as the start of a walk that broke off."""
+    """Tell whether any page ever has, if only as the start of a walk that broke off."""
     sql = """SELECT 1 FROM clue c JOIN theme_page p ON p.clue_id = c.id
         WHERE c.theme = ? AND p.fits = 1 LIMIT 1"""
     return standing_of(db, theme).has_baseline or db.scalar(sql, (theme,)) is not None
 
 
-def place_hold(db: Database, theme: str, objection: HoldReason) -> None:
+def place_hold(db: Database, theme: str, reason: str, emptied: Sequence[str]) -> None:
     db.execute(
         """UPDATE theme_watch SET hold_reason = ?, held_at = coalesce(held_at, ?), emptied = ?
         WHERE theme = ?""",
-        (objection.reason, now_ms(), orjson.dumps(objection.emptied).decode(), theme),
+        (reason, now_ms(), orjson.dumps(emptied).decode(), theme),
     )
 
 
@@ -84,14 +83,25 @@ def clear_hold(db: Database, theme: str, waived: Collection[str]) -> None:
     )
 
 
-def good_evidence(db: Database, theme: str, fields: Sequence[str]) -> Evidence:
-    """Of the newest records in force."""
+def sample_in_force(db: Database, theme: str) -> tuple[int, Iterator[Row]]:
+    """Return how many clues fit, up to a bound, and as many of the newest records."""
     count = "SELECT count(*) FROM (SELECT 1 FROM fitting_clue WHERE theme = ? LIMIT ?) AS fitting"
-    evidence = Evidence(fields, fitting_pages=db.scalar(count, (theme, _SAMPLE)))
     sql = "SELECT fields FROM current_record WHERE theme = ? AND gone = 0 ORDER BY id DESC LIMIT ?"
-    for (record,) in db.query(sql, (theme, _SAMPLE)):
-        evidence.note_record(orjson.loads(record))
-    return evidence
+    records = (orjson.loads(record) for (record,) in db.query(sql, (theme, _SAMPLE)))
+    return db.scalar(count, (theme, _SAMPLE)), records
+
+
+def held_crawl(db: Database, theme: str) -> int | None:
+    """Return the id of the newest crawl that has pages waiting: the held round's, if one is."""
+    sql = "SELECT max(crawl_id) FROM staged_walk WHERE theme = ?"
+    crawl_id: int | None = db.scalar(sql, (theme,))
+    return crawl_id
+
+
+def clue_fault(db: Database, clue_id: int) -> tuple[str, str | None]:
+    """Return a clue's URL, and what went wrong in its last walk."""
+    [(url, error)] = db.query("SELECT url, error FROM clue WHERE id = ?", (clue_id,))
+    return url, error
 
 
 def records_in_force(db: Database, theme: str, keys: Sequence[str]) -> Iterator[tuple[str, Row]]:

@@ -7,17 +7,27 @@ from marshal_crawl.model.themes.clues import EXTRACTED, Finding
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes import clues
-from marshal_crawl.store.themes.staging import Stage, Staged, drop_walks, has_staged, read_staged
+from marshal_crawl.store.themes.staging import (
+    Stage,
+    Staged,
+    drop_walks,
+    has_staged,
+    pages_of,
+    read_staged,
+)
 from marshal_crawl.store.themes.versions import put_in_force, retire
 
 _ABSENT = "SELECT key FROM showing WHERE theme = ? AND is_absent = 1"
+_LAPSED = (Finding.MISFIT, Finding.REFUSED, Finding.GONE)
 
 
 def release(db: Database, theme: str, crawl_id: int) -> Iterator[Counter[str]]:
     """Yields the counts of each of its short transactions."""
     for some in read_staged(db, theme, Stage.RELEASED):
         with db.transaction():
-            counts = put_in_force(db, theme, crawl_id, [p for each in some for p in each.pages])
+            counts = Counter[str]()
+            for pages in pages_of(db, some):
+                counts += put_in_force(db, theme, crawl_id, pages)
             db.execute_many(
                 "UPDATE showing SET is_absent = 1 WHERE theme = ? AND key = ? AND clue_id = ?",
                 [(theme, key, each.walk.clue_id) for each in some for key in each.absent],
@@ -54,7 +64,7 @@ def _note_walks(db: Database, theme: str, some: Sequence[Staged]) -> None:
     note_fitting(db, theme, [(walk.clue_id, walk.left_out) for walk in extracted])
     db.execute_many(
         "DELETE FROM fitting_clue WHERE clue_id = ?",
-        [(walk.clue_id,) for walk in walks if walk.finding in (Finding.MISFIT, Finding.GONE)],
+        [(walk.clue_id,) for walk in walks if walk.finding in _LAPSED],
     )
     # Only now, or dupRatio would keep the next round from what a held one had met.
     clues.finish_walks(db, [(walk.clue_id, walk.cut_at) for walk in extracted])
@@ -76,3 +86,5 @@ def end_accepted_clues(db: Database, theme: str) -> None:
     place = (theme, Stage.SET_ASIDE.value)
     db.execute(sql.format("state = 'extracted'"), (*place, *map(str, EXTRACTED)))
     db.execute(sql.format("retry_at = ?"), (now_ms(), *place, *[Finding.MISFIT.value] * 2))
+    db.execute(sql.format("state = 'failed'"), (*place, *[Finding.REFUSED.value] * 2))
+    db.execute(sql.format("state = 'gone'"), (*place, *[Finding.GONE.value] * 2))

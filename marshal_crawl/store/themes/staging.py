@@ -13,6 +13,7 @@ from marshal_crawl.store.themes.clues import UNLISTED
 from marshal_crawl.store.themes.versions import PAGE_COLUMNS, FoundClue, PageRow
 
 _CLUES_AT_ONCE = 200
+_PAGES_AT_ONCE = 200
 _WALK_COLUMNS = "clue_id, crawl_id, finding, cut_at, left_out, failures, renewals"
 _CLUES_AT = "SELECT clue_id FROM staged_walk WHERE theme = ? AND stage = ?"
 
@@ -38,17 +39,15 @@ class Staged:
     walk: Walk
     # As the clue's last released walk counted it. None unless that one fitted.
     left_out_before: int | None
-    pages: list[PageRow] = field(default_factory=list)
+    # Those of its pages that `pages_of` has given, and the keys of their records.
+    pages: int = 0
+    keys: set[str] = field(default_factory=set)
     # The keys of the records in force that earlier walks of the clue met.
     shown_before: set[str] = field(default_factory=set)
 
     @property
     def is_known(self) -> bool:
         return self.left_out_before is not None
-
-    @property
-    def keys(self) -> set[str]:
-        return {key for page in self.pages for key in page.records}
 
     @property
     def absent(self) -> set[str]:
@@ -87,24 +86,37 @@ def has_staged(db: Database, theme: str, stage: Stage) -> bool:
 
 
 def read_staged(db: Database, theme: str, stage: Stage) -> Iterator[list[Staged]]:
-    """A few clues at a time, each with all its pages."""
+    """Yield the walks of a few clues at a time. `pages_of` reads their pages."""
     sql = f"""SELECT (SELECT left_out FROM fitting_clue f WHERE f.clue_id = w.clue_id),
             {_WALK_COLUMNS}
         FROM staged_walk w WHERE theme = ? AND stage = ? AND clue_id > ? ORDER BY clue_id LIMIT ?"""
     after = 0
     while rows := db.query(sql, (theme, stage.value, after, _CLUES_AT_ONCE)):
         found = {row[1]: Staged(Walk(*row[1:]), row[0]) for row in rows}
-        pages = f"""SELECT {PAGE_COLUMNS}, clues, records FROM staged_page
-            WHERE clue_id IN ({{}}) ORDER BY clue_id, number"""
-        for *row, clues, records in db.query_among(pages, (), list(found)):
-            row += [[FoundClue(*clue) for clue in orjson.loads(clues)], orjson.loads(records)]
-            found[row[1]].pages.append(PageRow(*row))
         shown = "SELECT clue_id, key, crawl_id FROM showing WHERE clue_id IN ({})"
         for clue_id, key, crawl_id in db.query_among(shown, (), list(found)):
             if crawl_id != found[clue_id].walk.crawl_id:
                 found[clue_id].shown_before.add(key)
         yield list(found.values())
         after = rows[-1][1]
+
+
+def pages_of(db: Database, some: Sequence[Staged]) -> Iterator[list[PageRow]]:
+    """Yield these walks' pages in batches, since a list may have any number."""
+    walks = {each.walk.clue_id: each for each in some}
+    sql = f"""SELECT {PAGE_COLUMNS}, clues, records FROM staged_page
+        WHERE (clue_id, number) > (?, ?) AND clue_id IN ({{}})
+        ORDER BY clue_id, number LIMIT {_PAGES_AT_ONCE}"""
+    after = (0, 0)
+    while rows := list(db.query_among(sql, after, list(walks))):
+        pages = []
+        for *row, clues, records in rows:
+            row += [[FoundClue(*clue) for clue in orjson.loads(clues)], orjson.loads(records)]
+            pages.append(page := PageRow(*row))
+            walks[page.clue_id].pages += 1
+            walks[page.clue_id].keys.update(page.records)
+        yield pages
+        after = (page.clue_id, page.number)
 
 
 def move(db: Database, theme: str, source: Stage, target: Stage) -> None:
@@ -115,7 +127,8 @@ def move(db: Database, theme: str, source: Stage, target: Stage) -> None:
 def set_aside(db: Database, theme: str) -> None:
     """The unjudged walks are kept from coming into force, and their clues are due again."""
     db.execute(
-        f"""UPDATE clue SET state = CASE WHEN state = 'extracted' THEN 'start' ELSE state END,
+        f"""UPDATE clue SET state = CASE WHEN state IN ('extracted', 'gone') THEN 'start'
+                ELSE state END,
             waiting_since = coalesce(waiting_since, ended_at, 0), retry_at = NULL
         WHERE listing < {UNLISTED} AND id IN ({_CLUES_AT})""",
         (theme, Stage.UNJUDGED.value),

@@ -10,7 +10,7 @@ from marshal_crawl.errors import RunFailed
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.search.index import private_themes
 from marshal_crawl.store.themes.holds import Hold, all_holds, records_in_force
-from marshal_crawl.store.themes.staging import Stage, read_staged
+from marshal_crawl.store.themes.staging import Stage, pages_of, read_staged
 from marshal_crawl.store.themes.themes import watched_fields
 from marshal_crawl.themes.accept import accept
 from marshal_crawl.web.context import context
@@ -53,8 +53,9 @@ def _differing_pages(db: Database, theme: str) -> Iterator[Values]:
     """Those that do not fit, or whose records are not the ones in force."""
     watched = watched_fields(db, theme)
     for staged in (each for some in read_staged(db, theme, Stage.SET_ASIDE) for each in some):
+        pages = [read for batch in pages_of(db, [staged]) for read in batch]
         absent = len(staged.absent)
-        for read in staged.pages:
+        for read in pages:
             old = dict(records_in_force(db, theme, list(read.records)))
             records = [
                 (new, fields)

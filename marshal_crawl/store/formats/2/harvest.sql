@@ -17,6 +17,8 @@ CREATE TABLE run (
     account TEXT,
     description TEXT NOT NULL,
     variant BIGINT NOT NULL,
+    -- Whether it has earlier rows to protect, and so is published only once it is judged.
+    is_recrawl INTEGER NOT NULL DEFAULT 0,
     -- How much of it is left: see expiry.py.
     kept INTEGER NOT NULL DEFAULT 0,
     state TEXT NOT NULL,
@@ -80,6 +82,8 @@ CREATE TABLE visit (
     failed INTEGER NOT NULL DEFAULT 0,
     good INTEGER NOT NULL DEFAULT 0,
     incomplete INTEGER NOT NULL DEFAULT 0,
+    -- If it failed: the page's last good visit, whose values its row keeps.
+    stand_in BIGINT,
     -- Rises with each commit. A revalidated page has a new one, and its old response.
     serial BIGINT,
     response_id BIGINT,

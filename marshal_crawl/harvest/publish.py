@@ -1,0 +1,148 @@
+"""Finish a run: hold it, or bring its pages into force. `accept` does that for a held one.
+
+A site's first harvest has nothing to protect, and is published as it goes. Publishing bears
+repeating, so after a kill the same command carries on.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+
+from marshal_crawl.changes.detect import track_changes, track_passed_over
+from marshal_crawl.changes.gone import declare_gone, missed_pages
+from marshal_crawl.errors import RunFailed
+from marshal_crawl.harvest.gone import GoneVerifier
+from marshal_crawl.harvest.judge import HarvestJudge
+from marshal_crawl.model.job import Job, stored_job
+from marshal_crawl.model.outcome import Outcome, State
+from marshal_crawl.model.page import Skip
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.packing import count_superseded, pack_superseded
+from marshal_crawl.store.pages import holds, latest, reached, runs
+from marshal_crawl.store.pages.changes import adopt_from_queries, count_changes
+from marshal_crawl.store.pages.expiry import expire_bookkeeping
+from marshal_crawl.store.pages.reached import Absent
+from marshal_crawl.store.pages.results import publish_assets
+from marshal_crawl.store.pages.runs import Run
+from marshal_crawl.store.pages.visits import Visit, Visits
+
+_NOTICE = (
+    "{} seems to have shown a notice, such as a maintenance page, in place of its links. "
+    "The pages below it keep their rows."
+)
+# Packing begins with a look at the whole latest state, which a small query should not wait for.
+_WORTH_A_QUERYS_TIME = 1000
+
+
+def publish_pages(db: Database, job: Job, run: Run, rows: Sequence[Visit]) -> None:
+    """Log the changes of these rows and make them the latest state, inside a transaction."""
+    # Documents keep no body, so they must not displace pages that have one.
+    if job.recipe is None:
+        track_changes(db, job, run, rows)
+        latest.publish(db, job, rows)
+
+
+def _writes_to_publish(
+    db: Database, job: Job, run: Run, gone: Sequence[Absent]
+) -> Iterator[Callable[[], None]]:
+    """Yield the short transactions that bring what is left of a run into force."""
+    if run.is_recrawl:
+        for assets in holds.assets_of(db, run):
+            yield partial(publish_assets, db, run, assets)
+    if job.recipe is None and (run.is_recrawl or job.is_selective):
+        for visits in Visits(db, run.id).labelled():
+            if run.is_recrawl:
+                yield partial(publish_pages, db, job, run, [v for v in visits if not v.skip])
+            if job.is_selective:
+                yield partial(track_passed_over, db, job, run, visits)
+    if gone:
+        yield partial(declare_gone, db, run, gone)
+    if not run.is_query:
+        yield partial(adopt_from_queries, db, run)
+
+
+class RunFinisher:
+    def __init__(self, db: Database, job: Job, run: Run, verifier: GoneVerifier) -> None:
+        self._db = db
+        self._job = job
+        self._run = run
+        self._verifier = verifier
+
+    async def close(
+        self, state: State, message: str | None, outcome: Outcome, sitemaps: Collection[str]
+    ) -> tuple[State, str | None]:
+        """Judge a walk that ended in this state, and return how its run ends."""
+        db, run = self._db, self._run
+        if state is State.FAILED:
+            return state, message
+        judge = HarvestJudge(db, run)
+        gone: list[Absent] = []
+        if run.is_recrawl:
+            await _run_through(judge.read(Visits(db, run.id).labelled()))
+            if state is not State.STOPPED and self._job.follows_links:
+                gone = await self._find_gone(judge, state, outcome, sitemaps)
+        if reason := judge.reason_to_hold():
+            await db.write(partial(holds.save_held_pages, db, run, judge.faults))
+            return State.HELD, (
+                f"The round is held, and the last good rows stay: {reason}. The next good round "
+                f"ends the hold. If the site is meant to be so, run `accept --site {run.url}`."
+            )
+        for write in _writes_to_publish(db, self._job, run, gone):
+            await db.write(write)
+            await asyncio.sleep(0)
+        if run.is_recrawl:
+            await db.write(partial(holds.forget_held_pages, db, run))
+        await db.write(partial(expire_bookkeeping, db, run))
+        if count_superseded(db) >= (_WORTH_A_QUERYS_TIME if run.is_query else 1):
+            await _run_through(chain(pack_superseded(db), db.release_space()))
+        return state, message
+
+    async def close_if_stopped(self, outcome: Outcome) -> None:
+        """Judge what a query read before it stopped, since no query is resumed."""
+        if outcome.state is State.STOPPED and self._run.is_recrawl:
+            ending = await self.close(outcome.state, outcome.message, outcome, ())
+            outcome.state, outcome.message = ending
+
+    async def _find_gone(
+        self, judge: HarvestJudge, state: State, outcome: Outcome, sitemaps: Collection[str]
+    ) -> list[Absent]:
+        db, run = self._db, self._run
+        absent = reached.absent_pages(db, run)
+        missed = [] if outcome.skipped[Skip.MAX_PAGES] else missed_pages(db, run, absent)
+        gone, notices = await self._verifier.sort_out(missed, sitemaps, state is State.DONE)
+        judge.add_notices(notices, self._job.first_url)
+        judge.add_absent(absent, chain(gone, *notices.values()))
+        # Too few for a hold may be the soft 404 of a closed section, so the run is not incomplete.
+        if notices:
+            outcome.advice["notice"] = _NOTICE.format(next(iter(notices)))
+        return gone
+
+
+async def _run_through(steps: Iterable[None]) -> None:
+    for _ in steps:
+        await asyncio.sleep(0)
+
+
+def accept_run(db: Database, run_id: int) -> Counter[str]:
+    """Bring a held run into force, and return the counts of `new`, `changed` and `gone` pages."""
+    run = runs.get_run(db, run_id)
+    lock = runs.harvest_lock(db, run.identity)
+    if not lock.try_acquire():
+        raise RunFailed(f"{run.site} is being harvested. Try again when that has ended.")
+    try:
+        if run_id not in (each.id for each in holds.held_runs(db, run.site)):
+            raise RunFailed(f"Run {run_id} is not held, or a later round has taken its place.")
+        if not run.description.get("recipe"):
+            going = {page.old_visit for page in holds.held_pages(db, run_id) if page.goes}
+            gone = [page for page in reached.absent_pages(db, run) if page.visit_id in going]
+            job = stored_job(run.url, run.description)
+            for write in _writes_to_publish(db, job, run, gone):
+                db.retry_transaction(write)
+        with db.transaction():
+            holds.forget_held_pages(db, run)
+            runs.set_state(db, run_id, State.DONE, "It was held, and has been accepted.")
+    finally:
+        lock.release()
+    return Counter(count_changes(db, run_id))
