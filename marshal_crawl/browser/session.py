@@ -15,7 +15,9 @@ from marshal_crawl.browser.errors import BrowserLost, RenderFailed
 from marshal_crawl.browser.gateway import Permissions
 from marshal_crawl.browser.responses import PartCache
 from marshal_crawl.browser.tab import Tab, script
+from marshal_crawl.download.cookies import Cookies
 from marshal_crawl.download.session import Session
+from marshal_crawl.download.visit import visit_of
 from marshal_crawl.model.fetch_result import FetchResult
 
 T = TypeVar("T")
@@ -70,16 +72,34 @@ class BrowserSession:
     async def open(self, answer: FetchResult, fragment: str = "") -> AsyncIterator[Tab]:
         """A tab that has begun to load this HTML answer, which is not fetched again."""
         async with self._turns, self._chromium.turns:
+            headers, visit = self._session.headers, visit_of(answer)
+            if (cookies := headers.cookies_in(visit)).differs_from(headers.cookies):
+                async with self._apart(cookies, answer, fragment) as tab:
+                    yield tab
+                return
             context, tab = await self._showing(answer, fragment)
             self._has_shown.set()
             async with _discarding_on_failure(tab):
                 yield tab
                 tab.gateway.shut()
-                await context.cookies.from_browser()
+                await context.cookies.from_browser(keeps=headers.shares(visit))
             if tab.tools.is_usable and tab.pages_shown < _PAGES_PER_TAB:
                 context.idle.append(tab)
             else:
                 await _discard(tab)
+
+    @asynccontextmanager
+    async def _apart(self, jar: Cookies, answer: FetchResult, fragment: str) -> AsyncIterator[Tab]:
+        """Show a page that has cookies of its own where no other page sees them."""
+        context = await self._context_with(jar, await self._chromium.running())
+        try:
+            tab = await self._new_tab(context)
+            await _show(context, tab, answer, fragment, self._session.options.timeout)
+            async with _discarding_on_failure(tab):
+                yield tab
+            await _discard(tab)
+        finally:
+            await self._chromium.driver.attempt(context.playwright.close())
 
     async def close(self) -> None:
         if self._is_closed:
@@ -126,12 +146,15 @@ class BrowserSession:
         async with self._lock:
             if self._is_closed:
                 raise RenderFailed("The run has ended")
-            instance, driver = await self._chromium.running(), self._chromium.driver
+            instance = await self._chromium.running()
             if self._context is None or self._context.instance is not instance:
-                context = await driver.call(self._new_context(instance))
-                cookies = CookieBridge(self._session.headers.cookies.jar, driver, context)
-                self._context = _Context(instance, context, cookies)
+                self._context = await self._context_with(self._session.headers.cookies, instance)
             return self._context
+
+    async def _context_with(self, jar: Cookies, instance: Instance) -> _Context:
+        driver = self._chromium.driver
+        context = await driver.call(self._new_context(instance))
+        return _Context(instance, context, CookieBridge(jar, driver, context))
 
     async def _new_context(self, instance: Instance) -> BrowserContext:
         options = self._session.options

@@ -144,6 +144,9 @@ class Fetcher:
         if not found or not (conditions := found[0].conditions):
             return await request(session, url)
         stored, load = found
+        # A 304 need not set them again.
+        if url == session.site.start_url and stored.header("set-cookie"):
+            return await request(session, url)
         answer = await request(session, url, conditions)
         if answer.status != 304:
             return answer

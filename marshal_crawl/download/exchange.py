@@ -11,6 +11,7 @@ from marshal_crawl.model.limits import KB, limit_exceeded, limits
 
 if TYPE_CHECKING:
     from marshal_crawl.download.address_guard import AddressGuard
+    from marshal_crawl.model.url_secrets import UrlSecrets
 
 # As loose as browsers are. IIS can put a substatus after the code, as in 404.1.
 STATUS_LINE = re.compile(r"HTTP/(\S+)[ \t]+(\d{3})(?:\.\d+)?(?!\S)(.*)", re.IGNORECASE)
@@ -44,6 +45,9 @@ class Exchange:
     method: str | None = None
     # Lets certificates that the server omits be fetched.
     guard: "AddressGuard | None" = None
+    # Those that are taken out of the answer, and whether the request may have them.
+    secrets: "UrlSecrets | None" = None
+    is_trusted: bool = False
     # The server's verified issuers, where it omits some, in place of all trusted roots.
     issuers: bytes = b""
 

@@ -16,8 +16,10 @@ from marshal_crawl.download.hosts import Host, Peers
 from marshal_crawl.download.lenient import get_leniently
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.robots import Robots
+from marshal_crawl.extract.text import is_text
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
 from marshal_crawl.model.limits import KB
+from marshal_crawl.model.url_secrets import UrlSecrets
 from marshal_crawl.model.urls import Origin, origin_of
 
 _MOST_HOSTS = 4096
@@ -86,6 +88,8 @@ class Network:
 
     async def send(self, exchange: Exchange, reach: Reach) -> FetchResult:
         """Send a request and decompress its answer. The caller has been through the guard."""
+        if exchange.secrets:
+            return await self._with_secrets(exchange, exchange.secrets, reach)
         if self._issuers:
             exchange.issuers = self._issuers.get(origin_of(exchange.url), b"")
         try:
@@ -111,6 +115,22 @@ class Network:
         self._issuer_searches.cancel()
         for transport in self._transports.values():
             await transport.close()
+
+    async def _with_secrets(
+        self, exchange: Exchange, secrets: UrlSecrets, reach: Reach
+    ) -> FetchResult:
+        sent = replace(exchange, secrets=None)
+        if exchange.is_trusted:
+            sent.url = secrets.revealed(sent.url)
+            sent.headers = [
+                secrets.revealed(line.decode("latin-1")).encode("latin-1")
+                if line.startswith(b"Cookie:")
+                else line
+                for line in sent.headers
+            ]
+        answer = await self.send(sent, reach)
+        has_text = answer.body is not None and is_text(answer, next(answer.body.chunks(), b""))
+        return secrets.hidden_in(answer, exchange.url, is_text=has_text)
 
     async def _with_issuers(self, exchange: Exchange, reach: Reach) -> FetchResult | None:
         """Send the request again with the certificates that the server omits, if they verify."""

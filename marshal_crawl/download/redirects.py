@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from marshal_crawl.download.visit import visit_after, visiting
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
 from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.urls import WEB_SCHEMES
@@ -18,6 +19,20 @@ async def follow(
     A URL may be asked for twice in one chain, since the first answer may have set a cookie.
     """
     answer = await hop(url)
+    if not answer.is_redirect:
+        return answer
+    with visiting(visit_after(answer)) as visit:
+        answer = await _follow_on(url, answer, hop, is_in_scope, most)
+    return replace(answer, came_by=(url, visit.cookie_setters))
+
+
+async def _follow_on(
+    url: str,
+    answer: FetchResult,
+    hop: Hop,
+    is_in_scope: Callable[[str], bool] | None,
+    most: int | None,
+) -> FetchResult:
     hops = earlier_time = 0
     while answer.is_redirect and answer.problem is None:
         target = answer.header_url("location")

@@ -15,12 +15,14 @@ from marshal_crawl.download.headers import RequestHeaders
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.sender import RequestSender
+from marshal_crawl.download.visit import CURRENT, Visit, visiting
 from marshal_crawl.model.accounts import Refusals, account_of
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure, without_challenge
 from marshal_crawl.model.limits import KB, MB, limit_exceeded, limits
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.rules import Rules
 from marshal_crawl.model.site import Site
+from marshal_crawl.model.url_secrets import UrlSecrets, has_secrets
 from marshal_crawl.model.urls import WEB_SCHEMES, origin_of, origin_text
 
 if TYPE_CHECKING:
@@ -54,6 +56,7 @@ class Session:
         self._robots = SharedResults[robots.Robots](
             lambda found: 0 if found.unreachable else _ROBOTS_SECONDS
         )
+        self._secrets = UrlSecrets(site.start_url) if has_secrets(site.start_url) else None
         self.rules = Rules(options)
         self._has_account = account_of(options) is not None
         self._keeper: SignInKeeper | None = None
@@ -104,7 +107,12 @@ class Session:
                 send = partial(self._sender.send, exchange, delay, headers)
                 return without_challenge(await self._keeper.fetch(send))
             await self._keeper.ensure()
-        return without_challenge(await self._sender.send(exchange, delay, headers))
+        answer = await self._sender.send(exchange, delay, headers)
+        visit = CURRENT.get() if answer.status == 403 and body is None else None
+        if visit and (other := visit.second_try(is_on_site=self.site.includes(url))):
+            with visiting(other):
+                answer = await self._sender.send(exchange, delay, headers)
+        return without_challenge(answer)
 
     def is_unsafe(self, url: str) -> bool:
         """Whether asking for it with our credentials may sign out, delete or unsubscribe."""
@@ -158,11 +166,12 @@ class Session:
         url = f"{origin}/robots.txt"
 
         async def download() -> robots.Robots:
-            answer = await follow(
-                url,
-                lambda hop: self._sender.send(self._exchange(hop, _ROBOTS_BYTES), 0),
-                most=robots.REDIRECTS,
-            )
+            with visiting(Visit(url, is_start=True)):
+                answer = await follow(
+                    url,
+                    lambda hop: self._sender.send(self._exchange(hop, _ROBOTS_BYTES), 0),
+                    most=robots.REDIRECTS,
+                )
             return robots.read_robots(answer)
 
         options = self.options
@@ -171,4 +180,8 @@ class Session:
         return await self.network.robots.get((url, asker, *self.headers.private_for(url)), download)
 
     def _exchange(self, url: str, max_bytes: int, body: bytes | None = None) -> Exchange:
-        return Exchange(url, [], (), "", self.options.timeout, max_bytes, body, None, self._routes)
+        timeout = self.options.timeout
+        exchange = Exchange(url, [], (), "", timeout, max_bytes, body, None, self._routes)
+        if self._secrets:
+            exchange.secrets, exchange.is_trusted = self._secrets, self.headers.is_trusted(url)
+        return exchange

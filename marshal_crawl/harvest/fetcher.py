@@ -63,6 +63,9 @@ class RunFetcher(Revalidator):
         self._unstored.pop(answer.url, None)
 
     async def _hop(self, url: str, is_redirected: bool) -> FetchResult:
+        # Such as a language that the redirect has set, which the URL's own row must not have.
+        if is_redirected and self.session.headers.has_own_cookies(url):
+            return await self.health.request(self.session, url)
         self._may_repeat |= is_redirected
         while url in self._downloading:
             await self._downloading[url].wait()

@@ -1,5 +1,6 @@
 """Run a harvest from start to end, as a new run or by resuming one."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -30,6 +31,7 @@ from marshal_crawl.model.times import DAY_MS, local_iso, now_ms
 from marshal_crawl.store.db.database import Database, Lock
 from marshal_crawl.store.pages import runs
 from marshal_crawl.store.pages.documents import run_selection
+from marshal_crawl.store.pages.responses import fetched_in_run
 from marshal_crawl.store.pages.rows import START, read_pages
 from marshal_crawl.store.pages.selection import Selection
 from marshal_crawl.store.pages.single_pages import stored_headers
@@ -111,6 +113,8 @@ class Harvest:
         self._lock: Lock | None = None
         self._wake: Callable[[], None] = lambda: None
         self._sent = START
+        self._greeting = asyncio.Lock()
+        self._has_greeted = False
 
     @property
     def is_running(self) -> bool:
@@ -158,6 +162,8 @@ class Harvest:
         """Return a page's answer. This raises `AskLater` to end a visit that will be made again."""
         health, url = self.fetcher.health, queued.url
         try:
+            if not self._has_greeted:
+                await self._greet(queued)
             answer = await self.fetcher.page(url)
         finally:
             self.frontier.queues.leave(queued)
@@ -195,6 +201,15 @@ class Harvest:
         if self._lock:
             self._lock.release()
 
+    async def _greet(self, first: QueuedUrl) -> None:
+        """Get the start page's cookies, if another process has fetched that page for this run."""
+        async with self._greeting:
+            if not self._has_greeted and first.url != (start := self.job.first_url):
+                stored = fetched_in_run(self.db, self._run_id, start)
+                if stored is None or stored.header("set-cookie"):
+                    await self.session.get(start, stay_on_site=True)
+            self._has_greeted = True
+
     async def _open(self) -> None:
         if not self._is_query:
             self._lock = await wait_for_turn(self.db, self.job)
@@ -208,7 +223,7 @@ class Harvest:
         self._equip(run, self.walk)
 
     def _equip(self, run: runs.Run, frontier: Frontier) -> None:
-        self.frontier, self._wake = frontier, frontier.wake
+        self.frontier, self._wake, self._run_id = frontier, frontier.wake, run.id
         frontier.report, frontier.on_stored = self._report, self._forget
         self.fetcher = RunFetcher(self.db, run, self.session, self.pace)
         self.fetcher.health.samples = frontier.queues.samples
@@ -280,7 +295,6 @@ class Harvest:
         return {
             "shortfall": self.assets.shortfall,
             "advice": self.outcome.advice,
-            "cookies": len(self.session.headers.cookies.jar),
         }
 
     async def _send(self, sink: Sink | None) -> None:

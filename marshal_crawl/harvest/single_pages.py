@@ -12,6 +12,7 @@ from math import inf
 from marshal_crawl.changes.detect import track_changes
 from marshal_crawl.crawl.loop import COMMIT_PAGES
 from marshal_crawl.download.session import Session
+from marshal_crawl.download.visit import visit_from, visiting
 from marshal_crawl.extract.elements import find_elements
 from marshal_crawl.extract.html import Html
 from marshal_crawl.harvest.assets import Assets
@@ -127,7 +128,7 @@ class OpenRun:
             add_elements(item, table, tables, with_assets=table in job.asset_tables)
         item.html = None
         if item.asset_urls:
-            with self._using_assets():
+            with self._using_assets(), visiting(visit_from(item.page.answer)):
                 await self._assets.fetch(item.asset_urls)
         with self._db.transaction():
             store_elements(self._db, visit.id, item.page.elements)

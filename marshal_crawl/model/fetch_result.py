@@ -57,6 +57,8 @@ class FetchResult:
     outline: Outline | None = None
     # How often the session had signed in when this was asked for.
     sign_ins: int = 0
+    # The first URL and the cookie-setting answers of the redirects that led here.
+    came_by: "tuple[str, list[FetchResult]] | None" = None
     _by_name: dict[str, str] | None = field(default=None, init=False)
 
     def header(self, lower_case_name: str) -> str | None:

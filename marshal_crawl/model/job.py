@@ -17,6 +17,7 @@ from marshal_crawl.model.options import DEFAULT_DEPTH, SPECS, Options, is_option
 from marshal_crawl.model.rules import Rules
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.tables import DOCUMENTS, ELEMENT_TABLES, PAGE, Column, Source, Table
+from marshal_crawl.model.url_secrets import has_secrets, with_plain_variables
 from marshal_crawl.model.urls import parse_typed
 
 if TYPE_CHECKING:
@@ -171,7 +172,10 @@ def read_job(
             connection = split_connection(value)
         else:
             connection = [("url", value)]
-    start = parse_typed(connection[0][1] if connection else "")
+    typed_url = connection[0][1] if connection else ""
+    start = parse_typed(typed_url if remote else with_plain_variables(typed_url))
+    if remote and has_secrets(start.url):
+        raise BadInput("A request cannot read the server's environment for its URL.")
     userinfo = [pair for pair in zip(("username", "password"), start[1:], strict=True) if pair[1]]
     options = read_options(defaults, userinfo, connection[1:], overrides, remote=remote)
     return Job(table, start.url, options)

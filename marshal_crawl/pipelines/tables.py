@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol, Self, cast
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
+from marshal_crawl.download.visit import visit_from, visiting
 from marshal_crawl.errors import MarshalError
 from marshal_crawl.harvest.harvest import Harvest
 from marshal_crawl.harvest.page_item import PageItem, add_elements
@@ -118,11 +119,13 @@ class PagePipeline(HarvestPipeline):
         wanted = self._dependencies and html and self._dependencies.of_page(html)
         # The source may be large, and the assets slow.
         item.html = html = None
+        if not (item.asset_urls or wanted):
+            return item
         try:
-            if item.asset_urls:
+            with visiting(visit_from(item.page.answer)):
                 await self.harvest.assets.fetch(item.asset_urls)
-            if self._dependencies and wanted:
-                await self._dependencies.fetch(wanted)
+                if self._dependencies and wanted:
+                    await self._dependencies.fetch(wanted)
         except MarshalError as error:
             self.harvest.fail(error)
         return item

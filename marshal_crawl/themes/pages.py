@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from marshal_crawl.crawl.fetcher import Fetcher, HostHealth
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
+from marshal_crawl.download.visit import CURRENT, Visit
 from marshal_crawl.errors import MarshalError, needing_extra
 from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.extract.next_page import is_past_the_end, next_in_header
@@ -123,6 +124,8 @@ class Pages:
         """Turns the page only when asked for the next. Raises `PageFailed`."""
         session = self.session_for(clue.home)
         own_site = Site(clue.url)
+        # Each clue has a task of its own, with which its visit ends.
+        CURRENT.set(visit := Visit(clue.url, is_start=clue.url in self._theme.start))
 
         def is_in_scope(url: str) -> bool:
             return own_site.is_home(url) or session.site.includes(url)
@@ -141,6 +144,7 @@ class Pages:
             if visited and is_past_the_end(paging, answer):
                 return
             visited |= {url, answer.url}
+            visit.stand_on(answer)
             if self._theme.extraction.next_click:
                 require_success(answer)
                 async with aclosing(self._browser().clicking(session, url, answer)) as pages:

@@ -2,6 +2,9 @@ import base64
 
 import pytest
 
+from marshal_crawl.errors import BadInput
+from marshal_crawl.model.job import read_job
+from marshal_crawl.model.tables import PAGE
 from tests.support.site import Reply, html, redirect
 
 SECRETS = ["pa55;word", "t0ken-value", "c00kie-value", "pr0xy-word", "l0cation-word"]
@@ -69,3 +72,44 @@ def test_no_secret_reaches_a_log_the_store_or_an_output(serve, product):
 )
 def test_errors_do_not_quote_secrets(product, connection):
     assert "s3cret" not in product.harvest(connection, status=2).stderr
+
+
+def test_a_key_in_the_start_url_is_sent_and_never_kept(serve, product):
+    key, sent = "k3y/val+ue", "k3y/val%2Bue"
+    start, second = (f"/v1/t0ken-in-path/?api_key={sent}&lang=en{more}" for more in ("", "&p=2"))
+    other = serve({"*": html()}, host="127.0.0.2")
+    links = (second.replace("&", "&amp;"), "/old", "/x?${HOME}", other.url(f"/?k={sent}"))
+    site = serve(
+        {
+            start: html("First", *links, body=f"<p lang=en>Often. Your key is {key}</p>"),
+            "/old": redirect(second, **{"Set-Cookie": f"key={sent}"}),
+            second: html("Second"),
+            "/x?${HOME}": html("Third"),
+        }
+    )
+    env = {"PORT": str(site.port), "V": "v1", "TOKEN": "t0ken-in-path", "KEY": key, "L": "en"}
+    url = "http://127.0.0.1:${PORT}/${V}/${TOKEN}/?api_key=${KEY}&amp;lang=${L}"
+    (product.folder / "crontab.xml").write_text(
+        f"""<crontab><thread name="t"><parameter><period>9</period></parameter>
+        <step name="harvest"><connection>{url};domains=127.0.0.2</connection><to>rows.csv</to>
+        </step></thread></crontab>"""
+    )
+    results = [
+        product.run(*command.split(), env=env)
+        for command in ("schedule --once", "status", "search key", "export Page -o a.warc")
+    ]
+    rows = product.export("Page")
+    assert [row["Title"] for row in rows] == ["First", "Second", "Second", "Third", None]
+    assert rows[0]["Url"] == site.url("/v1/$%7BTOKEN%7D/?api_key=${KEY}&lang=${L}")
+    assert "<p lang=en>Often. Your key is ${KEY}" in rows[0]["Content"]
+    assert other.paths() == ["/?k=${KEY}"]
+    written = [path.read_bytes() for path in product.folder.rglob("*") if path.is_file()]
+    everything = b"".join(written + [(r.stdout + r.stderr).encode() for r in results])
+    assert b"WARC-Target-URI" in everything
+    assert b"k3y" not in everything and b"t0ken" not in everything
+
+
+def test_a_remote_caller_cannot_read_the_environment_by_its_url():
+    for url in ("a.test/?k=${HOME}", "a.test/%24%7BHOME%7D"):
+        with pytest.raises(BadInput, match="cannot read the server's environment"):
+            read_job(PAGE, [("url", url)], remote=True)

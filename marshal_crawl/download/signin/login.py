@@ -1,9 +1,9 @@
 """Sign in once: send the form, and judge the result. A refused password is never sent again."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from http.cookiejar import Cookie
 from typing import NamedTuple, NoReturn
 
+from marshal_crawl.download.cookies import Cookie
 from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.signin import signs
 from marshal_crawl.download.signin.identity import Identity
@@ -114,7 +114,7 @@ class Login:
         # The file's cookies may have signed us in already.
         elif not given_cookies:
             raise SignInFailed(f"{self._submitter} has no form with a password. {USE_COOKIES}")
-        identity.cookie_names = frozenset(cookie.name for cookie in identity.cookies.jar)
+        identity.cookie_names = frozenset(cookie.name for cookie in identity.cookies)
         identity.sign_ins += 1
         identity.is_signed_in = True
 

@@ -16,6 +16,7 @@ from marshal_crawl.model.names import fold
 from marshal_crawl.model.options import SPECS
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import PAGE
+from marshal_crawl.model.url_secrets import with_plain_variables
 from marshal_crawl.model.urls import parse_typed
 from marshal_crawl.schedule.crontab.parameters import Parameters
 from marshal_crawl.schedule.round import Round
@@ -77,13 +78,15 @@ def _expanded(text: str) -> list[Pair]:
     expanded = [
         (name, v if fold(name) in _SECRETS else option_values.expand(v)) for name, v in options
     ]
-    return [("url", option_values.expand(start)), *expanded]
+    # Its secrets stay out of the URL, but a variable that is not set is a mistake all the same.
+    option_values.expand(start)
+    return [("url", start), *expanded]
 
 
 def _shown(text: str) -> str:
     (_, start), *options = split_connection(text)
     url = start if option_values.names_a_variable(start) and "@" not in start else None
-    url = url or parse_typed(option_values.expand(start)).url
+    url = url or parse_typed(with_plain_variables(start)).url
     return ";".join(
         [url, *(f"{name}={MASK if fold(name) in _SECRETS else v}" for name, v in options)]
     )
