@@ -16,6 +16,7 @@
     </step>
     <step name="crawl">
       <theme>project</theme>
+      <renew>true</renew>
     </step>
     <!-- With no sliceSearchLoc, these two use the local index. docs/search.md has the server form. -->
     <step name="uploadResult">

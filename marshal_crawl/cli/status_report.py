@@ -6,7 +6,7 @@ from marshal_crawl.model.times import local_iso
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.holds import held_runs
 from marshal_crawl.store.pages.runs import present_state, recent_runs
-from marshal_crawl.store.schedule.notices import first_waiting, waiting_counts
+from marshal_crawl.store.schedule.notices import first_waiting, set_aside_lately, waiting_counts
 from marshal_crawl.store.schedule.rounds import StoredRound, steps_of
 from marshal_crawl.store.themes.clues import clue_counts, clue_errors
 from marshal_crawl.store.themes.holds import all_holds
@@ -71,6 +71,15 @@ def print_threads(db: Database) -> None:
     for each in first_waiting(db):
         if each.cause:
             print(printable(f"{each.thread}: notify number {each.target + 1}: {each.cause}."))
+    refused = set_aside_lately(db)
+    for (name, target), last in {(each.thread, each.target): each for each in refused}.items():
+        count = sum((each.thread, each.target) == (name, target) for each in refused)
+        print(
+            printable(
+                f"{name}: notify number {target + 1}: messages refused and set aside: {count:,}. "
+                f'The last is "{last.notice.title}": {last.cause}.'
+            )
+        )
     if not is_served:
         print("No scheduler is running on this store.")
 

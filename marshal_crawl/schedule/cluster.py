@@ -74,7 +74,7 @@ class _CarriedThemes:
     def prepare(self, plan: Plan) -> dict[str, Theme]:
         return self.themes
 
-    def publish(self, db: Database) -> None:
+    async def publish(self, db: Database) -> None:
         """The scheduler has the files, and tells the store of them."""
 
 

@@ -1,4 +1,4 @@
-"""A crontab and its themes while they are edited. What breaks keeps its last good version."""
+"""Follow the edits of a crontab and its themes. What breaks keeps its last good version."""
 
 import logging
 from contextlib import suppress
@@ -19,7 +19,7 @@ _RUNS_ON = "The last good version runs on."
 
 class LiveCrontab:
     def __init__(self, path: Path, only: str | None = None) -> None:
-        """`only` names the one thread to run. Raises unless something could run."""
+        """Read the file, and raise unless something could run. `only` names the one thread."""
         self.path, self.only = path, only
         self.plans: dict[str, Plan] = {}
         self._themes: dict[str, Theme] = {}
@@ -32,7 +32,7 @@ class LiveCrontab:
         self._take(read_plans(path, self._seen[0]), is_first=True)
 
     def started(self) -> list[Plan]:
-        """The threads that run without a request."""
+        """Return the threads that run without a request."""
         return [plan for plan in self.plans.values() if self.only or plan.thread.timing.auto]
 
     def refresh(self) -> None:
@@ -48,7 +48,7 @@ class LiveCrontab:
             self._file_problem = problem
 
     def prepare(self, plan: Plan) -> dict[str, Theme]:
-        """The themes for a round. Raises if the thread or a theme was never good."""
+        """Return the themes for a round. Raises if the thread or a theme was never good."""
         if problem := self._errors(plan):
             raise BadInput(problem)
         earlier = self._theme_problems.get(plan.name)
@@ -59,7 +59,7 @@ class LiveCrontab:
             logger.error("%s", problem)
         return {name: self._themes[name] for name in plan.themes}
 
-    def publish(self, db: Database) -> None:
+    async def publish(self, db: Database) -> None:
         """Tell the store what has changed, for `status` and the like."""
         present = {
             name: (
@@ -68,16 +68,19 @@ class LiveCrontab:
             )
             for name, plan in self.plans.items()
         }
+
+        def save() -> None:
+            for name in self._published.keys() - present.keys():
+                threads.retire_thread(db, name)
+            for name, (timing, problem) in present.items():
+                threads.save_thread(db, name, timing, problem)
+
         if present != self._published:
-            with db.transaction():
-                for name in self._published.keys() - present.keys():
-                    threads.retire_thread(db, name)
-                for name, (timing, problem) in present.items():
-                    threads.save_thread(db, name, timing, problem)
+            await db.write(save)
             self._published = present
 
     def _look(self) -> tuple[bytes, object]:
-        """Themes count too: an edit may have waited for the file of a theme that it names."""
+        """Return what shows an edit. Themes count, as a crontab may wait for one's file."""
         stamps = {}
         for path in themes_folder(self.path.parent).glob("*.toml"):
             with suppress(OSError):

@@ -1,9 +1,12 @@
-"""One round of one thread, from its first step or from the one that was interrupted."""
+"""Run one round of one thread, from its first step or from the one that was interrupted."""
 
 import asyncio
 import logging
+import os
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from marshal_crawl.errors import BadInput, MarshalError, RunFailed, StoreError
@@ -18,12 +21,15 @@ from marshal_crawl.store.schedule.rounds import StoredStep
 
 logger = logging.getLogger(__name__)
 _FINISHED = (State.DONE, State.INCOMPLETE)
+# A round's connections, with those to the store and its locks, and its share of idle ones.
+_FILES_OF_A_ROUND = 48
+_MOST_FILES = 16_384
 
 
 class Crontab(Protocol):
     def prepare(self, plan: Plan) -> dict[str, Theme]: ...
 
-    def publish(self, db: Database) -> None: ...
+    async def publish(self, db: Database) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -33,11 +39,25 @@ class RoundResult:
     exit_status: int = 0
 
 
+def round_turns() -> asyncio.Semaphore:
+    """Return turns for as many rounds at once as the process has open files for."""
+    files = _MOST_FILES if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
+    return asyncio.Semaphore(max(min(files, _MOST_FILES) // _FILES_OF_A_ROUND, 1))
+
+
 async def run_round(place: StepEnvironment, crontab: Crontab, plan: Plan) -> RoundResult:
-    """The caller holds the thread's lock. Only a store that fails makes this raise."""
+    """Run a round under the caller's lock. Only a store that fails makes this raise."""
     db = place.db
-    round_id = rounds.begin_round(db, plan.name, plan.digest)
-    start_watching(db, plan)
+
+    def begin() -> int:
+        start_watching(db, plan)
+        return rounds.begin_round(db, plan.name, plan.digest)
+
+    def end() -> None:
+        rounds.end_round(db, plan.name, round_id, ending.state, ending.message)
+        message.save(db)
+
+    round_id = await db.write(begin)
     try:
         themes = crontab.prepare(plan)
         round = Round(
@@ -48,13 +68,13 @@ async def run_round(place: StepEnvironment, crontab: Crontab, plan: Plan) -> Rou
         ending = RoundResult(State.FAILED, str(error), error.exit_status)
     except asyncio.CancelledError:
         with suppress(StoreError):
-            rounds.set_round_state(db, round_id, State.INTERRUPTED)
+            # If another writer has the store, the free lock shows the interruption.
+            stop = partial(rounds.set_round_state, db, round_id, State.INTERRUPTED)
+            db.retry_transaction(stop, wait=False)
         raise
-    crontab.publish(db)
-    telling = compose(db, plan, ending.state, ending.message)
-    with db.transaction():
-        rounds.end_round(db, plan.name, round_id, ending.state, ending.message)
-        telling.save(db)
+    await crontab.publish(db)
+    message = compose(db, plan, ending.state, ending.message)
+    await db.write(end)
     level = logging.INFO if ending.state is State.DONE else logging.WARNING
     reason = f": {ending.message}" if ending.message else "."
     logger.log(level, "%s: round %d %s%s", plan.name, round_id, ending.state, reason)
@@ -68,9 +88,10 @@ async def _run_steps(round: Round, plan: Plan) -> RoundResult:
     for position, planned in enumerate(plan.steps):
         result = earlier.get(position)
         if result is None or result.state not in _FINISHED:
-            rounds.save_step(round.db, round.id, position, StoredStep(planned.title, State.RUNNING))
+            save = partial(rounds.save_step, round.db, round.id, position)
+            await round.db.write(partial(save, StoredStep(planned.title, State.RUNNING)))
             result = await _run_step(round, planned, was_begun=result is not None)
-            rounds.save_step(round.db, round.id, position, result)
+            await round.db.write(partial(save, result))
         message = f"{result.title}: {result.message}"
         if result.state is State.FAILED:
             # What comes later would send on a result that is empty or stale.

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 
 from apscheduler.job import Job
 from apscheduler.jobstores.base import JobLookupError
@@ -28,7 +29,7 @@ from marshal_crawl.schedule.notify.outbox import Outbox
 from marshal_crawl.schedule.plan import Plan
 from marshal_crawl.schedule.reload import LiveCrontab
 from marshal_crawl.schedule.round import StepEnvironment
-from marshal_crawl.schedule.run_round import run_round
+from marshal_crawl.schedule.run_round import round_turns, run_round
 from marshal_crawl.store import threads
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.db.database import Database, Disconnected
@@ -42,7 +43,7 @@ _SAME_TIME_MS = 250
 
 
 class DueTime:
-    """The store is asked each time, since any process may have run the last round."""
+    """Says when a thread is due. It asks the store, since any process may have run a round."""
 
     def __init__(self, db: Database, name: str, *, at_once: bool) -> None:
         self._db, self._name, self._is_forced = db, name, at_once
@@ -50,7 +51,7 @@ class DueTime:
         self._first = self._latest = self._last_finished()
 
     def seconds_left(self, timing: Timing) -> float | None:
-        """None when no round is planned."""
+        """Return the time to the next round, or None when none is planned."""
         thread = threads.get_thread(self._db, self._name)
         last = last_round(self._db, self._name)
         if last and not last.is_unfinished and last.id != self._latest:
@@ -68,7 +69,8 @@ class DueTime:
         now, since = now_ms(), thread.rests_since
         if since > now + _SKEW_MS:
             # The clock was set back. Left as it is, the pause would outlast any restart.
-            threads.rest_from_now(self._db, self._name)
+            rest = partial(threads.rest_from_now, self._db, self._name)
+            self._db.retry_transaction(rest, wait=False)
             since = now
         failed = last is not None and last.state is State.FAILED
         waited = time.monotonic() - self._resting
@@ -95,10 +97,11 @@ class Scheduler:
         # By default, a job that is a second late is dropped.
         self._jobs = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
         self._sender = Outbox(place.db)
+        self._turns = round_turns()
         self._trouble: str | None = None
 
     async def run(self) -> None:
-        """Until it is cancelled. Rounds under way are left so that a restart carries them on."""
+        """Run until cancelled. Rounds under way are left so that a restart carries them on."""
         presence = threads.scheduler_lock(self._db)
         is_present = False
         self._jobs.start()
@@ -106,7 +109,7 @@ class Scheduler:
             while True:
                 with self._outlasting_the_store():
                     is_present = is_present or presence.try_acquire()
-                    self._look()
+                    await self._look()
                 await asyncio.sleep(_LOOK_SECONDS)
         finally:
             self._jobs.pause()
@@ -119,15 +122,15 @@ class Scheduler:
             self._jobs.shutdown()
             presence.release()
 
-    def _look(self) -> None:
+    async def _look(self) -> None:
         self._crontab.refresh()
-        self._crontab.publish(self._db)
-        for name in self._crontab.plans:
+        await self._crontab.publish(self._db)
+        for name in list(self._crontab.plans):
             if name not in self._slots:
                 alarm = DueTime(self._db, name, at_once=self._crontab.only is not None)
                 self._slots[name] = _Slot(alarm)
-            self._arm(name)
-        self._sender.look(self._crontab.plans)
+            await self._arm(name)
+        await self._sender.look(self._crontab.plans)
 
     def _seconds_left(self, name: str) -> float | None:
         plan = self._crontab.plans.get(name)
@@ -135,7 +138,7 @@ class Scheduler:
             return None
         return self._slots[name].alarm.seconds_left(plan.thread.timing)
 
-    def _arm(self, name: str) -> None:
+    async def _arm(self, name: str) -> None:
         slot = self._slots[name]
         if slot.running:
             return
@@ -146,12 +149,13 @@ class Scheduler:
         if slot.job:
             with suppress(JobLookupError):
                 slot.job.remove()
-        if left != 0 and (at or slot.job or slot.is_new):
-            threads.set_next(self._db, name, at)
+        is_news = left != 0 and (at or slot.job or slot.is_new)
         slot.at, slot.job, slot.is_new = at, None, False
         if at is not None:
             when = datetime.fromtimestamp(at / 1000, UTC)
             slot.job = self._jobs.add_job(self._take_turn, "date", run_date=when, args=[name])
+        if is_news:
+            await self._db.write(partial(threads.set_next, self._db, name, at))
 
     async def _take_turn(self, name: str) -> None:
         slot = self._slots.get(name)
@@ -161,14 +165,15 @@ class Scheduler:
         # APScheduler would log the cancellation as the job's error.
         with suppress(asyncio.CancelledError, Disconnected), self._outlasting_the_store():
             try:
-                was_free = await self._run_if_due(name)
+                async with self._turns:
+                    was_free = await self._run_if_due(name)
             finally:
                 slot.running = None
             if was_free and name in self._slots:
-                self._arm(name)
+                await self._arm(name)
 
     async def _run_if_due(self, name: str) -> bool:
-        """False if another process has the thread."""
+        """Run a round if one is due. Return False if another process has the thread."""
         lock = round_lock(self._db, name)
         if not lock.try_acquire():
             return False
@@ -185,7 +190,7 @@ class Scheduler:
             lock.release()
 
     async def _run(self, plan: Plan) -> None:
-        """A round's caches and garbage end with it, so that memory stays level for months."""
+        """Run a round whose caches and garbage end with it, so that memory stays level."""
         with open_store(self._db.location) as db:
             await run_round(replace(self._place, db=db), self._crontab, plan)
         self._trouble = None
@@ -193,7 +198,7 @@ class Scheduler:
 
     @contextmanager
     def _outlasting_the_store(self) -> Iterator[None]:
-        """A full disk is told once, and the next look tries again."""
+        """Log a fault of the store, such as a full disk, once. The next look tries again."""
         try:
             yield
         except Disconnected:

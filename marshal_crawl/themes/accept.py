@@ -21,22 +21,21 @@ def undisturbed(db: Database, theme: str) -> Iterator[None]:
         lock.release()
 
 
-def accept(db: Database, theme: str, crawl_id: int | None = None) -> Counter[str] | None:
-    """Bring the held round into force, or refuse if it is no longer the one of `crawl_id`.
+def accept(db: Database, theme: str, seen: str | None = None) -> Counter[str] | None:
+    """Release the held round, and count its `new`, `changed` and `gone` records. None if none is.
 
-    Returns the counts of `new`, `changed` and `gone` records, or None if no round is held.
+    `seen` is the theme's `last_crawl_mark` from when the user looked at the round.
     """
     themes.stored_theme(db, theme)
     with undisturbed(db, theme):
         standing = holds.standing_of(db, theme)
         if not standing.hold_reason and not release.is_under_way(db, theme):
             return None
-        if (
-            crawl_id is not None
-            and standing.hold_reason
-            and crawl_id != holds.held_crawl(db, theme)
-        ):
-            raise RunFailed(f"A later round of {theme} has taken the place of round {crawl_id}.")
+        if standing.hold_reason and seen not in (None, themes.last_crawl_mark(db, theme)):
+            raise RunFailed(
+                f"A later round of {theme} has replaced the one that you saw, so nothing is "
+                "accepted. Look at the held round again."
+            )
         with db.transaction():
             holds.open_round(db, theme)
             release_id = themes.log_crawl(db, theme)

@@ -4,7 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from marshal_crawl.schedule.notify.services import send
+from marshal_crawl.schedule.notify.outbox import present_target
+from marshal_crawl.schedule.notify.services import send, shortened
 from marshal_crawl.store.schedule.notices import Notice
 from tests.records.mailbox import Mailbox
 from tests.records.market import without_prices
@@ -19,12 +20,15 @@ class Hook:
     def __init__(self, serve):
         self.is_up = True
         self.messages = []
+        self.refusal = lambda message: None
         self.site = serve({f"/{SECRET}": self._answer})
         self.element = f"<notify>json://127.0.0.1:{self.site.port}/{SECRET}</notify>"
 
     def _answer(self, request):
         if not self.is_up:
             return Reply(f"No route to {request.path}", 503)
+        if status := self.refusal(json.loads(request.body)):
+            return Reply("No", status)
         self.messages.append(json.loads(request.body))
         return "Thanks"
 
@@ -103,7 +107,7 @@ def test_the_cause_is_not_taken_from_the_message(url):
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         cause = send(url.format(address), Notice("info", "timed out", "error=404 SSLError"))
-    assert cause == "Nothing listens at that port"
+    assert cause.cause == "Nothing listens at that port"
 
 
 def test_an_incomplete_round_is_no_full_recovery(market, hook):
@@ -144,3 +148,53 @@ def test_check_names_the_mistake(market, parameter, message):
     result = market.product.run("check", status=2)
     assert message in result.stdout + result.stderr
     assert SECRET not in result.stdout + result.stderr
+
+
+def test_a_long_message_fits_and_a_refused_one_blocks_nothing(market, hook):
+    market.schedule(hook.element, LIST_STEP)
+    story = "A long story. " * 20
+    market.offers[3][0] = story + "It ends well."
+    hook.refusal = lambda message: 403
+    market.round()
+    hook.refusal = lambda m: (
+        403 if "first round" in m["message"] else 400 * (len(m["message"]) > 2000)
+    )
+    market.offers[3][0] = story + "It ends badly."
+    market.round()
+    assert "…It ends well. → …It ends badly." in hook.messages[0]["message"]
+    market.offers |= {n: [f"{n} {story}", n] for n in range(11, 41)}
+    market.round()
+    _, *listed, more = hook.messages[1]["message"].splitlines()
+    assert more == f"and {30 - len(listed)} more"
+    hook.refusal = lambda message: 400
+    market.offers[41] = ["Offer 41", 1]
+    assert "set aside. The server answered 400" in market.round().stderr
+    status = market.product.run("status").stdout
+    assert 'refused and set aside: 2. The last is "market: 1 new"' in status
+    assert "wait to be sent" not in status
+
+
+def test_a_message_fits_any_room():
+    body = "The round failed.\n\n" + "\n".join(["a: 30 new", *["new: ééé"] * 20, "and 10 more"])
+    assert shortened(body, 50) == "The round failed.\n\na: 30 new\nnew: ééé\nand 29 more"
+    for room in range(3, 300):
+        assert len(shortened(body, room, lambda text: len(text.encode())).encode()) <= room
+
+
+def test_messages_follow_their_recipient_through_an_edit(market, hook, serve):
+    removed = Hook(serve)
+    market.schedule(removed.element + hook.element, LIST_STEP)
+    removed.is_up = hook.is_up = False
+    market.round()
+    market.schedule(hook.element, LIST_STEP)
+    removed.is_up = hook.is_up = True
+    assert "notify number 1 is removed" in market.round().stderr
+    assert (hook.titles, removed.titles) == (["market: 10 new"], [])
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "target"),
+    [("ab", "b", None), ("ab", "bc", None), ("a", "", None), ("ab", "ba", 1), ("ab", "xb", 0)],
+)
+def test_only_a_url_corrected_in_place_inherits_messages(then, now, target):
+    assert present_target(0, list(then), list(now)) == target

@@ -7,6 +7,7 @@ import shutil
 from datetime import date
 from itertools import pairwise
 
+from marshal_crawl.demo import server
 from marshal_crawl.demo.pages import PROJECTS
 from marshal_crawl.demo.server import demo_site
 from tests.schedule.board import (
@@ -184,11 +185,20 @@ def test_a_resumed_round_repeats_no_finished_step_nor_one_that_forbids_it(produc
     assert notes() == ["first", "hang"]
 
 
-def test_the_walk_in_the_docs(product):
+def test_the_walk_in_the_docs(product, monkeypatch):
     with demo_site() as url:
         text = (ROOT / "docs/first-schedule.md").read_text().replace("http://127.0.0.1:8765/", url)
         for name, content in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", text, re.DOTALL):
             write(product.folder / name, content)
         for command in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
             product.run(*command.split()[1:])
-    assert (product.folder / "projects.csv").read_text().count("\n") == len(PROJECTS) + 1
+        file = product.folder / "projects.csv"
+        assert file.read_text().count("\n") == len(PROJECTS) + 1
+        kind, page = server._FILES["/projects/1"]
+        monkeypatch.setitem(
+            server._FILES, "/projects/1", (kind, page.replace(b"<h1>", b"<h1>New: "))
+        )
+        monkeypatch.delitem(server._FILES, "/projects/2")
+        product.run("schedule", "--once")
+    assert f"New: {PROJECTS[0]}" in file.read_text()
+    assert PROJECTS[1] not in file.read_text()

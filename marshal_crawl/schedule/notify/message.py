@@ -1,5 +1,6 @@
 """Compose a round's one message from the changes of the themes and sites that it watches."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ from marshal_crawl.changes.records import changes_of_theme
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import Row
 from marshal_crawl.schedule.crontab.threads import EVENTS, FAILED
+from marshal_crawl.schedule.notify.outbox import recipients_of
 from marshal_crawl.schedule.plan import Plan
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.changes import ChangeFilter, read_changes, reported_cursor
@@ -21,6 +23,8 @@ _NOT_TEXT = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 # Chat services act on @everyone, <@123> and <!channel> even in plain text.
 _MENTION = re.compile(r"(?<![\w/])@(?=[\w&!])|<(?=![a-z]|#|\w+:)", re.IGNORECASE)
 _FIELDS_SHOWN = 3
+_VALUE_LENGTH = 40
+_BEFORE_CHANGE = 15
 _FAILURE = "failure"
 _LINES_SHOWN = 20
 
@@ -46,7 +50,7 @@ def subjects_of(plan: Plan) -> dict[str, Subject]:
 
 
 def as_text(value: object, most: int) -> str:
-    """One line that addresses nobody."""
+    """Return the value as one line that addresses nobody."""
     text = _NOT_TEXT.sub(" ", str(value)[: most * 10]).strip()
     text = text if len(text) <= most else text[: most - 1] + "\u2026"
     return _MENTION.sub(lambda sign: sign[0] + "\u200b", text)
@@ -69,29 +73,39 @@ def _theme(name: str) -> Subject:
 
 
 def _record_entry(change: Row) -> Entry:
-    """A record is called by its title or name, or else its first text, and leads to its link."""
+    """Return an entry with the record's title, name or first text, and with its link."""
     texts = {name.lower(): v for name, v in change["record"].items() if v and isinstance(v, str)}
     links = [v for v in texts.values() if re.fullmatch(r"https?://\S+", v)]
     plain = next((text for text in texts.values() if text not in links), "")
     title = as_text(texts.get("title") or texts.get("name") or plain, 100)
     fields = list((change.get("fields") or {}).items())
-    parts = [f"{name}: {_value(v['old'])} \u2192 {_value(v['new'])}" for name, v in fields]
+    parts = [f"{name}: {_change(v['old'], v['new'])}" for name, v in fields]
     details = "; ".join(parts[:_FIELDS_SHOWN] + ["\u2026"] * (len(parts) > _FIELDS_SHOWN))
     own = next((texts[name] for name in ("link", "url", "href") if texts.get(name) in links), None)
     title = f"{title} ({details})" if details else title
     return Entry(change["cursor"], change["change"], title, own or change["Url"])
 
 
+def _change(old: Any, new: Any) -> str:
+    """Return both values, and of long ones the part where they first differ."""
+    texts = [_NOT_TEXT.sub(" ", _value(each)) for each in (old, new)]
+    same = os.path.commonprefix(texts)  # noqa: RUF071 (these are no paths)
+    if max(map(len, texts)) > _VALUE_LENGTH and len(same) > _BEFORE_CHANGE:
+        start = len(same) - _BEFORE_CHANGE
+        start = same.find(" ", start, -1) + 1 or start
+        texts = ["\u2026" + text[start:] for text in texts]
+    before, after = (as_text(text, _VALUE_LENGTH) for text in texts)
+    return f"{before} \u2192 {after}" + " (other content)" * (before == after)
+
+
 def _value(value: Any) -> str:
     if isinstance(value, list):
-        return as_text(", ".join(map(_value, value)) or "empty", 40)
-    return as_text(
-        value["name"] if isinstance(value, dict) else "empty" if value is None else value, 40
-    )
+        return ", ".join(map(_value, value)) or "empty"
+    return str(value["name"] if isinstance(value, dict) else "empty" if value is None else value)
 
 
 def start_watching(db: Database, plan: Plan) -> None:
-    """Before a round. What happened while nobody was to be told stays untold."""
+    """Note where a round starts. What happened while nobody was to be told stays untold."""
     told = notices.told_of(db, plan.name)
     if plan.thread.notify.urls:
         subjects = subjects_of(plan).items()
@@ -102,7 +116,7 @@ def start_watching(db: Database, plan: Plan) -> None:
 
 @dataclass
 class RoundMessage:
-    """Composed before the round's end is stored, and saved with it, so a kill loses no message."""
+    """A round's message. It is saved with the round's end, so that a kill cannot lose it."""
 
     plan: Plan
     positions: dict[str, int] = field(default_factory=dict)
@@ -111,18 +125,18 @@ class RoundMessage:
     def save(self, db: Database) -> None:
         notices.note_told(db, self.plan.name, self.positions)
         if self.notice:
-            notices.queue_notice(db, self.plan.name, len(self.plan.thread.notify.urls), self.notice)
+            notices.queue_notice(db, self.plan.name, recipients_of(self.plan), self.notice)
 
 
 def compose(db: Database, plan: Plan, state: State, message: str | None) -> RoundMessage:
-    """`state` and `message` say how the round ended."""
+    """Return the message of a round that ended with this state and message."""
     failure = message or "" if state is State.FAILED else None
-    telling, notify = RoundMessage(plan), plan.thread.notify
+    composed, notify = RoundMessage(plan), plan.thread.notify
     if not notify.urls:
-        return telling
+        return composed
     told = notices.told_of(db, plan.name)
     tone, heads, paragraphs = "info", [], []
-    telling.positions[_FAILURE] = is_failing = int(failure is not None and FAILED in notify.events)
+    composed.positions[_FAILURE] = is_failing = int(failure is not None and FAILED in notify.events)
     if is_failing and not told.get(_FAILURE):
         tone, heads = "failure", ["failed"]
         paragraphs.append(f"The round failed. {as_text(failure, 1000)}")
@@ -135,13 +149,13 @@ def compose(db: Database, plan: Plan, state: State, message: str | None) -> Roun
     totals = Counter[str]()
     for key, subject in subjects_of(plan).items():
         news = _News(db, subject, told.get(key, 0), notify.events)
-        telling.positions[key] = news.cursor
+        composed.positions[key] = news.cursor
         totals += news.counts
         paragraphs += [news.text] if news.counts else []
     if paragraphs:
         title = f"{as_text(plan.name, 100)}: {', '.join([*heads, *_counted(totals)])}"
-        telling.notice = Notice(tone, title, "\n\n".join(paragraphs))
-    return telling
+        composed.notice = Notice(tone, title, "\n\n".join(paragraphs))
+    return composed
 
 
 class _News:

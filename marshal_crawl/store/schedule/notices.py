@@ -1,8 +1,13 @@
-"""What a thread's owner has been told, and the messages that wait to be sent."""
+"""Store what a thread's owner has been told, and the messages that wait to be sent."""
 
 from typing import NamedTuple
 
+from marshal_crawl.model.times import DAY_MS, now_ms
 from marshal_crawl.store.db.database import Database, Lock
+
+_SET_ASIDE_MS = 30 * DAY_MS
+_COLUMNS = "id, thread, target, attempts, retry_at, cause, recipients, tone, title, body"
+_WAITING = "FROM notice WHERE set_aside_at IS NULL"
 
 
 class Notice(NamedTuple):
@@ -19,6 +24,7 @@ class Waiting(NamedTuple):
     attempts: int
     retry_at: int
     cause: str | None
+    recipients: str | None
     notice: Notice
 
 
@@ -38,24 +44,48 @@ def forget_told(db: Database, thread: str) -> None:
     db.execute("DELETE FROM told WHERE thread = ?", (thread,))
 
 
-def queue_notice(db: Database, thread: str, targets: int, notice: Notice) -> None:
+def queue_notice(db: Database, thread: str, recipients: str, notice: Notice) -> None:
+    """Queue the message once for each of the recipients, which are parted by spaces."""
+    ids = db.new_ids("notice", len(recipients.split()))
     db.execute_many(
-        "INSERT INTO notice (id, thread, target, tone, title, body) VALUES (?, ?, ?, ?, ?, ?)",
-        [(n, thread, target, *notice) for target, n in enumerate(db.new_ids("notice", targets))],
+        """INSERT INTO notice (id, thread, target, recipients, tone, title, body)
+        VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        [(each, thread, target, recipients, *notice) for target, each in enumerate(ids)],
     )
 
 
 def first_waiting(db: Database) -> list[Waiting]:
-    """For each target, the message that is next."""
-    rows = db.query(
-        """SELECT id, thread, target, attempts, retry_at, cause, tone, title, body FROM notice
-        WHERE id IN (SELECT min(id) FROM notice GROUP BY thread, target) ORDER BY id"""
-    )
-    return [Waiting._make([*row[:6], Notice(*row[6:])]) for row in rows]
+    """Return the oldest message of each target, for each version of its thread's recipients."""
+    return _notices(db, f"id IN (SELECT min(id) {_WAITING} GROUP BY thread, recipients, target)")
+
+
+def waiting_for(db: Database, thread: str, target: int | None = None) -> list[Waiting]:
+    condition = "set_aside_at IS NULL AND thread = ? AND target = coalesce(?, target)"
+    return _notices(db, condition, thread, target)
+
+
+def set_aside_lately(db: Database) -> list[Waiting]:
+    return _notices(db, "set_aside_at > ?", now_ms() - _SET_ASIDE_MS)
+
+
+def _notices(db: Database, condition: str, *values: object) -> list[Waiting]:
+    rows = db.query(f"SELECT {_COLUMNS} FROM notice WHERE {condition} ORDER BY id", values)
+    return [Waiting._make([*row[:7], Notice(*row[7:])]) for row in rows]
 
 
 def waiting_counts(db: Database) -> dict[str, int]:
-    return dict(db.query("SELECT thread, count(*) FROM notice GROUP BY thread"))
+    return dict(db.query(f"SELECT thread, count(*) {_WAITING} GROUP BY thread"))
+
+
+def readdress_notice(db: Database, notice_id: int, target: int, recipients: str) -> None:
+    sql = "UPDATE notice SET target = ?, recipients = ?, retry_at = 0 WHERE id = ?"
+    db.execute(sql, (target, recipients, notice_id))
+
+
+def set_notice_aside(db: Database, notice_id: int, cause: str) -> None:
+    db.execute("DELETE FROM notice WHERE set_aside_at < ?", (now_ms() - _SET_ASIDE_MS,))
+    sql = "UPDATE notice SET set_aside_at = ?, cause = ? WHERE id = ?"
+    db.execute(sql, (now_ms(), cause, notice_id))
 
 
 def drop_notice(db: Database, notice_id: int) -> None:

@@ -80,5 +80,11 @@ def _add_crawl(db: Database, name: str, version: str, state: State) -> int:
     return crawl_id
 
 
+def last_crawl_mark(db: Database, name: str) -> str:
+    """Return a mark that changes whenever a crawl of the theme begins or ends."""
+    sql = "SELECT id, state FROM theme_crawl WHERE theme = ? ORDER BY id DESC LIMIT 1"
+    return "".join(f"{crawl_id}-{state}" for crawl_id, state in db.query(sql, (name,)))
+
+
 def end_crawl(db: Database, crawl_id: int, state: State) -> None:
     db.execute("UPDATE theme_crawl SET state = ? WHERE id = ?", (state.value, crawl_id))

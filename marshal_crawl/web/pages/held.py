@@ -11,7 +11,7 @@ from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.search.index import private_themes
 from marshal_crawl.store.themes.holds import Hold, all_holds, records_in_force
 from marshal_crawl.store.themes.staging import Stage, pages_of, read_staged
-from marshal_crawl.store.themes.themes import watched_fields
+from marshal_crawl.store.themes.themes import last_crawl_mark, watched_fields
 from marshal_crawl.themes.accept import accept
 from marshal_crawl.web.context import context
 from marshal_crawl.web.pages.home import see_other
@@ -34,16 +34,18 @@ def visible_holds(db: Database, asked: PageRequest, theme: str | None = None) ->
 @page("held.html")
 def held(db: Database, asked: PageRequest) -> Values:
     theme = asked.theme(db)
+    seen = last_crawl_mark(db, theme)
     hold = next(iter(visible_holds(db, asked, theme)), None)
     pages = list(islice(_differing_pages(db, theme), _PAGES)) if hold else []
-    return {"theme": theme, "hold": hold, "pages": pages}
+    return {"theme": theme, "hold": hold, "pages": pages, "seen": seen}
 
 
 @routes.post("/accept")
 async def accept_round(request: web.Request) -> web.Response:
-    theme = PageRequest.of(request).text("theme")
+    asked = PageRequest.of(request)
+    theme, seen = asked.text("theme"), asked.text("seen") or None
     try:
-        await context(request).in_thread(lambda db: accept(db, theme))
+        await context(request).in_thread(lambda db: accept(db, theme, seen))
     except RunFailed as error:
         raise web.HTTPConflict(text=str(error)) from None
     return see_other(link("theme-changes", theme=theme))

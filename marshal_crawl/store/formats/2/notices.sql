@@ -20,5 +20,9 @@ CREATE TABLE notice (
     attempts BIGINT NOT NULL DEFAULT 0,
     retry_at BIGINT NOT NULL DEFAULT 0,
     -- Why the last attempt failed, in our own words.
-    cause TEXT
+    cause TEXT,
+    -- A short hash of each of the thread's URLs when `target` was set, to notice their edits.
+    recipients TEXT,
+    -- When it was given up, as refused for good.
+    set_aside_at BIGINT
 );
