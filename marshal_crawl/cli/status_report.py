@@ -72,12 +72,12 @@ def print_threads(db: Database) -> None:
         if each.cause:
             print(printable(f"{each.thread}: notify number {each.target + 1}: {each.cause}."))
     refused = set_aside_lately(db)
-    for (name, target), last in {(each.thread, each.target): each for each in refused}.items():
+    for (name, target), newest in {(each.thread, each.target): each for each in refused}.items():
         count = sum((each.thread, each.target) == (name, target) for each in refused)
         print(
             printable(
                 f"{name}: notify number {target + 1}: messages refused and set aside: {count:,}. "
-                f'The last is "{last.notice.title}": {last.cause}.'
+                f'The last is "{newest.notice.title}": {newest.cause}.'
             )
         )
     if not is_served:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _CHUNK = 64 * KB
 _STRAY = re.compile(rb"\x00|\r(?!\n)")
-_FRAMING = (b"content-length:", b"transfer-encoding:")
+_FRAMING = re.compile(rb"(content-length|transfer-encoding)[ \t]*:(.*)", re.IGNORECASE)
 
 
 def get_leniently(exchange: Exchange) -> FetchResult:
@@ -97,7 +97,9 @@ def _tidy_status(line: bytes) -> bytes:
 
 
 def _read_body(head: list[bytes], reader: "io.BufferedReader[Any]", max_bytes: int) -> Body | None:
-    framing = [*head[:1], *(line for line in head if line.lower().startswith(_FRAMING)), b"\r\n"]
+    # These two have no body, whatever their headers say.
+    lines = [] if re.match(rb"\S+ [23]04", head[0]) else filter(None, map(_FRAMING.match, head))
+    framing = [head[0], *(b"%s: %s\r\n" % (m[1], m[2].strip()) for m in lines), b"\r\n"]
     response = http.client.HTTPResponse(cast(socket.socket, _Head(b"".join(framing))))
     response.begin()
     response.fp = reader

@@ -15,7 +15,7 @@ from marshal_crawl.extract.values.clock import (
     period_named,
 )
 from marshal_crawl.extract.values.errors import Ambiguous, Unreadable
-from marshal_crawl.extract.values.languages import COMMON, is_weekday, months_named, plain_text
+from marshal_crawl.extract.values.languages import is_weekday, months_named, plain_text
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(T[01]\d:\d\d:\d\d(?:Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _NUMERIC = re.compile(
@@ -76,12 +76,12 @@ def read_date(text: str, pattern: str | None) -> str:
 
 def _by_shape(text: str) -> date:
     found = list(_dates_in(text))
-    if len({day for _, day, _ in found}) != 1:
+    if len({day for _, day in found}) != 1:
         raise Unreadable(_SEVERAL if found else _NO_DATE)
     rest = text
-    for match, _, _ in found:
+    for match, _ in found:
         rest = rest.replace(match[0], DATE_MARK + (match.groupdict().get("clock") or ""))
-    _, day, languages = found[0]
+    day = found[0][1]
     if DATE_MARK not in rest or rest.strip(f"{DATE_MARK} .") == "":
         return day
     for shape in _OTHER_DAY:
@@ -89,35 +89,33 @@ def _by_shape(text: str) -> date:
             raise Unreadable(_SEVERAL)
     if _OTHER_CALENDAR.search(rest):
         raise Unreadable("is a date of another calendar or era; take it as text")
-    return moment_on(day, rest, languages)
+    return moment_on(day, rest)
 
 
-def _dates_in(text: str) -> Iterator[tuple[re.Match[str], date, str]]:
-    """Yield each whole date, with the languages that the words around it may be in."""
+def _dates_in(text: str) -> Iterator[tuple[re.Match[str], date]]:
     for match in _NUMERIC.finditer(text):
-        yield match, _only_reading(match[1], match[3], match[4], text), COMMON
+        yield match, _only_reading(match[1], match[3], match[4], text)
     for shape in _BY_UNIT:
         for match in shape.finditer(text):
-            yield match, date(int(match["year"]), int(match["month"]), int(match["day"])), COMMON
+            yield match, date(int(match["year"]), int(match["month"]), int(match["day"]))
     for shape in _BY_NAME:
         for match in shape.finditer(text):
             name, year = match["name"], int(match["year"])
             if "พ.ศ." in name or (year in _BUDDHIST_YEARS and "\u0e01" <= name[0] <= "\u0e5b"):
                 name, year = name.replace("พ.ศ.", ""), year - 543
             if month := _month(name.replace("ค.ศ.", ""), match["day_dot"], match["year_dot"]):
-                yield match, date(year, month[0], int(match["day"])), month[1]
+                yield match, date(year, month, int(match["day"]))
 
 
-def _month(name: str, day_dot: object, year_dot: object) -> tuple[int, str] | None:
-    """Return the number of the month with this name, and the languages that call it so."""
+def _month(name: str, day_dot: object, year_dot: object) -> int | None:
+    """Return the number of the month with this name."""
     months = months_named(name)
     if len({month.number for month in months}) > 1:
         # Polish `7 listopada 2025` is in November, and Croatian `7. listopada 2025.` in October.
         months = {m for m in months if m.dots[0] == bool(day_dot) and m.dots[1] <= bool(year_dot)}
         if len({month.number for month in months}) != 1:
             raise Unreadable("has a name that is another month in another language")
-    languages = sorted({month.language for month in months})
-    return (min(months).number, " ".join(languages)) if months else None
+    return min(months).number if months else None
 
 
 def _only_reading(first: str, second: str, third: str, text: str) -> date:
@@ -154,9 +152,9 @@ def _by_pattern(text: str, pattern: str) -> date:
     for part, words in zip(parts, match.groups(), strict=True):
         if part in ("%b", "%B"):
             month = _month(words, "%d." in pattern, "%Y." in pattern)
-            known.append(("%m", str(month[0]) if month else ""))
+            known.append(("%m", str(month)))
         elif part == "%p":
-            known.append((part, period_named(words, COMMON) or ""))
+            known.append((part, period_named(words) or ""))
         elif part == "%Z":
             zone = words
         elif part not in ("%a", "%A"):

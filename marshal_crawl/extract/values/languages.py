@@ -1,4 +1,4 @@
-"""How the common languages write months, weekdays, times of day and currencies, from Babel."""
+"""Give the common languages' words for months, zones, currencies and millions, from Babel."""
 
 import re
 import unicodedata
@@ -25,7 +25,6 @@ _PLAIN: dict[int, int | None] = {
 
 class Month(NamedTuple):
     number: int
-    language: str
     # Whether the language writes a dot after the day, and one after the year.
     dots: tuple[bool, bool]
 
@@ -35,6 +34,8 @@ class _Language(NamedTuple):
     weekdays: set[str]
     periods: set[tuple[str, str]]
     currencies: set[str]
+    multipliers: set[str]
+    zones: set[str]
 
 
 def plain_text(text: str) -> str:
@@ -62,19 +63,31 @@ def is_weekday(words: str) -> bool:
 
 
 @cache
-def day_periods(languages: str) -> dict[str, set[str]]:
+def day_periods() -> dict[str, set[str]]:
     """Return the words for parts of the day, each with what it means: am, pm, night, noon ..."""
-    return _grouped(pair for name in languages.split() for pair in _language(name).periods)
+    return _grouped(pair for name in COMMON.split() for pair in _language(name).periods)
 
 
 @lru_cache(maxsize=1024)
 def is_currency(word: str) -> bool:
     """Say whether the word is a currency's sign, such as `R$` or `zł`, or its ISO code."""
-    if not word or " " in word:
+    if not word or (" " in word and not re.fullmatch(r"[A-Z]{2,3} \$|\$ [A-Z]{2,3}", word)):
         return False
     if word.strip(".") in ("Fr", "Rs") or any(unicodedata.category(c) == "Sc" for c in word):
         return True
     return any(word.strip(".") in _language(name).currencies for name in COMMON.split())
+
+
+@lru_cache(maxsize=1024)
+def is_multiplier(words: str) -> bool:
+    """Say whether the words are a thousand or a million, as in `3 tys.` or `5 millones`."""
+    return any(letters(words) in _language(name).multipliers for name in COMMON.split())
+
+
+@cache
+def zone_names() -> set[str]:
+    """Return the names and abbreviations of time zones as they are written."""
+    return {zone for name in COMMON.split() for zone in _language(name).zones}
 
 
 @cache
@@ -97,7 +110,7 @@ def _language(name: str) -> _Language:
     long, medium = (locale.date_formats[width].pattern for width in ("long", "medium"))
     joins = [_beside_month(long), _beside_month(medium), ("of" * (locale.language == "en"), "")]
     months = {
-        (letters(words), Month(number, locale.language, ("d." in long, "y." in long)))
+        (letters(words), Month(number, ("d." in long, "y." in long)))
         for number, month in _names(locale.months)
         if not re.search(r"\d", month)
         for before, after in joins
@@ -109,9 +122,22 @@ def _language(name: str) -> _Language:
     }
     signs = [*locale.currency_symbols.values(), *(locale.currencies if name == "en" else ())]
     weekdays = {letters(day) for _, day in _names(locale.days)}
+    multipliers = {
+        letters(pattern.pattern.partition(";")[0].replace("'", ""))
+        for width in ("short", "long")
+        for sizes in locale.compact_decimal_formats[width].values()
+        for pattern in sizes.values()
+    }
+    zones = {
+        words
+        for names in (*locale.meta_zones.values(), locale.time_zones.get("Etc/UTC", {}))
+        for width in ("long", "short")
+        for words in names.get(width, {}).values()
+    }
     # Babel would keep a megabyte for each language.
     localedata.clear_caches()
-    return _Language(months, weekdays, periods, {plain_text(sign).strip(".") for sign in signs})
+    currencies = {plain_text(sign).strip(".") for sign in signs}
+    return _Language(months, weekdays, periods, currencies, multipliers - {""}, zones)
 
 
 def _beside_month(pattern: str) -> tuple[str, str]:

@@ -3,23 +3,21 @@
 import re
 
 from marshal_crawl.extract.values.errors import Ambiguous, Unreadable
-from marshal_crawl.extract.values.languages import is_currency, plain_text
+from marshal_crawl.extract.values.languages import is_currency, is_multiplier, plain_text
 
 _NUMBER = re.compile(
     # The dot of `.5` is a decimal mark; that of `No.5` is not.
     r"(?P<digits>(?:(?<![^-+\u2212\u2013\s($€£])[.,])?\d+(?:[.,]\d+|[ '\u2019]\d{3}(?!\d))*)"
     r"(?P<exponent>[eE][-+\u2212]?\d{1,3}(?!\d))?"
 )
+# The usual multipliers, and those that Babel lacks.
 _SCALED = re.compile(
-    r"\s*(?:(?:[kKM]|Md|Mn|Bn|Cr|bn|rb|jt|(?i:tsd|mio|mia|mrd|mld|mln|mlrd|mdr?s|mn[dr]|milj|mjd"
-    r"|bio|bln|bil|bill|mill?|mila|mille|mii|tys|tis|bin|ribu|juta|lacs?|ezer|nghìn|ngàn|triệu|tỷ"
-    r"|тыс|тис|хил|млн|млрд|трлн|χιλ|εκ|δισ"
-    r"|(?:hundred|dozen|thousand|tausend|duizend|tus[ei]n|tuhat|tysi|tisí|lakh|crore|тысяч|тисяч"
-    r"|(?:m|b|tr)il+(?:[ijyh]+[oaóõã]|[oó]n)|(?:м|б|тр)[иі]л+[иіь]?[оайя])\w*))\b"
-    r"|[十百千万萬亿億兆천만억조]|हज़ार|लाख|करोड़|[أآ]لا?ف|مليون|مليار|هزار|میلی|พัน|หมื่น|แสน|ล้าน)"
+    r"B\b|\s*(?:(?:[kKM]|Md|Mn|Bn|Cr|bn|rb|jt|(?i:tsd|mln|mld|mio|mrd|mdr?s|bln|lacs?"
+    r"|(?:hundred|dozen|thousand|lakh|crore|(?:m|b|tr)illi[oa])\w*))\b|[十百千万萬亿億兆천만억조])"
 )
+_NEXT_WORDS = re.compile(r"\s*(([^\W\d][^\s\d/,()]*)(?: ([^\s\d/,()]+))?)")
 # Without a currency, these are metres, bytes or tons.
-_SCALED_MONEY = re.compile(r"\s*(m|mn|mi|bi|MM|[bBT]|tn|cr|L)\b\.?\s*(\S*)")
+_UNIT_OR_MULTIPLIER = re.compile(r"[A-Za-z]{1,2}\.?|[гтмл]\.?")
 _FRACTION = re.compile(r"[¼-¾⅐-⅞]|\d[⁰¹²³⁴-⁹⁻]")
 _IN_UNIT = re.compile(r"(?<=m)[23]\b")
 _SPACERS = re.compile(r"[ '\u2019]")
@@ -30,9 +28,9 @@ _GROUP_COMMA = re.compile(r"\d[\uff0c\u066c]\d")
 _ARABIC_MARKS = str.maketrans("\u066b\u066c\u060c", ".,,")
 
 _DASH = r"[-\u2010-\u2015\u2212\ufe63]"
-_UNIT = r"[^-\u2010-\u2015\u2212\ufe63\s()]{0,6}"
+_UNIT = r"(?:[A-Z]{2,3} \$|\$ [A-Z]{2,3}|[^-\u2010-\u2015\u2212\ufe63\s()]{0,12})"
 _DASH_BEFORE = re.compile(rf"(?P<word>\S*?)(?P<dash>{_DASH})(?P<gap> ?)(?P<unit>{_UNIT}) ?$")
-_DASH_AFTER = re.compile(rf"(?P<unit> ?{_UNIT}?)(?P<gap> ?){_DASH}(?P<rest>.*)")
+_DASH_AFTER = re.compile(rf"(?P<unit>(?: ?{_UNIT})??)(?P<gap> ?){_DASH}(?P<rest>.*)")
 _OPENED = re.compile(rf"(?P<outside>.*)\( ?(?P<unit>{_UNIT}) ?")
 _CLOSED = re.compile(rf" ?(?P<unit>{_UNIT}) ?\)(?P<outside>.*)")
 # A triangle is a minus in Japanese accounts and a rise elsewhere; CR and DR depend on the ledger.
@@ -76,8 +74,13 @@ def read_number(text: str, decimal: str | None) -> int | float:
 def _is_scaled(before: str, after: str) -> bool:
     if _SCALED.match(after):
         return True
-    letter = _SCALED_MONEY.match(after)
-    return bool(letter and any(map(is_currency, [letter[2], *before.strip("-( ").split()[-1:]])))
+    words = _NEXT_WORDS.match(after)
+    if not words or re.fullmatch("[A-Z]{3}", words[2]):
+        return False
+    if _UNIT_OR_MULTIPLIER.fullmatch(words[2]) and not (words[3] and is_multiplier(words[1])):
+        beside = [words[3] or "", *before.strip("-( ").split()[-1:]]
+        return any(map(is_currency, beside)) and is_multiplier(words[2])
+    return is_multiplier(words[2]) or is_multiplier(words[1])
 
 
 def _decimal_mark(digits: str, written: str) -> str | None:

@@ -14,12 +14,15 @@ _DEEPEST = 4
 _NAME = r"[^\W\d][\w.:-]*+"
 _QUOTES = "\"'\u201c\u201d\u2018\u2019\u2033"
 _ATTRIBUTE = rf"({_NAME})\s*+=\s*+(\"[^\"<]*+\"|'[^'<]*+'|[^\s<>]{{1,200}}?(?=\s|/?>))"
-_CURLY_VALUE = re.compile(rf"=\s*+[{_QUOTES[2:]}]([^{_QUOTES}<>]*+)[{_QUOTES}]")
+_QUOTED_VALUE = re.compile(
+    rf"(=\s*+(?:\"[^\"<]*+\"|'[^'<]*+'))|=\s*+[{_QUOTES[2:]}]([^{_QUOTES}<>]*+)[{_QUOTES}]"
+)
 _PIECE = re.compile(
     r"(?P<data><!\[CDATA\[.*?(?:\]\]>|\Z))"
     r"|(?P<ignored><!--.*?-->|<\s*+\?[^<>]*+>|<!(?i:DOCTYPE)[^<>\[]*+>)"
     r"|(?P<refused><!--|<!(?i:DOCTYPE|ENTITY))"
-    rf"|<\s*+(?P<end>/)?\s*+(?P<name>{_NAME})(?P<rest>(?:\"[^\"<]*+\"|[^<>])*+)>"
+    rf"|<\s*+(?P<end>/)?\s*+(?P<name>{_NAME})"
+    r"(?P<rest>(?:=\s*+(?:\"[^\"<]*+\"|'[^'<]*+')|[^<>])*+)>"
     r"|(?P<space>[\u200b\ufeff])",
     re.DOTALL,
 )
@@ -101,7 +104,7 @@ def _repair_piece(match: re.Match[str]) -> str:
         raise BadInput(f"line {_line_of(match.string, match.start())}: {advice}")
     if not match["name"]:
         return "\n" * match[0].count("\n")
-    rest = _CURLY_VALUE.sub(r'="\1"', match["rest"])
+    rest = _QUOTED_VALUE.sub(lambda value: value[1] or f'="{value[2]}"', match["rest"])
     rest = re.sub(r"\s+", " ", rest).strip()
     if len(rest) < 2000:
         rest = re.sub(_ATTRIBUTE, _repair_attribute, rest + ">")[:-1]

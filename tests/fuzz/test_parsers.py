@@ -1,0 +1,14 @@
+import random
+
+import pytest
+
+from tests.fuzz.parsers import FUZZERS
+
+INPUTS = 600
+
+
+@pytest.mark.parametrize("fuzzer", FUZZERS)
+def test_a_parser_agrees_with_its_oracle(fuzzer):
+    read = sum(fuzzer(random.Random(seed)) for seed in range(INPUTS))
+    # Refusing everything would agree too.
+    assert read > INPUTS * 0.65
