@@ -43,9 +43,22 @@ def candidates(
 
     `is_fixed` says whether a text belongs to the page's template, and so may serve as a label.
     """
+    return _working(region, spot, field, value, _kinds(region, spot, field, is_fixed))
+
+
+def labelled_candidates(region: Region, spot: Spot, field: Field, label: str) -> list[Candidate]:
+    """Return the versions of `field` that find a spot as the sibling of its label."""
+    kinds = map(_as_xpaths, islice(label_paths(region, spot, label.__eq__), 1))
+    return _working(region, spot, field, spot.text, kinds)
+
+
+def _working(
+    region: Region, spot: Spot, field: Field, value: Any, kinds: Iterable[Iterable[_Costed]]
+) -> list[Candidate]:
+    """Return the first few selectors of each kind that give the value."""
     wanted = comparable(value)
     found = []
-    for kind in _kinds(region, spot, field, is_fixed):
+    for kind in kinds:
         tried = (
             Candidate(replace(field, selector=selector), cost, spot)
             for selector, cost in islice(kind, _MOST_TRIED)
@@ -212,9 +225,9 @@ def _starts(before: str) -> Iterator[tuple[str, float]]:
     is_mark = not last[0].isalnum()
     tail = before[tokens[-2 if is_mark and len(tokens) > 1 else -1].start() :].strip()
     if not any(map(str.isdigit, tail)):
-        yield rf"{_escaped(tail)}\s*", 0.0 if last in ":：" or len(tokens) <= 2 else 0.1  # noqa: RUF001
+        yield rf"{escaped(tail)}\s*", 0.0 if last in ":：" or len(tokens) <= 2 else 0.1  # noqa: RUF001
     if is_mark:
-        mark = _escaped(before[len(before.rstrip().removesuffix(last).rstrip()) :])
+        mark = escaped(before[len(before.rstrip().removesuffix(last).rstrip()) :])
         yield mark, 0.08
         yield f".*{mark}", 0.12
 
@@ -226,9 +239,9 @@ def _ends(after: str) -> Iterator[tuple[str, float]]:
     elif token[0].isdigit():
         yield r"\s*\d", 0.2
     elif token[0].isalnum():
-        yield _escaped(after[: token.end()]), 0.1
+        yield escaped(after[: token.end()]), 0.1
     else:
-        mark = _escaped(after[: token.end()])
+        mark = escaped(after[: token.end()])
         yield (f"{mark}$" if token.end() == len(after) else f"(?:{mark}|$)"), 0.0
 
 
@@ -236,11 +249,11 @@ def _shape(value: str) -> str:
     """Return a pattern for values like this one, with other numbers and words."""
     parts = re.findall(r"\d(?:[\d.,]*\d)?|[^\W\d]+|.", value)
     return "".join(
-        r"\d(?:[\d.,]*\d)?" if part[0].isdigit() else r"[^\W\d]+" if part.isalpha() else _escaped(part)
+        r"\d(?:[\d.,]*\d)?" if part[0].isdigit() else r"[^\W\d]+" if part.isalpha() else escaped(part)
         for part in parts
     )
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     """Escape only what needs it, since people read the result."""
     return re.sub(r"[.^$*+?()\[\]{}|\\]", r"\\\g<0>", text)

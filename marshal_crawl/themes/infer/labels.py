@@ -1,8 +1,9 @@
-"""Write the XPath that finds a value by the label beside it, as in `<dt>Height</dt><dd>6 ft</dd>`."""
+"""Find labels such as `<dt>Height</dt>`, and write the XPath from a label to its value."""
 
 import re
 from collections.abc import Callable, Iterator
 from itertools import takewhile
+from typing import NamedTuple
 
 from marshal_crawl.themes.infer.page import Element
 from marshal_crawl.themes.infer.spots import Region, Sample, Spot
@@ -18,7 +19,70 @@ _FARTHEST_SIBLING = 4
 _HIGHEST_CLIMB = 2
 _XML_SPACE = re.compile("[ \t\r\n]+")
 _NOUN = re.compile(r"(\w{4,}?)s?:")
+_INLINE_LABEL = re.compile(r"([^\W\d][^:\uff1a.,]{1,30}(?::(?= )|\uff1a))\s*\S")
+_LONGEST_LINE = 200
 _TEXT = "text()[normalize-space()]"
+
+
+class LabelledValue(NamedTuple):
+    label: str
+    source: Spot
+    value: Spot
+    is_marked: bool
+    # Whether the value's spot begins with the label, as `<li>Size: 4</li>` does.
+    is_inside: bool = False
+
+
+def labelled_values(sample: Sample, is_fixed: Callable[[Spot], bool]) -> Iterator[LabelledValue]:
+    """Yield a page's labels, each with the value directly after it."""
+    for text, following in zip(sample.texts, [*sample.texts[1:], None], strict=False):
+        assert text.element
+        is_marked = is_marked_as_label(text)
+        if (inline := _INLINE_LABEL.match(text.text)) and len(text.text) <= _LONGEST_LINE:
+            yield LabelledValue(inline[1], text, text, False, is_inside=True)
+        elif following and (is_marked or (is_fixed(text) and _looks_like_label(text))):
+            is_label_too = is_marked_as_label(following)
+            if not is_label_too and (found := _value_after(sample, text, following)):
+                yield LabelledValue(text.text, text, found[0], is_marked, found[1])
+
+
+def _looks_like_label(text: Spot) -> bool:
+    is_control = text.element and text.element.tag in ("a", "button", "option", "h1")
+    words = text.text.split()
+    is_short = len(words) <= 3 and all(word.strip(".").isalpha() for word in words)
+    return _may_be_label(text) and is_short and not (is_control or text.text[0].islower())
+
+
+def _value_after(sample: Sample, label: Spot, first: Spot) -> tuple[Spot, bool] | None:
+    """Return the value that begins with the text `first`, and whether it includes the label."""
+    assert label.element
+    around = (label.element, *label.element.ancestors())
+    top = next(each for each in around if len(sample.span(each)) > 1)
+    span = sample.span(top)
+    if first.number not in span:
+        return None
+    branch = _branch(top, first)
+    own = _branch(top, label)
+    is_listed = own and branch and own.tag == branch.tag and own.tag in ("li", "dd", "tr")
+    # Without a mark, only its place at the head of a pair shows a label.
+    if is_listed or (span.start != label.number and not is_marked_as_label(label)):
+        return None
+    rest = sample.texts[span.start + 1 : min(span.stop, span.start + _LONGEST_LINE)]
+    is_one_value = span.start == label.number and top.size <= _LONGEST_LINE
+    is_in_pieces = len(rest) > (len(sample.span(branch)) if branch else 1)
+    if is_one_value and is_in_pieces and top.tag not in ("tr", "dl"):
+        is_one_line = not any(each.tag in ("br", "div", "p", "li") for each in top.descendants())
+        if is_one_line and not any(map(is_marked_as_label, rest)):
+            return Spot(top.text, top), True
+    if branch is None:
+        return (first, False) if any(map(str.isalnum, first.text)) else None
+    inner = sample.span(branch)
+    if any(map(is_marked_as_label, sample.texts[inner.start : inner.stop])):
+        return None
+    # After a mere heading, anything long is a section and no value.
+    is_short = len(inner) == 1 and branch.size <= 2 * _LONGEST_LABEL
+    is_value = is_short or (is_marked_as_label(label) and branch.tag != "table")
+    return (Spot(branch.text, branch), False) if is_value and branch.text else None
 
 
 def is_marked_as_label(text: Spot) -> bool:
@@ -44,7 +108,7 @@ def label_paths(
             yield _costed(_ways(sample, start, label, spot, "following"), cost)
             if region is sample.whole and not spot.attribute:
                 yield _costed(_next_texts(label, spot), cost)
-    following = _numbers(sample, spot).stop
+    following = sample.numbers(spot).stop
     for unit in sample.texts[following : following + 1]:
         if region.holds(unit) and _may_be_label(unit) and is_fixed(unit.text):
             yield _costed(_ways(sample, start, unit, spot, "preceding"), 0.55)
@@ -80,15 +144,8 @@ def _costed(paths: Iterator[_Path], cost: float) -> Iterator[_Path]:
     return ((path, own + cost) for path, own in paths)
 
 
-def _numbers(sample: Sample, spot: Spot) -> range:
-    """Return the numbers of a spot's text nodes."""
-    if spot.number is not None:
-        return range(spot.number, spot.number + 1)
-    return sample.span(spot.element) if spot.element else range(0)
-
-
 def _worded_before(sample: Sample, spot: Spot) -> Iterator[Spot]:
-    first = _numbers(sample, spot).start
+    first = sample.numbers(spot).start
     near = reversed(sample.texts[max(first - 2 * _FARTHEST_LABEL, 0) : first])
     return iter([each for each in near if any(map(str.isalnum, each.text))][:_FARTHEST_LABEL])
 

@@ -71,6 +71,16 @@ class Sample:
         """Return the numbers of the text nodes in an element."""
         return self._spans.get(element, range(0))
 
+    def numbers(self, spot: Spot) -> range:
+        """Return the numbers of a spot's text nodes."""
+        if spot.number is not None:
+            return range(spot.number, spot.number + 1)
+        return self.span(spot.element) if spot.element else range(0)
+
+    def texts_of(self, spot: Spot) -> list[Spot]:
+        numbers = self.numbers(spot)
+        return self.texts[numbers.start : numbers.stop]
+
     def value(self, field: Field, match: Match) -> Any:
         """Return what a field makes of one match, or None."""
         try:
@@ -151,8 +161,7 @@ class Region:
 
     @property
     def texts(self) -> list[Spot]:
-        span = self.sample.span(self.element) if self.element else range(0)
-        return self.sample.texts[span.start : span.stop]
+        return self.sample.texts_of(Spot("", self.element))
 
     @cached_property
     def json_spots(self) -> list[Spot]:

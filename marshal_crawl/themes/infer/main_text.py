@@ -1,0 +1,131 @@
+"""Find the element that holds the main text on pages of one kind: the most prose that differs."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from itertools import chain, islice
+from math import sqrt
+
+from marshal_crawl.themes.infer.css import steps
+from marshal_crawl.themes.infer.page import Element
+from marshal_crawl.themes.infer.spots import Sample, Spot
+
+_INLINE = frozenset("abbr b cite code em font i mark q s small span strong sub sup u".split())
+_IN_A_TEXT = frozenset(
+    "blockquote h2 h3 h4 h5 h6 li ol p pre table tbody td th thead tr ul".split()
+)
+_NO_PROSE = frozenset("a button dl h1 label option time".split())
+_BESIDE_THE_TEXT = frozenset("aside dialog footer nav select textarea".split())
+_NAMED_BESIDE = re.compile(
+    r"(?<![a-z])(?:related|similar|recommend\w*|breadcrumbs?|menu|modal|cookies?|hidden|navigation"
+    r"|pagination|footer|widget|share)(?![a-z])"
+)
+_NAMED_AS_TEXT = re.compile(r"content|descr|body|text|article|story|markup|prose")
+_NAMED_AS_REPLY = re.compile(r"comment|review|repl(?:y|ies)")
+_SHORTEST_TEXT = 12
+
+
+def names_of(element: Element) -> str:
+    """Return what an element calls itself, in lower case."""
+    return " ".join(map(element.get, ("class", "id", "itemprop"))).lower()
+
+
+def beside_the_content(sample: Sample, title: Element | None) -> set[Element]:
+    """Return the elements of menus, footers, side columns and hidden parts."""
+    found: set[Element] = set()
+    for element in sample.page.elements:
+        parent = element.parent
+        if parent in found or (_is_beside(element) and not (title and element.contains(title))):
+            found.add(element)
+    return found
+
+
+def main_texts(
+    samples: Sequence[Sample],
+    titles: Sequence[Element | None],
+    is_prose: Callable[[Spot], bool],
+) -> list[Element | None]:
+    """Return each page's element with its main text. `is_prose` says which texts may count."""
+    prose = [_prose(sample, is_prose) for sample in samples]
+    # Of elements that are alike, such as the posts of a thread, the first stands for all.
+    firsts: dict[str, dict[int, Element]] = defaultdict(dict)
+    merits: dict[str, float] = defaultdict(float)
+    for number, amounts in enumerate(prose):
+        for element, amount in sorted(_by_container(amounts).items(), key=lambda e: e[0].index):
+            if number not in firsts[kind := _kind(element)] and amount >= _SHORTEST_TEXT:
+                firsts[kind][number] = element
+                merits[kind] += sqrt(amount * _weight(element))
+    best = firsts[max(merits, key=merits.__getitem__)] if merits else {}
+    if 2 * len(best) < len(samples):
+        return [None] * len(samples)
+    return [
+        _fitted(best[number], titles[number], prose[number]) if number in best else None
+        for number in range(len(samples))
+    ]
+
+
+def _is_beside(element: Element) -> bool:
+    if element.tag == "footer" and element.parent and element.parent.tag == "article":
+        return False
+    if element.tag in ("html", "body", "main", "article"):
+        return False
+    is_hidden = "hidden" in element.attributes or "display:none" in element.get("style").replace(" ", "")
+    names = names_of(element).replace("overflow-hidden", "")
+    return element.tag in _BESIDE_THE_TEXT or is_hidden or bool(_NAMED_BESIDE.search(names))
+
+
+def _prose(sample: Sample, is_prose: Callable[[Spot], bool]) -> Counter[Element]:
+    """Return the length of the prose directly in each block."""
+    amounts = Counter[Element]()
+    for text in sample.texts:
+        element = text.element
+        if element and is_prose(text):
+            while element.tag in _INLINE and element.parent:
+                element = element.parent
+            if element.tag not in _NO_PROSE and "datetime" not in element.attributes:
+                amounts[element] += len(text.text)
+    return amounts
+
+
+def _by_container(amounts: Counter[Element]) -> Counter[Element]:
+    containers = Counter[Element]()
+    for block, amount in amounts.items():
+        around = (each for each in (block, *block.ancestors()) if each.tag not in _IN_A_TEXT)
+        containers[next(around)] += amount
+    return containers
+
+
+def _kind(element: Element) -> str:
+    return " ".join(steps(each)[0] for each in (element.parent, element) if each)
+
+
+def is_in_reply(element: Element) -> bool:
+    """Return whether an element lies in a comment or a review."""
+    near = islice(chain([element], element.ancestors()), 5)
+    return any(_NAMED_AS_REPLY.search(names_of(each)) for each in near if each.tag != "body")
+
+
+def _weight(element: Element) -> float:
+    is_named = element.tag == "article" or _NAMED_AS_TEXT.search(names_of(element))
+    has_paragraphs = any(child.tag == "p" for child in element.children)
+    return (0.1 if is_in_reply(element) else 1) * (2 if is_named else 1) * (2 if has_paragraphs else 1)
+
+
+def _fitted(container: Element, title: Element | None, prose: Counter[Element]) -> Element | None:
+    """Return the one paragraph of what holds the title too, or the whole of a text in sections."""
+
+    def amount(element: Element) -> int:
+        return sum(prose[each] for each in element.subtree())
+
+    if title and container.contains(title):
+        largest = max(container.children, key=amount, default=container)
+        is_all = amount(largest) >= 0.75 * amount(container) and not largest.contains(title)
+        rivals = [c for c in container.children if steps(c)[0] == steps(largest)[0] and amount(c)]
+        if is_all and len(rivals) == 1:
+            return largest
+        return container if 2 * amount(container) > container.size else None
+    parent = container.parent
+    if parent is None or (title and parent.contains(title)) or is_in_reply(container):
+        return container
+    sections = [each for each in parent.children if steps(each)[0] == steps(container)[0]]
+    return parent if sum(amount(each) > 0 for each in sections) > 1 else container
