@@ -9,6 +9,7 @@ from marshal_crawl.version import VERSION as __version__
 if TYPE_CHECKING:
     from marshal_crawl.api.client import Client
     from marshal_crawl.api.file_post import post
+    from marshal_crawl.api.records import records
     from marshal_crawl.api.rows import rows
     from marshal_crawl.file_post.errors import PostError
     from marshal_crawl.router.protocol import RouterError
@@ -23,6 +24,7 @@ __all__ = [
     "RunFailed",
     "__version__",
     "post",
+    "records",
     "rows",
 ]
 
@@ -32,6 +34,7 @@ _HOMES = {
     "RouterError": "marshal_crawl.router.protocol",
     "PostError": "marshal_crawl.file_post.errors",
     "post": "marshal_crawl.api.file_post",
+    "records": "marshal_crawl.api.records",
     "rows": "marshal_crawl.api.rows",
 }
 

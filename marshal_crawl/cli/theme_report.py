@@ -1,4 +1,4 @@
-"""Print what `theme try` and `theme replay` show."""
+"""Carry out the `theme` commands in a terminal, and print what they show."""
 
 import json
 import sys
@@ -8,8 +8,11 @@ from typing import Any
 
 from marshal_crawl.cli.terminal import printable
 from marshal_crawl.errors import BadInput, NotStored, RunFailed
-from marshal_crawl.export.outputs import StandardOutput
-from marshal_crawl.model.outcome import counted
+from marshal_crawl.export.outputs import StandardOutput, is_folder, open_output
+from marshal_crawl.export.records import export_theme, write_records
+from marshal_crawl.export.tables import written
+from marshal_crawl.model.connection import Pair
+from marshal_crawl.model.outcome import State, counted
 from marshal_crawl.model.themes.clues import Clue
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.model.urls import origin_text
@@ -20,6 +23,8 @@ from marshal_crawl.themes.clue_urls import clue_url
 from marshal_crawl.themes.loader import load_step
 from marshal_crawl.themes.preview import preview
 from marshal_crawl.themes.replay import Replayed
+from marshal_crawl.themes.rows import detail_themes, theme_rows
+from marshal_crawl.themes.run import load_run, run_themes
 
 _MISFITS_SHOWN = 5
 
@@ -32,14 +37,48 @@ def show_preview(
     store: str | None,
     as_json: bool,
 ) -> None:
-    pairs = [(key, value) for key, _, value in (each.partition("=") for each in parameters)]
-    theme, step = load_step(folder, name, pairs)
+    theme, step = load_step(folder, name, _pairs(parameters))
     clue = _clue(theme, url, locate_store(store, folder.parent))
     result = run(lambda runner: preview(theme, step, clue, runner.network))
     for line in [_json(result)] if as_json else _lines(result):
         print(printable(line))
     if result["problem"]:
         raise RunFailed(printable(result["problem"]))
+
+
+def show_run(
+    folder: Path,
+    name: str,
+    parameters: list[str],
+    store: str | None,
+    target: str | None,
+    details: bool,
+) -> int:
+    """Run a theme and write its records. Return the exit status; raise if nothing is written."""
+    steps = load_run(folder, name, _pairs(parameters))
+    theme = steps[0][0]
+    if details:
+        detail_themes(theme)
+    if target and not is_folder(target):
+        # A file that cannot be written is better refused before the crawl.
+        open_output(target, [field.column for field in theme.extraction.fields]).discard()
+    with open_store(locate_store(store, folder.parent)) as db:
+        outcomes = run(lambda runner: run_themes(steps, db, runner.network, runner.theme))
+        for outcome in outcomes:
+            if outcome is outcomes[0] or details or outcome.state is State.INTERRUPTED:
+                outcome.raise_if_failed()
+            print(printable(outcome.summary()), file=sys.stderr)
+        if target and not details:
+            count = export_theme(db, name, target)
+        else:
+            count = write_records(*theme_rows(db, theme, details), target or "-")
+    if target and target != "-":
+        print(written(count, target), file=sys.stderr)
+    return 0 if all(outcome.state is State.DONE for outcome in outcomes) else 3
+
+
+def _pairs(parameters: list[str]) -> list[Pair]:
+    return [(key, value) for key, _, value in (each.partition("=") for each in parameters)]
 
 
 def _clue(theme: Theme, url: str | None, store: str) -> Clue:

@@ -1,6 +1,7 @@
-"""Exporting a theme's records, for the command and the crontab's step alike."""
+"""Write a theme's records to a file, or as result files to a folder."""
 
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput, NotStored
@@ -9,6 +10,7 @@ from marshal_crawl.export.result_xml import file_path, result_name, result_xml
 from marshal_crawl.export.tables import write_all
 from marshal_crawl.export.whole_file import writing
 from marshal_crawl.model.names import split_list
+from marshal_crawl.model.tables import Column, Row, Table
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.clues import first_clue
 from marshal_crawl.store.themes.holds import has_fitted
@@ -20,7 +22,7 @@ from marshal_crawl.store.themes.themes import stored_theme
 def export_theme(
     db: Database, theme: str, target: str, columns: str | None = None, *, in_a_round: bool = False
 ) -> int:
-    """Returns how many records or result files were written."""
+    """Write the records in force, and return how many records or result files that made."""
     table = stored_theme(db, theme).table
     # A round gets this far with no clues only if its lists are rightly empty.
     if not in_a_round or first_clue(db, theme):
@@ -29,13 +31,22 @@ def export_theme(
         if columns:
             raise BadInput("Result files hold every field. Leave out the columns.")
         return _write_result_files(db, theme, Path(target).expanduser())
-    chosen = table.select(split_list(columns or "") or None)
-    rows = ({each.name: row[each.name] for each in chosen} for row in records_in_order(db, theme))
-    return write_all(open_output(target, chosen), rows)
+    return write_records(table.columns, records_in_order(db, theme), target, columns)
+
+
+def write_records(
+    given: Sequence[Column], rows: Iterable[Row], target: str, columns: str | None = None
+) -> int:
+    """Write rows to a file, with all their columns or those named. Return their count."""
+    if is_folder(target):
+        raise BadInput("Result files hold one theme's records. Write the details to a file.")
+    chosen = Table("the records", tuple(given)).select(split_list(columns or "") or None)
+    narrowed = ({each.name: row[each.name] for each in chosen} for row in rows)
+    return write_all(open_output(target, chosen), narrowed)
 
 
 def require_fitted(db: Database, theme: str) -> None:
-    """Until then, having no records says nothing of the site."""
+    """Refuse a theme that no page has fitted, since having no records then says nothing."""
     if not has_fitted(db, theme):
         raise NotStored(
             f"No page has fitted the theme {theme} yet, so nothing is written. "
@@ -62,7 +73,7 @@ def _files(page: ResultPage) -> list[dict[str, str]]:
 
 
 def _replace(path: Path, data: bytes) -> None:
-    """Whole or not at all. An unchanged file keeps its time, for programs that watch the folder."""
+    """Write a file whole. An unchanged one keeps its time, for programs that watch the folder."""
     with writing(path):
         if path.is_file() and path.read_bytes() == data:
             return

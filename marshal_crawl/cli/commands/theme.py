@@ -1,17 +1,39 @@
+"""Declare the `theme` commands."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from marshal_crawl.cli.parameters import Store
+from marshal_crawl.cli.parameters import OutputFile, Store
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The theme in themes/NAME.toml.")]
 Themes = Annotated[Path, typer.Option(metavar="FOLDER", help="The folder of the theme files.")]
+Details = Annotated[
+    bool, typer.Option("--details", help="Add the fields of each record's own page to its row.")
+]
+Parameters = Annotated[
+    list[str] | None,
+    typer.Option("-a", metavar="NAME=VALUE", help="A parameter of the crawl, or an option."),
+]
 
-theme_app = typer.Typer(
-    no_args_is_help=True, help="Try a theme, give it clues, replay it, or accept its held round."
-)
+theme_app = typer.Typer(no_args_is_help=True, help="Write, try, run and repair themes.")
+
+
+@theme_app.command()
+def run(
+    name: Name,
+    output: OutputFile = None,
+    details: Details = False,
+    parameters: Parameters = None,
+    themes: Themes = Path("themes"),
+    store: Store = None,
+) -> None:
+    """Renew and crawl a theme and those that its clues lead to, and write its records."""
+    from marshal_crawl.cli.theme_report import show_run
+
+    raise typer.Exit(show_run(themes, name, parameters or [], store, output, details))
 
 
 @theme_app.command("try")
@@ -20,10 +42,7 @@ def try_theme(
     url: Annotated[
         str | None, typer.Argument(metavar="[URL]", help="Default: its first start URL or clue.")
     ] = None,
-    parameters: Annotated[
-        list[str] | None,
-        typer.Option("-a", metavar="NAME=VALUE", help="A parameter of the crawl step."),
-    ] = None,
+    parameters: Parameters = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     themes: Themes = Path("themes"),
     store: Store = None,

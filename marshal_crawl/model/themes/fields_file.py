@@ -33,10 +33,8 @@ def read_fields(top: TomlTable) -> tuple[Field, ...]:
     for name, value in table.values.items():
         if isinstance(value, list) or _MISPLACED.match(f"{name} {value}"):
             table.complain(name, f"{name} is not a field. Move this line above [fields].")
-        elif name == URL_COLUMN:
-            table.complain(name, "Every record has its page's Url. Give this field another name.")
-        elif not (name[:1] + re.sub("[.-]", "_", name[1:])).isidentifier():
-            table.complain(name, f"Name the field {name!r} with a letter, then letters, 0-9 or _.")
+        elif problem := name_problem(name):
+            table.complain(name, problem)
         elif isinstance(value, str):
             fields.append(Field(name, Selector.bare(value, table.place(name))))
         elif not isinstance(value, dict):
@@ -44,6 +42,15 @@ def read_fields(top: TomlTable) -> tuple[Field, ...]:
         elif field := _read_field(name, table.child(value, name)):
             fields.append(field)
     return tuple(fields)
+
+
+def name_problem(name: str) -> str | None:
+    """Return why a field cannot have this name, or None."""
+    if name == URL_COLUMN:
+        return "Every record has its page's Url. Give this field another name."
+    if not (name[:1] + re.sub("[.-]", "_", name[1:])).isidentifier():
+        return f"Name the field {name!r} with a letter, then letters, 0-9 or _."
+    return None
 
 
 def read_clue_rules(top: TomlTable) -> tuple[ClueRule, ...]:

@@ -1,12 +1,13 @@
 """Read a theme's records in force, and the log of their changes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 import orjson
 
 from marshal_crawl.model.tables import Column, Row, Type
 from marshal_crawl.model.themes.theme import URL_COLUMN
+from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.themes import stored_theme
@@ -45,6 +46,19 @@ def records_in_order(db: Database, theme: str) -> Iterator[Row]:
         ids = [record_id for (record_id,) in db.query(places, (start, start + _AT_ONCE))]
         found = {row[0]: row[1:] for row in db.query_among(records, (), ids)}
         yield from (row_of(*found[each]) for each in ids if each in found)
+
+
+def records_of_clues(db: Database, theme: str, urls: Collection[str]) -> dict[str, list[Row]]:
+    """Return the records in force that each of these clues gave, if it gave any."""
+    row_of = _row_maker(db, theme)
+    sql = """SELECT k.url, r.id, r.fields, r.url FROM clue k
+        CROSS JOIN showing s CROSS JOIN current_record r
+        WHERE k.theme = ? AND k.key IN ({}) AND s.clue_id = k.id AND s.is_absent = 0
+            AND r.theme = s.theme AND r.key = s.key AND r.gone = 0"""
+    found: dict[str, list[Row]] = {}
+    for clue, _, fields, url in sorted(db.query_among(sql, (theme,), list(map(key_of, urls)))):
+        found.setdefault(clue, []).append(row_of(fields, url))
+    return found
 
 
 def _row_maker(db: Database, theme: str) -> Callable[[str, str], Row]:

@@ -86,6 +86,9 @@ def partial_candidates(
     region: Region, spot: Spot, field: Field, value: str, is_fixed: Callable[[str], bool]
 ) -> list[Candidate]:
     """Return versions of `field` whose regex cuts `value` out of the text of `spot`."""
+    if spot.text.partition(value)[0].rstrip().endswith(":"):
+        # The regex holds the label, so that one further off adds only a way to break.
+        is_fixed = ().__contains__
     return [
         each._replace(cost=each.cost + _REGEX_COST + cost)
         for regex, cost in islice(_regexes(spot.text, value), _KEPT)
@@ -97,15 +100,15 @@ def _kinds(
     region: Region, spot: Spot, field: Field, is_fixed: Callable[[str], bool]
 ) -> Iterator[Iterable[_Costed]]:
     if spot.path is not None:
-        paths = dict.fromkeys([re.sub(r"\[\d\]", "[]", spot.path).removesuffix("[]"), spot.path])
-        yield ((Selector(json=path), 0.3 + 0.1 * path.count("[")) for path in paths if path)
+        keys = dict.fromkeys([re.sub(r"\[\d\]", "[]", spot.path).removesuffix("[]"), spot.path])
+        yield ((Selector(json=path), 0.3 + 0.1 * path.count("[")) for path in keys if path)
         return
     if region.element is None or spot.element is None:
         return
     if region.element.contains(spot.element):
         for target, ending, extra in _targets(region, spot, field):
-            selectors = [(Selector(each + ending), _css_cost(each) + extra) for each in
-                         islice(css.candidates(region.element, target), 4 * _MOST_TRIED)]  # fmt: skip
+            texts = islice(css.candidates(region.element, target), 4 * _MOST_TRIED)
+            selectors = [(Selector(each + ending), _css_cost(each) + extra) for each in texts]
             yield (each for each in selectors if ":nth" not in each[0].text)
             yield (each for each in selectors if ":nth" in each[0].text)
             # The longest path is right where the short ones match by chance.
@@ -164,7 +167,10 @@ def _by_folder(spot: Spot) -> Iterator[_Costed]:
         own = f'a[href*="{folder[1]}"]{ending}'
         yield Selector(own), 0.25
         for ancestor in islice(link.ancestors(), _MOST_WRAPPERS + 1):
-            yield Selector(f"{css.steps(ancestor)[0]} {own}"), 0.1 + _css_cost(css.steps(ancestor)[0])
+            yield (
+                Selector(f"{css.steps(ancestor)[0]} {own}"),
+                0.1 + _css_cost(css.steps(ancestor)[0]),
+            )
 
 
 def _columns(region: Region, spot: Spot) -> Iterator[_Costed]:
@@ -249,7 +255,11 @@ def _shape(value: str) -> str:
     """Return a pattern for values like this one, with other numbers and words."""
     parts = re.findall(r"\d(?:[\d.,]*\d)?|[^\W\d]+|.", value)
     return "".join(
-        r"\d(?:[\d.,]*\d)?" if part[0].isdigit() else r"[^\W\d]+" if part.isalpha() else escaped(part)
+        r"\d(?:[\d.,]*\d)?"
+        if part[0].isdigit()
+        else r"[^\W\d]+"
+        if part.isalpha()
+        else escaped(part)
         for part in parts
     )
 

@@ -13,7 +13,12 @@ from marshal_crawl.themes.infer.candidates import candidates, escaped, labelled_
 from marshal_crawl.themes.infer.css import selector_within, steps
 from marshal_crawl.themes.infer.examples import Comparison
 from marshal_crawl.themes.infer.labels import LabelledValue, labelled_values
-from marshal_crawl.themes.infer.main_text import beside_the_content, is_in_reply, main_texts, names_of
+from marshal_crawl.themes.infer.main_text import (
+    beside_the_content,
+    is_in_reply,
+    main_texts,
+    names_of,
+)
 from marshal_crawl.themes.infer.page import Element, Page
 from marshal_crawl.themes.infer.spots import Sample, Spot, comparable
 from marshal_crawl.themes.infer.values import MONEY, field_name, typed
@@ -43,17 +48,25 @@ _NO_VALUE = re.compile(r"@|\[|mainEntityOfPage|isPartOf|potentialAction|(?:^|\.)
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _MOST_PAGES = 12
 _MOST_FIELDS = 60
+_MOST_CONSTANTS = 20
 _MOST_NAMED_PARTS = 10
 _LONGEST_VALUE = 80
 
 
-def detail_fields(pages: Sequence[Page], known: Sequence[Row] = ()) -> tuple[Field, ...]:
+def detail_fields(
+    pages: Sequence[Page], known: Sequence[Row] = (), *, keeps_constants: bool = True
+) -> tuple[Field, ...]:
     """Return the fields of pages of one kind. `known` are the list's rows for these pages.
 
-    No field repeats a column of `known`, or takes its name.
+    No field repeats a column of `known`, or takes its name. `keeps_constants` keeps labelled values
+    on which these pages agree, for a caller who will see whether further pages do.
     """
     details = _Details([Sample(page) for page in pages[:_MOST_PAGES]], known[:_MOST_PAGES])
-    return tuple(details.fields())
+    fields = list(details.fields())
+    # Pages that differ in nothing are shells that a script fills.
+    if len(pages) > 1 and not any(len(set(map(repr, details.read(f)))) > 1 for f in fields):
+        return ()
+    return (*fields, *(details.constants() if keeps_constants else ()))
 
 
 class _Details:
@@ -72,6 +85,7 @@ class _Details:
         }
         self._texts = main_texts(samples, self._titles, self._is_prose)
         names = dict.fromkeys(name for row in known for name in row)
+        self._constants: list[Field] = []
         self._own_names: list[str] = []
         self._columns = {name: [row.get(name) for row in known] for name in names}
 
@@ -85,20 +99,28 @@ class _Details:
         yield from self._new(others)
         # The list's excerpt may be all of the text on these pages, and not on others.
         if text := self._at("text", self._texts):
-            values = self._read(text)
+            values = self.read(text)
             whole = [v for name, v in self._columns.items() if name in self._own_names]
             if not any(_is_copy(values, column) for column in whole):
                 yield replace(text, name=self._free_name("text"))
 
+    def constants(self) -> Iterator[Field]:
+        for field in self._constants[:_MOST_CONSTANTS]:
+            if (name := field_name(field.name)) not in self._columns:
+                self._columns[name] = self.read(field)
+                yield replace(typed(field, self._columns[name]), name=name)
+
     def _new(self, fields: Iterable[Field]) -> Iterator[Field]:
         """Yield, typed and under free names, the fields that differ and repeat no other."""
         for field in fields:
-            texts = self._read(field)
+            texts = self.read(field)
             is_constant = len(self._samples) > 1 and len(set(map(comparable, texts))) == 1
             if not any(texts) or (is_constant and field.name not in _KEPT_IF_CONSTANT):
+                if any(texts) and field.selector.is_xpath:
+                    self._constants.append(field)
                 continue
             kept = field if field.many or field.name == "title" else typed(field, texts)
-            values = self._read(kept)
+            values = self.read(kept)
             # Columns of different meanings may agree by chance on a few pages.
             if len(self._own_names) >= _MOST_FIELDS or any(
                 _is_copy(texts, column) or _is_copy(values, column)
@@ -116,11 +138,11 @@ class _Details:
         is_listed = name in self._columns and name not in self._own_names
         return field_name(f"detail {name}" if is_listed else name, self._columns)
 
-    def _read(self, field: Field) -> list[Any]:
+    def read(self, field: Field) -> list[Any]:
         return [sample.whole.read(field) for sample in self._samples]
 
     def _is_mostly_filled(self, field: Field) -> bool:
-        texts = self._read(replace(field, type=FieldType.TEXT))
+        texts = self.read(replace(field, type=FieldType.TEXT))
         # A path that ends at an object gives its JSON.
         return 2 * sum(bool(text) and text[0] != "{" for text in texts) >= len(texts)
 
@@ -183,7 +205,9 @@ class _Details:
             wanted = [e for e in sample.page.elements if e not in self._beside and is_wanted(e)]
             if not (text and is_in_reply(text)):
                 wanted = [each for each in wanted if not is_in_reply(each)]
-            found.append(min(wanted, key=lambda e: max(e.index - start, 4 * (start - e.index)), default=None))
+            found.append(
+                min(wanted, key=lambda e: max(e.index - start, 4 * (start - e.index)), default=None)
+            )
         return found
 
     def _labelled_in(self, sample: Sample) -> Iterator[LabelledValue]:
@@ -211,7 +235,7 @@ class _Details:
                     continue
                 done.add(found.label)
                 field = _by_label(comparison, found)
-                if field and (not is_doubtful or len(set(filter(None, self._read(field)))) > 1):
+                if field and (not is_doubtful or len(set(filter(None, self.read(field)))) > 1):
                     yield field
 
     def _linked_data(self) -> Iterator[Field]:
@@ -227,7 +251,7 @@ class _Details:
             if not (_ABOUT_THE_SITE.search(kind) or _NO_VALUE.search(keys)):
                 label = _CAMEL.sub(" ", re.sub(r"^offers\.|\.(?:name|value)$", "", keys))
                 plain, exact = (Field(label, Selector(json=each)) for each in (keys, path))
-                yield plain if self._read(plain) == self._read(exact) else exact
+                yield plain if self.read(plain) == self.read(exact) else exact
 
     def _named_parts(self) -> Iterator[Field]:
         """Yield a field for each short value near the title or the text that a class names."""
@@ -246,7 +270,7 @@ class _Details:
         common = [part for part, count in counts.items() if 2 * count >= len(self._samples)]
         for name, css in common[:_MOST_NAMED_PARTS]:
             field = Field(_CAMEL.sub(" ", name), Selector(css))
-            if len(set(filter(None, self._read(field)))) > 1:
+            if len(set(filter(None, self.read(field)))) > 1:
                 yield field
 
 
@@ -283,7 +307,9 @@ def _by_label(comparison: Comparison, found: LabelledValue) -> Field | None:
 
 def _is_copy(values: Sequence[Any], column: Sequence[Any]) -> bool:
     """Return whether a column says all that these values say."""
-    return all(not value or _is_same(value, other) for value, other in zip(values, column, strict=False))
+    return all(
+        not value or _is_same(value, other) for value, other in zip(values, column, strict=False)
+    )
 
 
 def _is_same(value: Any, other: Any) -> bool:
@@ -294,4 +320,9 @@ def _is_same(value: Any, other: Any) -> bool:
         return False
     # Give or take a word such as `By`, or the time of a day.
     short, long = sorted((own, known), key=len)
-    return len(short) > 3 and short in long and 5 * len(short) >= 2 * len(long) and len(long) - len(short) < 16
+    return (
+        len(short) > 3
+        and short in long
+        and 5 * len(short) >= 2 * len(long)
+        and len(long) - len(short) < 16
+    )

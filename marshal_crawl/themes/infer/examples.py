@@ -6,11 +6,12 @@ show which of them hold: those whose values there look like the example and foll
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from statistics import fmean
 
 from marshal_crawl.errors import BadInput
+from marshal_crawl.model.themes.fields_file import name_problem
 from marshal_crawl.model.themes.theme import Extraction, Field, FieldType, Selector
 from marshal_crawl.model.urls import WEB_SCHEMES
 from marshal_crawl.themes.infer.candidates import Candidate, candidates, partial_candidates
@@ -31,11 +32,25 @@ _MOST_PARTIAL_SPOTS = 4
 _MOST_COMPARED = 12
 # An example of so many words that only begins a text stands for all of it.
 _WORDS_OF_AN_OPENING = 6
+_CELL_TAGS = frozenset(("td", "th", "dd", "span", "b", "i", "strong"))
 _MENU_TAGS = frozenset(("nav", "footer", "aside", "select"))
 
 
+def read_examples(arguments: Iterable[str]) -> dict[str, str]:
+    """Return the values of `NAME=VALUE` arguments by their names."""
+    examples: dict[str, str] = {}
+    for argument in arguments:
+        name, equals, value = (part.strip() for part in argument.partition("="))
+        if not (name and equals and value):
+            raise BadInput(f"Write an example as NAME=VALUE, not as {argument[:100]!r}.")
+        if name in examples:
+            raise BadInput(f"{name} has two examples. Give one for each field.")
+        examples[name] = value
+    return examples
+
+
 def learn_fields(pages: Sequence[Page], examples: Mapping[str, str]) -> tuple[Field, ...]:
-    """Return a field for each example. The pages have one record each; the first shows the values."""
+    """Return a field for each example. A page has one record; the first shows the values."""
     first, *others = (Sample(page).whole for page in pages)
     _require_shown(first, examples)
     comparison = Comparison(first, others)
@@ -43,7 +58,7 @@ def learn_fields(pages: Sequence[Page], examples: Mapping[str, str]) -> tuple[Fi
 
 
 def learn_list(page: Page, examples: Mapping[str, str], eaches: Sequence[Selector]) -> Extraction:
-    """Return `each` and the fields of the list that shows the examples. `eaches` are tried first."""
+    """Return what takes the list that shows the examples, or else the page as one record."""
     sample = Sample(page)
     _require_shown(sample.whole, examples, on_a_list=True)
     arrays = (Selector(json=path) for path in json_arrays(page.tree.json))
@@ -60,8 +75,14 @@ def learn_list(page: Page, examples: Mapping[str, str], eaches: Sequence[Selecto
             own = max(showing[name], key=shown.__getitem__)
             comparison = Comparison(own, [region for region in others if region is not own])
             fields.append(_best(comparison, name, value))
-        if all(fields):
-            return Extraction(each, tuple(filter(None, fields)))
+        learned = tuple(filter(None, fields))
+        # The rows of a table of facts repeat too, but each of them shows another field.
+        filled = [sum(r.read(field) is not None for field in learned) for r in regions]
+        records = sum(2 * count > len(learned) or count > 1 for count in filled)
+        if len(learned) == len(examples) and records >= (
+            2 if each in eaches else max(2, len(regions) / 3)
+        ):
+            return Extraction(each, learned)
     return Extraction(None, learn_fields([page], examples))
 
 
@@ -103,7 +124,9 @@ class Comparison:
         if value.endswith(":") and not example.endswith(":"):
             return -1.0
         # The same value again may be right, but is also what a menu would give.
-        gain = 0.6 + (0.4 if comparable(value) == comparable(example) else _likeness(example, value))
+        gain = 0.6 + (
+            0.4 if comparable(value) == comparable(example) else _likeness(example, value)
+        )
         label = label_before(self.own.sample, each.spot)
         if label and not each.field.regex and not each.spot.attribute and self.own.holds(label):
             spots = other.showing(each.field, value)
@@ -151,7 +174,9 @@ def _best(comparison: Comparison, name: str, value: str) -> Field | None:
 
 def _field_for(name: str, value: str) -> Field:
     """Return a field with no selector yet. A whole URL may be that of a relative link."""
-    return Field(name, Selector(), FieldType.URL if value.startswith(WEB_SCHEMES) else FieldType.TEXT)
+    return Field(
+        name, Selector(), FieldType.URL if value.startswith(WEB_SCHEMES) else FieldType.TEXT
+    )
 
 
 def _most_telling(spots: list[Spot]) -> list[Spot]:
@@ -174,6 +199,8 @@ def _require_shown(page: Region, examples: Mapping[str, str], *, on_a_list: bool
     arrays = json_arrays(page.sample.page.tree.json) if on_a_list else ()
     items = [item for path in arrays for item in regions_of(page.sample, Selector(json=path))]
     for name, value in examples.items():
+        if problem := name_problem(name):
+            raise BadInput(problem)
         if not value.strip():
             raise BadInput(f"The example of {name} is empty. Write it as {name}=VALUE.")
         if not any(_spots(region, value) for region in (page, *items)):
@@ -187,11 +214,22 @@ def _repeats_around(sample: Sample, examples: Mapping[str, str]) -> Iterator[Sel
     """Yield selectors for the elements that hold the examples and repeat, the innermost first."""
     spots = [_spots(sample.whole, value)[:_MOST_SPOTS] for value in examples.values()]
     elements = [[spot.element for spot in some if spot.element] for some in spots]
+
+    def holds_all(element: Element) -> bool:
+        return all(any(map(element.contains, some)) for some in elements)
+
+    repeats = []
     for start in min(elements, key=len):
         for element in (start, *start.ancestors()):
-            holds_all = all(any(map(element.contains, some)) for some in elements)
-            if holds_all and len(same := alike(element)) > 1:
-                yield Selector(selector_for_all(sample.page, same))
+            parent = element.parent
+            if parent and element.tag not in _CELL_TAGS and holds_all(parent):
+                same = alike(element)
+                # Of elements that wrap one another, the outermost is the record.
+                if len(same) > len(alike(parent)):
+                    repeats.append((not holds_all(element), same))
+    # A record may also be a row of siblings, such as `dt` and `dd`.
+    for _, same in sorted(repeats, key=lambda each: each[0]):
+        yield Selector(selector_for_all(sample.page, same))
 
 
 def alike(element: Element) -> list[Element]:

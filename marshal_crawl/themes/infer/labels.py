@@ -47,7 +47,7 @@ def labelled_values(sample: Sample, is_fixed: Callable[[Spot], bool]) -> Iterato
 
 
 def _looks_like_label(text: Spot) -> bool:
-    is_control = text.element and text.element.tag in ("a", "button", "option", "h1")
+    is_control = text.element and text.element.tag in ("a", "button", "option")
     words = text.text.split()
     is_short = len(words) <= 3 and all(word.strip(".").isalpha() for word in words)
     return _may_be_label(text) and is_short and not (is_control or text.text[0].islower())
@@ -128,11 +128,13 @@ def xpath_name(element: Element) -> str:
 
 
 def _may_be_label(text: Spot) -> bool:
-    return len(text.text) <= _LONGEST_LABEL and any(map(str.isalpha, text.text))
+    is_short = len(text.text) <= _LONGEST_LABEL and any(map(str.isalpha, text.text))
+    is_title = text.element is not None and text.element.tag == "h1"
+    return is_short and not is_title and not _INLINE_LABEL.match(text.text)
 
 
 def _label_cost(label: Spot) -> float:
-    """Return little for what is surely a label. Any other text may be alike on a few pages by chance."""
+    """Return little for a sure label. Any other text may be alike on a few pages by chance."""
     if is_marked_as_label(label):
         return 0.0
     tag = label.element.tag if label.element else ""
@@ -172,7 +174,9 @@ def _ways(sample: Sample, start: str, label: Spot, spot: Spot, axis: str) -> Ite
     position = above[-1].position if above else label.position - (axis == "following")
     if step := _sibling_step(position, branch, axis):
         cost += 0.2 * (not step.endswith("[1]"))
-        yield from _costed(((f"{anchor}/{step}{end}", c) for end, c in _descents(branch, spot)), cost)
+        yield from _costed(
+            ((f"{anchor}/{step}{end}", c) for end, c in _descents(branch, spot)), cost
+        )
 
 
 def _next_texts(label: Spot, spot: Spot) -> Iterator[_Path]:

@@ -10,12 +10,10 @@ from marshal_crawl.themes.infer.css import steps
 from marshal_crawl.themes.infer.page import Element
 from marshal_crawl.themes.infer.spots import Sample, Spot
 
-_INLINE = frozenset("abbr b cite code em font i mark q s small span strong sub sup u".split())
-_IN_A_TEXT = frozenset(
-    "blockquote h2 h3 h4 h5 h6 li ol p pre table tbody td th thead tr ul".split()
-)
-_NO_PROSE = frozenset("a button dl h1 label option time".split())
-_BESIDE_THE_TEXT = frozenset("aside dialog footer nav select textarea".split())
+_INLINE = re.compile("abbr|b|cite|code|em|font|i|mark|q|s|small|span|strong|sub|sup|u")
+_IN_A_TEXT = re.compile("blockquote|h[2-6]|li|ol|p|pre|table|tbody|td|th|thead|tr|ul")
+_NO_PROSE = ("a", "button", "dl", "h1", "label", "option", "time")
+_BESIDE_THE_TEXT = ("aside", "dialog", "footer", "nav", "select", "textarea")
 _NAMED_BESIDE = re.compile(
     r"(?<![a-z])(?:related|similar|recommend\w*|breadcrumbs?|menu|modal|cookies?|hidden|navigation"
     r"|pagination|footer|widget|share)(?![a-z])"
@@ -69,7 +67,9 @@ def _is_beside(element: Element) -> bool:
         return False
     if element.tag in ("html", "body", "main", "article"):
         return False
-    is_hidden = "hidden" in element.attributes or "display:none" in element.get("style").replace(" ", "")
+    is_hidden = "hidden" in element.attributes or "display:none" in element.get("style").replace(
+        " ", ""
+    )
     names = names_of(element).replace("overflow-hidden", "")
     return element.tag in _BESIDE_THE_TEXT or is_hidden or bool(_NAMED_BESIDE.search(names))
 
@@ -80,7 +80,7 @@ def _prose(sample: Sample, is_prose: Callable[[Spot], bool]) -> Counter[Element]
     for text in sample.texts:
         element = text.element
         if element and is_prose(text):
-            while element.tag in _INLINE and element.parent:
+            while _INLINE.fullmatch(element.tag) and element.parent:
                 element = element.parent
             if element.tag not in _NO_PROSE and "datetime" not in element.attributes:
                 amounts[element] += len(text.text)
@@ -90,8 +90,9 @@ def _prose(sample: Sample, is_prose: Callable[[Spot], bool]) -> Counter[Element]
 def _by_container(amounts: Counter[Element]) -> Counter[Element]:
     containers = Counter[Element]()
     for block, amount in amounts.items():
-        around = (each for each in (block, *block.ancestors()) if each.tag not in _IN_A_TEXT)
-        containers[next(around)] += amount
+        around = chain([block], block.ancestors())
+        container = next(e for e in around if _is_reply(e) or not _IN_A_TEXT.fullmatch(e.tag))
+        containers[container] += amount
     return containers
 
 
@@ -102,13 +103,19 @@ def _kind(element: Element) -> str:
 def is_in_reply(element: Element) -> bool:
     """Return whether an element lies in a comment or a review."""
     near = islice(chain([element], element.ancestors()), 5)
-    return any(_NAMED_AS_REPLY.search(names_of(each)) for each in near if each.tag != "body")
+    return any(map(_is_reply, near))
+
+
+def _is_reply(element: Element) -> bool:
+    return element.tag != "body" and bool(_NAMED_AS_REPLY.search(names_of(element)))
 
 
 def _weight(element: Element) -> float:
     is_named = element.tag == "article" or _NAMED_AS_TEXT.search(names_of(element))
     has_paragraphs = any(child.tag == "p" for child in element.children)
-    return (0.1 if is_in_reply(element) else 1) * (2 if is_named else 1) * (2 if has_paragraphs else 1)
+    return (
+        (0.1 if is_in_reply(element) else 1) * (2 if is_named else 1) * (2 if has_paragraphs else 1)
+    )
 
 
 def _fitted(container: Element, title: Element | None, prose: Counter[Element]) -> Element | None:

@@ -150,7 +150,9 @@ class Region:
         single, wanted = replace(field, many=False), comparable(value)
         found = self._among(self.sample.showing(field, value))
         others = [*self.json_spots, *self._long_spots(len(str(value)))]
-        return found + [s for s in others if comparable(self.sample.value(single, s.text)) == wanted]
+        return found + [
+            s for s in others if comparable(self.sample.value(single, s.text)) == wanted
+        ]
 
     def containing(self, text: str) -> list[Spot]:
         """Return the spots that show a text as a part of theirs, the shortest first."""
