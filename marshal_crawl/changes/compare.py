@@ -12,7 +12,7 @@ from marshal_crawl.extract.text import Text, is_html
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import keep_parameters, without_tokens
-from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.bodies import are_equal, read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.baselines import Version
 from marshal_crawl.store.pages.visits import read_links
@@ -65,7 +65,7 @@ def has_changed(db: Database, old: Version, new: Version, keys: Collection[str] 
     if (old.status, old.title) != (new.status, new.title):
         return True
     if old.text is None or new.text is None:
-        return old.body != new.body
+        return not are_equal(db, old.body, new.body)
     is_same_source = (old.text, old.rendered) == (new.text, new.rendered)
     if is_same_source and (old.links == new.links or (old.url == new.url and not new.rendered)):
         return False

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.counters import next_serial
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages import reached
@@ -11,15 +10,17 @@ from marshal_crawl.store.pages.baselines import Baseline, baselines, save_baseli
 from marshal_crawl.store.pages.changes import Found, Kind, log_changes
 from marshal_crawl.store.pages.reached import Absent
 from marshal_crawl.store.pages.runs import Run
+from marshal_crawl.store.urls import UrlId
 
 
 def missed_pages(db: Database, run: Run, absent: Sequence[Absent]) -> list[Absent]:
     """Return those of the absent pages that the walk would have had to meet."""
     if not absent:
         return []
-    children = defaultdict[int, list[int]](list)
+    children = defaultdict[UrlId, list[UrlId]](list)
     for page in absent:
-        children[key_of(page.parent_url or "")].append(page.key)
+        if page.parent_key:
+            children[page.parent_key].append(page.key)
     # What lay below a page that is now forbidden or too deep may well be there still.
     hidden = reached.unread(db, run, list(children))
     for key in hidden:
@@ -35,8 +36,8 @@ def branches(pages: Sequence[Absent]) -> dict[str, list[Absent]]:
     for page in pages:
         children[page.parent_url or ""].append(page)
     keys = {page.key for page in pages}
-    by_key = {key_of(url): below for url, below in children.items()}
-    found = {url: below for url, below in children.items() if key_of(url) not in keys}
+    by_key = {below[0].parent_key: below for below in children.values()}
+    found = {url: below for url, below in children.items() if below[0].parent_key not in keys}
     for below in found.values():
         for page in below:
             below += by_key.pop(page.key, [])

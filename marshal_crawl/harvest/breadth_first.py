@@ -105,9 +105,7 @@ class BreadthFirstOrder:
     def _recall(self, lists: Iterable[bytes]) -> None:
         """One pass through the store's index for many pages costs far less than one for each."""
         links = set(b"\n".join(lists).decode().split("\n")) - self.seen
-        by_key = {key_of(link): link for link in links}
-        known = self._visits.known(sorted(by_key), labelled_only=True)
-        self.seen.update(by_key[key] for key in known)
+        self.seen.update(self._visits.known(links, labelled_only=True))
 
     def _save(self, rows: list[Visit]) -> None:
         """All else is done before, so that other writers wait for this alone."""
@@ -134,7 +132,7 @@ class BreadthFirstOrder:
         # Only now can the store answer for all that the set forgets.
         self.seen.trim()
 
-    def _settle(self, visit: Visit, lists: dict[bytes, bytes]) -> bool:
+    def _settle(self, visit: Visit, lists: dict[int, bytes]) -> bool:
         """Returns whether the visit is a row."""
         if visit.depth == 1:
             self.start = visit
@@ -218,20 +216,20 @@ class BreadthFirstOrder:
         if seen.issuperset(links):
             return
         depth = parent.depth + 1
-        found: dict[int, tuple[str, Skip | None]] = {}
+        found: dict[str, Skip | None] = {}
         for link in [link for link in links if link not in seen]:
             url, skip = judge_link(self._job, link, depth)
             if url not in seen:
-                found[key_of(url)] = (url, skip)
+                found[url] = skip
             seen.update((link, url))
         if found and seen.has_forgotten:
-            for key in self._visits.known(list(found), labelled_only=True):
-                del found[key]
+            for url in self._visits.known(found, labelled_only=True):
+                del found[url]
         if found:
             trail = _trail_below(parent)
             self._trails.append(trail)
-            for key, (url, skip) in found.items():
-                self._add_label(Label(key, url, self.discovered, depth, trail.key, skip))
+            for url, skip in found.items():
+                self._add_label(Label(key_of(url), url, self.discovered, depth, trail.key, skip))
 
     def _add_label(self, label: Label) -> None:
         if label.skip is None and "?" in label.url:

@@ -29,7 +29,7 @@ class Revalidator(Fetcher):
     def _stored(self, url: str) -> tuple[FetchResult, Callable[[], None]] | None:
         db, run = self._db, self._run
         stored = self._has_history and stored_answer(db, run.variant, run.account or "", url)
-        if not stored or not (digest := stored.digest):
+        if not stored or not (digest := stored.body_id):
             return None
         answer = stored.answer
 

@@ -13,7 +13,7 @@ from marshal_crawl.harvest.page_item import finish_links, read_page
 from marshal_crawl.model.fetch_result import GONE_STATUSES, FetchResult
 from marshal_crawl.model.page import Page, QueuedUrl
 from marshal_crawl.model.unsafe import UNSAFE_MARK
-from marshal_crawl.model.urls import key_of, without_query
+from marshal_crawl.model.urls import without_query
 from marshal_crawl.store.db.counters import next_serial
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages import reached
@@ -74,8 +74,8 @@ class GoneVerifier:
     async def _unlisted(self, missed: list[Absent], sitemaps: Collection[str]) -> list[Absent]:
         """Return those that are still there, of a sitemap that was not read this time."""
         below = branches(missed)
-        walked = Visits(self._db, self._run.id).known(list(map(key_of, below)), labelled_only=True)
-        lost = [url for url in below if url not in sitemaps and key_of(url) not in walked]
+        walked = Visits(self._db, self._run.id).known(below, labelled_only=True)
+        lost = [url for url in below if url not in sitemaps and url not in walked]
         return await self._those(self._is_there, [page for url in lost for page in below[url]])
 
     async def _moved(self, missed: list[Absent], resumed_at: int) -> list[Absent]:

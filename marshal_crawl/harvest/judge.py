@@ -19,6 +19,7 @@ from marshal_crawl.store.pages.holds import HeldPage
 from marshal_crawl.store.pages.reached import Absent
 from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.store.pages.visits import Visit, Visits, visits_by_id
+from marshal_crawl.store.urls import UrlId
 
 _UNWANTED = (Skip.STORE_RULES, Skip.NO_DOCUMENT)
 _A_NOTICE = "It shows the same notice as other pages"
@@ -31,7 +32,7 @@ class LastGood:
         self._db = db
         self._run = run
 
-    def of_harvest(self, keys: Sequence[int]) -> dict[int, Visit]:
+    def of_harvest(self, keys: Sequence[UrlId]) -> dict[UrlId, Visit]:
         """Return them as this harvest's last output had them, or left them out."""
         if self._previous is None or not keys:
             return {}
@@ -39,7 +40,7 @@ class LastGood:
         stand_ins = visits_by_id(self._db, [v.stand_in for v in found if v.stand_in])
         return {v.key: v for v in [*found, *stand_ins] if v.good}
 
-    def in_force(self, keys: Sequence[int]) -> dict[int, Visit]:
+    def in_force(self, keys: Sequence[UrlId]) -> dict[UrlId, Visit]:
         """Return them as changes are measured, or else as the views show them."""
         db, run = self._db, self._run
         if run.description.get("recipe"):

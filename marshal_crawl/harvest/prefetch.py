@@ -60,10 +60,8 @@ class Prefetcher:
         depth, seen = visit.depth + 1, self._breadth_first.seen
         links = [link for link in self._visits.links_of(visit) if link not in seen]
         judged = [judge_link(self._job, link, depth) for link in links]
-        urls = {key_of(url): url for url, skip in judged if skip is None}
-        known = self._visits.known(list(urls), labelled_only=False)
-        queued_urls = [
-            QueuedUrl(key, url, None, depth) for key, url in urls.items() if key not in known
-        ]
+        urls = dict.fromkeys(url for url, skip in judged if skip is None)
+        known = self._visits.known(urls, labelled_only=False)
+        queued_urls = [QueuedUrl(key_of(url), url, None, depth) for url in urls if url not in known]
         self._visits.add_provisional(queued_urls, member.id if member else None)
         return queued_urls

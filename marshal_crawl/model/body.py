@@ -1,4 +1,4 @@
-"""Bytes that wait to be stored. Large ones wait on disk, which bounds the memory of a crawl."""
+"""Hold bytes that wait to be stored. Large ones wait on disk, which bounds a crawl's memory."""
 
 import hashlib
 import tempfile
@@ -14,13 +14,15 @@ BODIES_AT_ONCE = 512
 
 
 class Body:
-    __slots__ = ("__weakref__", "_file", "_hashes", "_parts", "size")
+    __slots__ = ("__weakref__", "_file", "_hashes", "_parts", "size", "stored_id")
 
     def __init__(self, data: bytes = b"") -> None:
         self._parts: list[bytes] = []
         self._file: IO[bytes] | None = None
         self._hashes: dict[str, bytes] = {}
         self.size = 0
+        # Its id in the store, if it came from there.
+        self.stored_id: int | None = None
         if data:
             self.write(data)
 
@@ -41,17 +43,24 @@ class Body:
 
     def hash(self, algorithm: str) -> bytes:
         if algorithm not in self._hashes:
-            hashed = hashlib.new(algorithm, self.read(), usedforsecurity=False)
+            hashed = hashlib.new(algorithm, usedforsecurity=False)
+            for chunk in self.chunks():
+                hashed.update(chunk)
             self._hashes[algorithm] = hashed.digest()
         return self._hashes[algorithm]
 
-    def chunks(self) -> Iterator[bytes]:
+    def head(self, size: int) -> bytes:
+        """Return its first bytes, without reading the rest."""
+        return next(self.chunks(size), b"")[:size]
+
+    def chunks(self, size: int = MB) -> Iterator[bytes]:
+        """Yield it piece by piece. Only what is in memory anyway comes in larger ones."""
         if self._file is None:
             yield self.read()
             return
-        self._file.seek(0)
-        while chunk := self._file.read(MB):
-            yield chunk
+        for start in range(0, self.size, size):
+            self._file.seek(start)
+            yield self._file.read(size)
 
     def _spill(self) -> None:
         try:

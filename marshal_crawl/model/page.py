@@ -54,6 +54,10 @@ class Page:
     pdf: Body | None = field(default=None, repr=False)
     # A JSON array, which is then all that is kept of the page.
     documents: Body | None = field(default=None, repr=False)
+    # JSON objects: how a spider asked for each link, and the columns that its pipelines changed.
+    requests: Body | None = field(default=None, repr=False)
+    edits: Body | None = field(default=None, repr=False)
+    canonical: str | None = None
     skip: Skip | None = None
     error: str | None = None
     incomplete: bool = False

@@ -1,22 +1,21 @@
-"""Compressing the bodies that newer ones have displaced, each as a delta against its successor.
+"""Compress the bodies that newer ones have displaced, each as a delta against its successor.
 
-A base is plain when a delta is made against it, and a read prefers a plain body, so no chain of
-deltas can close into a loop.
+A base is plain when a delta is made against it, so no chain of deltas can close into a loop.
 """
 
 from collections.abc import Iterator, Sequence
 
-from marshal_crawl.model.limits import KB, MB
+from marshal_crawl.model.limits import MB
 from marshal_crawl.store import bodies
-from marshal_crawl.store.bodies import plain_body
+from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.references import RESPONSE_BODIES, VISIT_BODIES, plain_references
 
 LONGEST_CHAIN = 32
 _BODIES_AT_ONCE = 200
 _BYTES_AT_ONCE = 16 * MB
-_NEIGHBOURS = len(VISIT_BODIES)
-_SMALL_BYTES = 32 * KB
+# Packing begins with a look at the whole latest state. In a large store, it waits until that pays.
+_PAGES_LOOKED_AT_FOR_A_BODY = 1000
 _OLD_AND_NEW = [
     *(f"r.{body}, new_r.{body}" for body in RESPONSE_BODIES),
     "v.links, new_v.links",
@@ -29,18 +28,18 @@ _OLD_AND_NEW = [
 ]
 _DISPLACED_PAGES = f"""SELECT {", ".join(_OLD_AND_NEW)}
     FROM visit new_v JOIN response new_r ON new_r.id = new_v.response_id
-    JOIN latest l ON l.key = new_v.key AND l.account = ?
+    JOIN latest l ON l.url_id = new_v.url_id AND l.account = ?
     JOIN visit v ON v.id = l.page_visit JOIN response r ON r.id = l.response_id
     WHERE new_v.good >= l.good AND new_v.id IN ({{}})"""
 
 
 def note_displaced_pages(db: Database, account: str, visit_ids: Sequence[int]) -> None:
-    """Call it before these visits become the latest."""
+    """Queue the bodies that these visits will displace. Call it before they do."""
     _note(db, db.query_among(_DISPLACED_PAGES, (account,), visit_ids))
 
 
 def note_displaced_assets(db: Database, account: str, run_id: int, keys: Sequence[int]) -> None:
-    """Call it before this run's assets become the latest."""
+    """Queue the bodies that this run's assets will displace. Call it before they do."""
     sql = """SELECT r.body, new_r.body
         FROM asset new_a JOIN response new_r ON new_r.id = new_a.response_id
         JOIN latest_asset l ON l.key = new_a.key AND l.account = ?
@@ -50,7 +49,7 @@ def note_displaced_assets(db: Database, account: str, run_id: int, keys: Sequenc
     _note(db, db.query_among(sql, (account, run_id), keys))
 
 
-def _note(db: Database, rows: Iterator[tuple[bytes | None, ...]]) -> None:
+def _note(db: Database, rows: Iterator[tuple[int | None, ...]]) -> None:
     successors = {
         old: new
         for row in rows
@@ -58,9 +57,9 @@ def _note(db: Database, rows: Iterator[tuple[bytes | None, ...]]) -> None:
         if old is not None and old != new
     }
     db.execute_many(
-        "INSERT INTO superseded (digest, successor) VALUES (?, ?) "
-        "ON CONFLICT (digest) DO UPDATE SET successor = excluded.successor",
-        successors.items(),
+        """INSERT INTO superseded (body_id, successor_id) VALUES (?, ?)
+        ON CONFLICT (body_id) DO UPDATE SET successor_id = excluded.successor_id""",
+        sorted(successors.items()),
     )
 
 
@@ -69,55 +68,66 @@ def count_superseded(db: Database) -> int:
 
 
 def pack_superseded(db: Database) -> Iterator[None]:
-    """Yields between its short transactions."""
-    with db.transaction():
-        # Another page may have the same body. From here on, whoever stores one again says so.
-        for shown in plain_references():
-            db.execute(f"DELETE FROM superseded WHERE digest IN ({shown})")
-        db.execute("UPDATE superseded SET unused = 1")
-    while _pack_some(db):
-        yield
+    """Pack the displaced bodies that no view shows. Yields between its short transactions."""
+    pages = db.scalar("SELECT max(id) FROM latest") or 0
+    lock = db.lock("packing", guards=False)
+    if count_superseded(db) * _PAGES_LOOKED_AT_FOR_A_BODY < pages or not lock.try_acquire():
+        return
+    try:
+        # From here on, whoever stores one of them again takes it out of the queue.
+        with db.transaction():
+            db.execute("UPDATE superseded SET is_checked = 1")
+        # Another page may have the same body. This search holds up no writer.
+        for column, rows in plain_references():
+            sql = f"SELECT DISTINCT {column} FROM {rows} JOIN superseded s ON s.body_id = {column}"
+            if shown := db.query(f"{sql} WHERE s.is_checked = 1"):
+                with db.transaction():
+                    db.execute_many("DELETE FROM superseded WHERE body_id = ?", shown)
+            yield
+        while _pack_some(db):
+            yield
+    finally:
+        lock.release()
 
 
 def _pack_some(db: Database) -> bool:
     with db.transaction():
         waiting = db.query(
-            "SELECT digest, successor FROM superseded WHERE unused = 1 ORDER BY id LIMIT ?",
+            """SELECT s.body_id, s.successor_id, b.size, b.chain
+            FROM superseded s LEFT JOIN body b ON b.id = s.body_id
+            WHERE s.is_checked = 1 ORDER BY s.body_id LIMIT ?""",
             (_BODIES_AT_ONCE,),
         )
-        size = 0
-        for digest, successor in waiting:
-            db.execute("DELETE FROM superseded WHERE digest = ?", (digest,))
-            _move_neighbours(db, digest)
-            if (data := plain_body(db, digest)) is not None:
-                store_packed(db, digest, data, successor)
-                size += len(data)
-            if size > _BYTES_AT_ONCE:
+        done = 0
+        for body_id, successor_id, size, chain in waiting:
+            # Another site's run may have wanted it back this very moment.
+            is_ours = db.execute("DELETE FROM superseded WHERE body_id = ?", (body_id,))
+            if is_ours and chain == 0 and size <= bodies.LARGEST_BASE:
+                store_packed(db, body_id, successor_id)
+                done += size
+            if done > _BYTES_AT_ONCE:
                 break
     return bool(waiting)
 
 
-def _move_neighbours(db: Database, digest: bytes) -> None:
-    """A page's links and elements lie next to its body, and would keep half-empty blocks in use."""
-    neighbours = db.query(
-        f"""SELECT b.id FROM body a JOIN body b ON b.id BETWEEN a.id + 1 AND a.id + {_NEIGHBOURS}
-        WHERE a.digest = ? AND length(b.data) < {_SMALL_BYTES}
-        AND NOT EXISTS (SELECT 1 FROM superseded s WHERE s.digest = b.digest)""",
-        (digest,),
+def store_packed(db: Database, body_id: int, successor_id: int | None) -> None:
+    """Compress a body: as a delta if its successor will do as a base, or else by itself."""
+    chain = 1 + (db.scalar("SELECT max(chain) FROM body WHERE base_id = ?", (body_id,)) or 0)
+    base_id = db.scalar(
+        "SELECT id FROM body WHERE id = ? AND chain = 0 AND size BETWEEN ? AND ?",
+        (
+            successor_id if chain < LONGEST_CHAIN else None,
+            bodies.SMALLEST_BASE,
+            bodies.LARGEST_BASE,
+        ),
     )
-    moves = zip(db.new_ids("body", len(neighbours)), neighbours, strict=True)
-    db.execute_many("UPDATE body SET id = ? WHERE id = ?", [(new, old) for new, (old,) in moves])
-
-
-def store_packed(db: Database, digest: bytes, data: bytes, successor: bytes | None) -> None:
-    chain = 1 + (db.scalar("SELECT max(chain) FROM packed_body WHERE base = ?", (digest,)) or 0)
-    base = plain_body(db, successor) if successor and chain < LONGEST_CHAIN else None
-    if base is None or not bodies.SMALLEST_BASE <= len(base) <= bodies.LARGEST_BASE:
-        base = successor = None
+    packed = bodies.pack(read_body(db, body_id), base_id and read_body(db, base_id))
+    # SQLite joins half-empty blocks when a row is deleted, but not when one shrinks.
+    [(digest, size)] = db.query("SELECT digest, size FROM body WHERE id = ?", (body_id,))
+    db.execute("DELETE FROM body WHERE id = ?", (body_id,))
     db.execute(
-        """INSERT INTO packed_body (digest, base, chain, data) VALUES (?, ?, ?, ?)
-        ON CONFLICT (digest) DO UPDATE SET
-            base = excluded.base, chain = excluded.chain, data = excluded.data""",
-        (digest, successor, chain, bodies.pack(data, base)),
+        "INSERT INTO body (id, digest, size, chain, base_id, data) VALUES (?, ?, ?, ?, ?, ?)",
+        (body_id, digest, size, chain, base_id, packed),
     )
-    db.execute("DELETE FROM body WHERE digest = ?", (digest,))
+    if size > bodies.PART_BYTES:
+        db.execute("DELETE FROM body_part WHERE body_id = ?", (body_id,))

@@ -5,7 +5,7 @@ Each step deletes only what nothing refers to, so a kill does no harm.
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,12 +13,11 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.model.limits import MB
 from marshal_crawl.model.outcome import RESUMABLE, State
 from marshal_crawl.model.times import DAY_MS, now_ms
-from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.packing import store_packed
 from marshal_crawl.store.pages.expiry import PRUNED
 from marshal_crawl.store.pages.holds import HELD_RUNS
-from marshal_crawl.store.references import LATEST_VISITS, all_references
+from marshal_crawl.store.references import LATEST_VISITS, references_to
 
 _KEPT_CRAWLS = "SELECT id FROM theme_crawl"
 _DIGEST = re.compile(r'"digest":"([0-9a-f]{32})"')
@@ -31,7 +30,7 @@ _DROP_CRAWL_ROWS = (
             AND later.crawl_id NOT IN ({_KEPT_CRAWLS}))""",
     # What a replay reads stays.
     f"""DELETE FROM theme_page WHERE crawl_id NOT IN ({_KEPT_CRAWLS})
-        AND NOT EXISTS (SELECT 1 FROM current_record r WHERE r.page_key = theme_page.key)
+        AND NOT EXISTS (SELECT 1 FROM current_record r WHERE r.page_id = theme_page.id)
         AND EXISTS (SELECT 1 FROM theme_page later
             WHERE later.clue_id = theme_page.clue_id AND later.crawl_id > theme_page.crawl_id)""",
     "DELETE FROM round_step WHERE round_id NOT IN (SELECT id FROM round)",
@@ -45,7 +44,7 @@ _STAND_INS = f"""SELECT stand_in FROM visit
 _LIVE_RUNS = f"""SELECT id FROM run WHERE kept <> {PRUNED}
     UNION SELECT run_id FROM visit WHERE id IN ({_SHOWN_VISITS} UNION {_STAND_INS})"""
 _DROP_RUN_ROWS = (
-    f"""DELETE FROM baseline WHERE present = 0 AND key NOT IN (SELECT key FROM reached)
+    f"""DELETE FROM baseline WHERE present = 0 AND url_id NOT IN (SELECT url_id FROM reached)
         AND visit_id IN (SELECT id FROM visit WHERE run_id IN ({_PRUNED_RUNS}))""",
     f"""DELETE FROM visit WHERE run_id IN ({_PRUNED_RUNS})
         AND id NOT IN ({_SHOWN_VISITS} UNION {_STAND_INS} UNION SELECT visit_id FROM baseline)""",
@@ -54,12 +53,8 @@ _DROP_RUN_ROWS = (
         WHERE key NOT IN (SELECT key FROM asset WHERE run_id IN ({_LIVE_RUNS}))""",
     f"""DELETE FROM asset WHERE run_id NOT IN ({_LIVE_RUNS}) AND NOT EXISTS (
         SELECT 1 FROM latest_asset l WHERE l.key = asset.key AND l.run_id = asset.run_id)""",
-    """DELETE FROM response WHERE id NOT IN (
-        SELECT response_id FROM visit WHERE response_id IS NOT NULL
-        UNION SELECT response_id FROM asset)""",
-    """DELETE FROM trail WHERE key NOT IN (
-        SELECT trail_key FROM visit WHERE trail_key IS NOT NULL
-        UNION SELECT trail_key FROM reached WHERE trail_key IS NOT NULL)""",
+    """DELETE FROM trail WHERE (parent_id, key) NOT IN (
+        SELECT parent_id, trail_key FROM visit WHERE trail_key IS NOT NULL)""",
     # Each page's last entry stays, so that a reader who lags still arrives at the present.
     f"""DELETE FROM page_change WHERE coalesce(round_id, run_id) IN ({_PRUNED_RUNS}) AND id NOT IN (
         SELECT max(c.id) FROM page_change c JOIN run n ON n.id = c.run_id
@@ -134,7 +129,7 @@ def _doomed(db: Database, retention: Retention, select: str) -> list[int]:
 
 
 def prune_themes(db: Database, retention: Retention) -> tuple[int, int]:
-    """Returns how many crawls and rounds went. The caller then drops the unused bodies."""
+    """Drop old crawls and rounds, and count them. The caller then drops the unused bodies."""
     if retention.site:
         return 0, 0
     with db.transaction():
@@ -143,25 +138,19 @@ def prune_themes(db: Database, retention: Retention) -> tuple[int, int]:
         db.execute_many("DELETE FROM round WHERE id = ?", [(n,) for n in rounds])
         for statement in _DROP_CRAWL_ROWS:
             db.execute(statement)
-    with db.transaction():
-        _drop_files(db)
     return len(crawls), len(rounds)
 
 
-def _drop_files(db: Database) -> None:
-    """An attachment stays while a record that is in force, waiting or of a kept crawl has it."""
-    named: set[tuple[int, bytes]] = set()
-    sources = (
-        "SELECT page_key, fields FROM current_record WHERE page_key",
-        f"""SELECT page_key, fields FROM record_change
-            WHERE crawl_id IN ({_KEPT_CRAWLS}) AND page_key""",
-        "SELECT key, records FROM staged_page WHERE key",
-    )
-    for source in sources:
-        for page_key, text in db.query(f"{source} IN (SELECT page_key FROM page_file)"):
-            named.update((page_key, bytes.fromhex(digest)) for digest in _DIGEST.findall(text))
-    unused = set(db.query("SELECT page_key, body FROM page_file")) - named
-    db.execute_many("DELETE FROM page_file WHERE page_key = ? AND body = ?", unused)
+def _attachments(db: Database) -> Iterator[tuple[bytes]]:
+    """Yield the digests of the files of records that are in force, waiting or of a kept crawl."""
+    for table, column, condition in (
+        ("current_record", "fields", ""),
+        ("record_change", "fields", f"AND crawl_id IN ({_KEPT_CRAWLS})"),
+        ("staged_page", "records", ""),
+    ):
+        sql = f"""SELECT {column} FROM {table} WHERE {column} LIKE '%"digest":"%' {condition}"""
+        for (text,) in db.query(sql):
+            yield from ((bytes.fromhex(digest),) for digest in _DIGEST.findall(text))
 
 
 class Pruned(NamedTuple):
@@ -195,19 +184,30 @@ def prune(db: Database, retention: Retention) -> Pruned:
             db.execute(statement)
     crawls, rounds = prune_themes(db, retention)
     with db.transaction():
-        _drop_bodies(db)
+        _drop_unused(db)
     for _ in db.release_space():
         pass
     return Pruned(len(doomed), max(size - db.size_bytes(), 0), crawls, rounds)
 
 
-def _drop_bodies(db: Database) -> None:
-    in_use = " UNION ".join(all_references())
-    db.execute("DELETE FROM packed_body WHERE digest IN (SELECT digest FROM body)")
-    orphans = (
-        f"SELECT digest FROM packed_body WHERE digest IN ({in_use}) AND base NOT IN ({in_use})"
-    )
-    for (digest,) in db.query(f"{orphans} AND base IS NOT NULL"):
-        store_packed(db, digest, read_body(db, digest), None)
-    for table in ("body", "packed_body", "superseded"):
-        db.execute(f"DELETE FROM {table} WHERE digest NOT IN ({in_use})")
+def _drop_unused(db: Database) -> None:
+    """Drop the responses, URLs and bodies that no row names."""
+    db.execute("CREATE TEMP TABLE used (id BIGINT PRIMARY KEY)")
+    is_used = "EXISTS (SELECT 1 FROM used WHERE used.id = {})".format
+    for table in ("response", "url", "body"):
+        db.execute("DELETE FROM used")
+        for ids in references_to(table):
+            db.execute(f"INSERT INTO used {ids} ON CONFLICT DO NOTHING")
+        if table == "body":
+            db.execute_many(
+                "INSERT INTO used SELECT body_id FROM shared_body WHERE digest = ? "
+                "ON CONFLICT DO NOTHING",
+                set(_attachments(db)),
+            )
+            orphans = f"base_id IS NOT NULL AND {is_used('b.id')} AND NOT {is_used('b.base_id')}"
+            for (body_id,) in db.query(f"SELECT id FROM body b WHERE {orphans}"):
+                store_packed(db, body_id, None)
+        db.execute(f"DELETE FROM {table} WHERE NOT {is_used(f'{table}.id')}")
+    for table in ("body_part", "shared_body", "superseded"):
+        db.execute(f"DELETE FROM {table} WHERE NOT {is_used(f'{table}.body_id')}")
+    db.execute("DROP TABLE used")

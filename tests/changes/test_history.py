@@ -1,5 +1,4 @@
 import random
-import re
 from dataclasses import replace
 
 import pytest
@@ -14,11 +13,9 @@ from marshal_crawl.model.times import DAY_MS
 from marshal_crawl.store import packing
 from marshal_crawl.store.bodies import BodyWriter, read_body
 from marshal_crawl.store.db.connect import open_store
-from marshal_crawl.store.db.migrations import FORMATS
 from marshal_crawl.store.pages import expiry, runs
 from marshal_crawl.store.pages.visits import Label, Visits
 from marshal_crawl.store.prune import PastRun, Retention
-from marshal_crawl.store.references import BODY_COLUMNS
 from tests.changes.sites import changes
 from tests.support.site import Reply, html
 
@@ -76,37 +73,21 @@ def test_chains_of_deltas_are_bounded_and_never_loop(tmp_path):
             # Now and then an earlier version comes back.
             data = f"{noise(0, 2000)}{number if number % 50 else chance.randrange(number + 1)}"
             writer = BodyWriter(db)
-            digest = writer.add(Body(data.encode()))
+            body_id = writer.add(Body(data.encode()), share=True)
             writer.write()
-            if previous not in (None, digest):
-                db.execute(
-                    "INSERT INTO superseded (digest, successor) VALUES (?, ?)", (previous, digest)
-                )
+            if previous not in (None, body_id):
+                sql = "INSERT INTO superseded (body_id, successor_id) VALUES (?, ?)"
+                db.execute(sql, (previous, body_id))
                 list(packing.pack_superseded(db))
-            texts[previous := digest] = data.encode()
-        assert all(read_body(db, digest) == data for digest, data in texts.items())
-        assert db.query("SELECT digest FROM body") == [(previous,)]
-        bases = dict(
-            db.query("SELECT digest, base FROM packed_body WHERE digest <> ?", (previous,))
-        )
-        for digest in bases:
+            texts[previous := body_id] = data.encode()
+        assert all(read_body(db, body_id) == data for body_id, data in texts.items())
+        assert db.query("SELECT id FROM body WHERE chain = 0") == [(previous,)]
+        bases = dict(db.query("SELECT id, base_id FROM body WHERE chain > 0"))
+        for body_id in bases:
             for _ in range(packing.LONGEST_CHAIN):
-                digest = bases.get(digest)
-            assert digest not in bases
-        assert db.scalar("SELECT sum(length(data)) FROM packed_body") < 200 * 4000 / 20
-
-
-def test_every_column_that_can_name_a_body_is_listed():
-    columns = {
-        table: set(re.findall(r"^\s*(\w+) BLOB", definition, re.MULTILINE))
-        for script in FORMATS.glob("*/*.sql")
-        for table, definition in re.findall(
-            r"TABLE (\w+) \((.*?)\n\)", script.read_text(), re.DOTALL
-        )
-        if table not in ("body", "packed_body", "superseded")
-    }
-    listed = {table: set(names) for table, names in BODY_COLUMNS.items()}
-    assert {table: names for table, names in columns.items() if names} == listed
+                body_id = bases.get(body_id)
+            assert body_id not in bases
+        assert db.scalar("SELECT sum(length(data)) FROM body WHERE chain > 0") < 200 * 4000 / 20
 
 
 def test_the_urls_that_old_runs_left_out_expire(tmp_path):

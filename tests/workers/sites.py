@@ -59,7 +59,8 @@ def workers_led_by(product, gate, size):
 
 def claims_of(product, worker):
     """By its process, since a worker that joins anew has another id."""
-    sql = "SELECT url FROM visit v JOIN worker w ON w.id = v.worker_id WHERE state = 0 AND pid = ?"
+    sql = """SELECT url FROM visit v JOIN url u ON u.id = v.url_id
+        JOIN worker w ON w.id = v.worker_id WHERE state = 0 AND pid = ?"""
     return product.sql(sql, worker["pid"])
 
 

@@ -40,7 +40,7 @@ def test_a_frozen_workers_claims_pass_on_and_its_results_are_refused(serve, prod
     os.kill(helper["pid"], signal.SIGSTOP)
     try:
         # This page's retries keep the run from ending, and hold no connection.
-        met = {row["url"] for row in product.sql("SELECT url FROM visit")}
+        met = {row["url"] for row in product.sql("SELECT url FROM url")}
         last = [path for path in routes if site.url(path) not in met][-1]
         site.routes[last] = Reply("", 500)
         gate.open()

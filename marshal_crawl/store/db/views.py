@@ -1,4 +1,4 @@
-"""The public views: the latest state, for any SQL client."""
+"""Define the public views: the latest state, for any SQL client."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ class Dialect(NamedTuple):
     text: str
     json: str
     binary_content: str
+    # Joins the parts of the body `b`.
+    parts: str
     time: str
     # Joins the items of a JSON array as `e`.
     elements: str
@@ -25,6 +27,15 @@ SQLITE = Dialect(
     text="CAST({} AS TEXT)",
     json="{}",
     binary_content="{}",
+    # Before 3.37, group_concat ends at a NUL. The recursion is right everywhere, and slower.
+    parts="""CASE WHEN length(CAST((SELECT group_concat(x'00')) AS BLOB)) = 1
+        THEN (SELECT CAST(group_concat(data, '') AS BLOB)
+            FROM (SELECT data FROM body_part WHERE body_id = b.id ORDER BY number))
+        ELSE (WITH RECURSIVE so_far (number, data) AS (
+                SELECT 0, x'' UNION ALL
+                SELECT s.number + 1, CAST(s.data || p.data AS BLOB)
+                FROM so_far s JOIN body_part p ON p.body_id = b.id AND p.number = s.number
+            ) SELECT data FROM so_far WHERE length(data) = b.size) END""",
     time="strftime('%Y-%m-%dT%H:%M:%S+00:00', {} / 1000, 'unixepoch')",
     elements="JOIN json_each({}) e",
     position="e.key + 1",
@@ -33,7 +44,12 @@ SQLITE = Dialect(
 
 
 def views(sql: Dialect) -> dict[str, str]:
-    return {table.view: _select(table, sql) for table in TABLES} | {"record": _records(sql)}
+    """Return each view's query, after those that it reads."""
+    return {
+        "whole_body": f"SELECT id, coalesce(data, {sql.parts}) AS data FROM body b",
+        **{table.view: _select(table, sql) for table in TABLES},
+        "record": _records(sql),
+    }
 
 
 def _records(sql: Dialect) -> str:
@@ -58,9 +74,9 @@ def _joins(table: Table, sql: Dialect) -> str:
         return LATEST_PAGE_JOINS
     if table is HEADER:
         return f"JOIN response h ON h.id = v.response_id {sql.elements.format('h.headers')}"
-    # Given a join, a planner may read every body as JSON before it looks at the digests.
+    # Given a join, a planner may read every body as JSON before it looks at the ids.
     joins = sql.elements.format(
-        sql.text.format(f"(SELECT data FROM body WHERE digest = v.{table.view})")
+        sql.text.format(f"(SELECT data FROM whole_body WHERE id = v.{table.view})")
     )
     if not table.has_assets:
         return joins
@@ -81,9 +97,9 @@ def _value(table: Table, column: Column, sql: Dialect) -> str:
     if column.type is Type.TIME:
         return sql.time.format(value)
     if column.type is Type.BYTES:
-        return f"(SELECT data FROM body WHERE digest = {value})"
+        return f"(SELECT data FROM whole_body WHERE id = {value})"
     if column.name == "Content":
         binary, text = sql.binary_content.format("data"), sql.text.format("data")
         content = f"CASE WHEN r.text IS NULL THEN {binary} ELSE {text} END"
-        return f"(SELECT {content} FROM body WHERE digest = {value})"
+        return f"(SELECT {content} FROM whole_body WHERE id = {value})"
     return value

@@ -1,11 +1,10 @@
-"""The stored answers that an archive of a selection holds: its pages, and all that they loaded."""
+"""Read the answers that an archive of a selection holds: its pages, and all that they loaded."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from marshal_crawl.model.body import Body
 from marshal_crawl.model.page import Asset
-from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.bodies import open_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.responses import answer_from
 from marshal_crawl.store.pages.rows import START, page_records
@@ -13,12 +12,12 @@ from marshal_crawl.store.pages.selection import Selection
 from marshal_crawl.store.references import LATEST_VISITS
 
 _ASSETS_AT_ONCE = 500
-_ANSWER = """{0}.url, r.url, r.body,
+_ANSWER = """{1}.url, r.url, r.body,
     r.status, r.reason, r.protocol, r.headers, {0}.load_time, {0}.fetched_at"""
-_RUN_ASSETS = f"""SELECT {_ANSWER.format("a")}, a.key
+_RUN_ASSETS = f"""SELECT {_ANSWER.format("a", "a")}, a.key
     FROM asset a JOIN response r ON r.id = a.response_id
     WHERE a.run_id = ? AND a.key >= ? ORDER BY a.key LIMIT {_ASSETS_AT_ONCE}"""
-_LATEST_ASSETS = f"""SELECT {_ANSWER.format("a")}, own.key
+_LATEST_ASSETS = f"""SELECT {_ANSWER.format("a", "a")}, own.key
     FROM asset own JOIN run n ON n.id = own.run_id
     JOIN latest_asset l ON l.key = own.key AND l.account = coalesce(n.account, '')
     JOIN asset a ON a.run_id = l.run_id AND a.key = l.key JOIN response r ON r.id = a.response_id
@@ -26,15 +25,15 @@ _LATEST_ASSETS = f"""SELECT {_ANSWER.format("a")}, own.key
 
 
 def read_answers(db: Database, selection: Selection) -> Iterator[Asset]:
-    """Each with the URL that was asked for, which is not the answer's own after a redirect."""
+    """Yield each with the URL that was asked for, which is not its own after a redirect."""
     for row in _rows(db, selection):
-        asked, url, digest, status = row[:4]
-        if digest is not None and status is not None:
-            yield Asset(asked, answer_from(url, row[3:9], Body(read_body(db, digest))))
+        asked, url, body_id, status = row[:4]
+        if body_id is not None and status is not None:
+            yield Asset(asked, answer_from(url, row[3:9], open_body(db, body_id)))
 
 
 def _rows(db: Database, selection: Selection) -> Iterator[tuple[Any, ...]]:
-    yield from page_records(db, selection, [_ANSWER.format("v")], START)
+    yield from page_records(db, selection, [_ANSWER.format("v", "u")], START)
     given: set[int] = set()
     sql = _LATEST_ASSETS if selection.run_id is None else _RUN_ASSETS
     for run_id in _runs_of(db, selection):

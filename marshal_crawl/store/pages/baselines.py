@@ -5,20 +5,23 @@ from typing import NamedTuple
 
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.urls import key_of
+from marshal_crawl.store.bodies import StoredBody
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.responses import ANSWER_COLUMNS, answer_from
+from marshal_crawl.store.urls import URL_ID, UrlId
 
 _BASELINES = """
-    SELECT key, visit_id, serial, present, response_id
-    FROM baseline WHERE variant = ? AND key IN ({})"""
-_STORED = f"SELECT r.id, r.body, {{}}, {ANSWER_COLUMNS} FROM {{}} AND r.url = ? AND r.status = 200"
+    SELECT url_id, visit_id, serial, present, response_id
+    FROM baseline WHERE variant = ? AND url_id IN ({})"""
+_STORED = f"""SELECT r.id, r.body, {{}}, r.text, r.md5, (SELECT size FROM body WHERE id = r.body),
+    {ANSWER_COLUMNS} FROM {{}} AND r.url = ? AND r.status = 200"""
 _STORED_PAGE = _STORED.format(
-    "f.title, f.links",
-    """baseline b JOIN visit f ON f.id = b.visit_id JOIN response r ON r.id = f.response_id
-    WHERE b.variant = ? AND b.key = ?""",
+    "f.title, f.links, f.canonical",
+    f"""baseline b JOIN visit f ON f.id = b.visit_id JOIN response r ON r.id = f.response_id
+    WHERE b.variant = ? AND b.url_id = {URL_ID}""",
 )
 _STORED_ASSET = _STORED.format(
-    "NULL, NULL",
+    "NULL, NULL, NULL",
     """latest_asset l JOIN run n ON n.id = l.run_id
     JOIN asset f ON f.run_id = l.run_id AND f.key = l.key JOIN response r ON r.id = f.response_id
     WHERE l.account = ? AND n.variant = ? AND l.key = ?""",
@@ -26,7 +29,7 @@ _STORED_ASSET = _STORED.format(
 
 
 class Baseline(NamedTuple):
-    key: int
+    key: UrlId
     visit_id: int
     serial: int
     present: int
@@ -35,22 +38,25 @@ class Baseline(NamedTuple):
 
 class StoredAnswer(NamedTuple):
     response_id: int
-    digest: bytes | None
+    body_id: int | None
     title: str | None
-    links: bytes | None
-    # Without its body.
+    links: int | None
+    canonical: str | None
+    # The id of its decoded text: often `body_id`, and None for a binary body or an asset.
+    text: int | None
+    # Its body stays in the store until it is read.
     answer: FetchResult
 
 
-def baselines(db: Database, variant: int, keys: Sequence[int]) -> dict[int, Baseline]:
+def baselines(db: Database, variant: int, keys: Sequence[UrlId]) -> dict[UrlId, Baseline]:
     return {row[0]: Baseline(*row) for row in db.query_among(_BASELINES, (variant,), keys)}
 
 
 def save_baselines(db: Database, variant: int, rows: Iterable[Baseline]) -> None:
     db.execute_many(
-        """INSERT INTO baseline (variant, key, visit_id, serial, present, response_id)
+        """INSERT INTO baseline (variant, url_id, visit_id, serial, present, response_id)
         VALUES (?, ?, ?, ?, ?, ?)
-        ON CONFLICT (variant, key) DO UPDATE SET
+        ON CONFLICT (variant, url_id) DO UPDATE SET
             visit_id = excluded.visit_id, serial = excluded.serial, present = excluded.present,
             response_id = excluded.response_id""",
         [(variant, *row) for row in rows],
@@ -62,10 +68,12 @@ def has_history(db: Database, variant: int) -> bool:
 
 
 def stored_answer(db: Database, variant: int, account: str, url: str) -> StoredAnswer | None:
-    """The last 200 that this very URL gave: as a page, an asset or a redirect's target."""
-    place = (variant, key_of(url), url)
-    rows = db.query(_STORED_PAGE, place) or db.query(_STORED_ASSET, (account, *place))
-    return StoredAnswer._make((*rows[0][:4], answer_from(url, rows[0][4:]))) if rows else None
+    """Return the last 200 that this very URL gave: as a page, an asset or a redirect's target."""
+    rows = db.query(_STORED_PAGE, (variant, url, url))
+    for row in rows or db.query(_STORED_ASSET, (account, variant, key_of(url), url)):
+        body = row[1] and StoredBody(db, row[1], size=row[7], md5=row[6])
+        return StoredAnswer._make((*row[:6], answer_from(url, row[8:], body)))
+    return None
 
 
 class Version(NamedTuple):
@@ -73,14 +81,14 @@ class Version(NamedTuple):
     title: str | None
     url: str
     content_type: str | None
-    body: bytes
-    text: bytes | None
-    links: bytes | None
-    rendered: bytes | None
+    body: int
+    text: int | None
+    links: int | None
+    rendered: int | None
 
 
 def overwritten(db: Database, now: Version, response_id: int | None) -> Version:
-    """A visit as it was before it was fetched again, as far as its old response tells."""
+    """Return a visit as it was before it was fetched again, as far as its old response tells."""
     sql = "SELECT status, url, content_type, body, text FROM response WHERE id = ?"
     for status, url, content_type, body, text in db.query(sql, (response_id,)):
         return Version(status, now.title, url, content_type, body, text, None, None)

@@ -1,8 +1,8 @@
-"""Where each column of the seven tables is kept. The views and the readers share this.
+"""Say where each column of the seven tables is kept. The views and the readers share this.
 
-Aliases: `l` latest, `v` visit, `p` the visit that placed the page, `t` its trail, `n` run,
-`r` response, `a` asset, `s` and `d` the visits with the screenshot and the PDF. In a run, `w` is
-its own visit, and `v` the last good one if that failed.
+Aliases: `l` latest, `v` visit, `u` its URL, `p` the visit that placed the page, `pu` and `t` its
+parent's URL and trail, `n` run, `r` response, `a` asset, `s` and `d` the visits with the screenshot
+and the PDF. In a run, `w` is its own visit, and `v` the last good one if that failed.
 """
 
 from marshal_crawl.model.tables import HEADER, PAGE, Column, Source, Table
@@ -33,12 +33,13 @@ _ASSET = {
 }
 _PAGE = {
     **_RESPONSE,
-    "Url": "v.url",
+    "Url": "u.url",
     "Title": "v.title",
+    "Canonical": "v.canonical",
     "LoadTime": "v.load_time",
     "Error": "CASE WHEN p.stand_in = v.id THEN p.error ELSE v.error END",
     "Depth": "p.depth",
-    "ParentUrl": "t.parent_url",
+    "ParentUrl": "pu.url",
     "TitlePath": "coalesce(t.titles || '/', '') || coalesce(v.title, '')",
     "TitlePathRoot": "coalesce(t.titles, '')",
     "FetchedAt": "v.fetched_at",
@@ -49,14 +50,17 @@ _PAGE = {
     "Pdfa": "d.pdf",
 }
 
+PARENT_JOIN = "LEFT JOIN url pu ON pu.id = {0}.parent_id"
+TRAIL_JOIN = "LEFT JOIN trail t ON t.parent_id = {0}.parent_id AND t.key = {0}.trail_key"
 # These follow `visit v`. A join that no column uses costs nothing.
-PAGE_JOINS = """
+PAGE_JOINS = f"""
     LEFT JOIN response r ON r.id = v.response_id
     LEFT JOIN run n ON n.id = v.run_id
-    LEFT JOIN visit p ON p.id = {place}
-    LEFT JOIN trail t ON t.key = p.trail_key
-    LEFT JOIN visit s ON s.id = {screenshot}
-    LEFT JOIN visit d ON d.id = {pdf}"""
+    LEFT JOIN visit p ON p.id = {{place}}
+    {PARENT_JOIN.format("p")}
+    {TRAIL_JOIN.format("p")}
+    LEFT JOIN visit s ON s.id = {{screenshot}}
+    LEFT JOIN visit d ON d.id = {{pdf}}"""
 LATEST_PAGE_JOINS = PAGE_JOINS.format(
     place="l.place_visit", screenshot="l.screenshot_visit", pdf="l.pdf_visit"
 )
@@ -64,7 +68,7 @@ RUN_PAGE_JOINS = PAGE_JOINS.format(place="w.id", screenshot="v.id", pdf="v.id")
 
 
 def expression(column: Column) -> str:
-    """For Content and the binary columns, this is a body's digest."""
+    """Return a column's SQL. For Content and the binary columns, it gives a body's id."""
     return (_ASSET if column.source is Source.ASSET else _PAGE)[column.name]
 
 
@@ -73,4 +77,5 @@ def latest_visit_column(table: Table) -> str:
 
 
 def latest_visits(table: Table) -> str:
-    return f"latest l JOIN visit v ON v.id = l.{latest_visit_column(table)}"
+    return f"""latest l JOIN url u ON u.id = l.url_id
+        JOIN visit v ON v.id = l.{latest_visit_column(table)}"""

@@ -1,4 +1,4 @@
-"""Reading a run's documents, whose columns are known only from the run."""
+"""Read a run's documents, whose columns are known only from the run."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -17,14 +17,14 @@ _PAGES_AT_ONCE = 256
 
 
 def run_selection(db: Database, job: Job, run_id: int) -> Selection:
-    """The rows that a job asks for. With open columns, only once the run has ended."""
+    """Select the rows that a job asks for. With open columns, only once the run has ended."""
     if not job.has_open_columns:
         return Selection(job.table, job.columns, run_id)
     return _with_columns(db, run_id, job.columns, job.options.columns)
 
 
 def stored_selection(db: Database, asked: Selection) -> Selection:
-    """Of the run that was asked for, or else of the newest that has documents."""
+    """Select the documents of the run that was asked for, or else of the newest that has any."""
     run_id = db.scalar(
         """SELECT id FROM run WHERE id = coalesce(?, id) AND site = coalesce(?, site)
         AND (is_query = 0 AND state NOT IN ('failed', 'held') OR id = ?)
@@ -39,13 +39,13 @@ def stored_selection(db: Database, asked: Selection) -> Selection:
 
 
 def documents_of(db: Database, run_id: int, after: int) -> Iterator[tuple[int, list[Row]]]:
-    """Each page's rank and documents."""
+    """Yield each page's rank and documents."""
     sql = """SELECT rank, documents FROM visit
         WHERE run_id = ? AND rank > ? AND rank < (SELECT labelled FROM run WHERE id = ?)
         AND skip IS NULL AND documents IS NOT NULL ORDER BY rank LIMIT ?"""
     while pages := db.query(sql, (run_id, after, run_id, _PAGES_AT_ONCE)):
-        for rank, digest in pages:
-            yield rank, orjson.loads(read_body(db, digest))
+        for rank, body_id in pages:
+            yield rank, orjson.loads(read_body(db, body_id))
         after = pages[-1][0]
 
 

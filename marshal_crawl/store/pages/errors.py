@@ -1,4 +1,4 @@
-"""What went wrong in a run: errors, broken URLs, and the links that lead to them."""
+"""Read what went wrong in a run: errors, broken URLs, and the links that lead to them."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -6,12 +6,13 @@ from typing import NamedTuple
 from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import keep_parameters
 from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.columns import PARENT_JOIN
 from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.store.pages.visits import read_links
 
 _AT_ONCE = 256
-_ANSWERED = """FROM visit v JOIN response r ON r.id = v.response_id
-    LEFT JOIN trail t ON t.key = v.trail_key
+_ANSWERED = f"""FROM visit v JOIN response r ON r.id = v.response_id
+    LEFT JOIN url u ON u.id = v.url_id {PARENT_JOIN.format("v")}
     WHERE v.run_id = ? AND v.rank > ? AND v.rank < ?"""
 # No link leads to the start page.
 _IS_BROKEN = "coalesce(r.status, 400) >= 400 AND v.depth > 1"
@@ -32,7 +33,7 @@ def errors_of(db: Database, run: Run, after: int = -1) -> Iterator[Fault]:
 
 
 def broken_urls(db: Database, run: Run, after: int = -1) -> Iterator[Fault]:
-    """Those that gave no answer, or a status of 400 or more."""
+    """Yield those that gave no answer, or a status of 400 or more."""
     return _faults(db, run, _IS_BROKEN, after)
 
 
@@ -44,14 +45,14 @@ def count_broken(db: Database, run: Run) -> int:
 def links_to(
     db: Database, run: Run, targets: Collection[str], after: int = -1
 ) -> Iterator[tuple[int, str, list[str]]]:
-    """The rank and URL of each page that has links, and those of the targets that it links to."""
+    """Yield the rank and URL of each page that has links, and the targets that it links to."""
     keys, wanted = run.description.get("keys"), frozenset(targets)
-    sql = f"""SELECT rank, url, links FROM visit
+    sql = f"""SELECT rank, url, links FROM visit LEFT JOIN url ON url.id = url_id
         WHERE run_id = ? AND rank > ? AND rank < ? AND links IS NOT NULL
         ORDER BY rank LIMIT {_AT_ONCE}"""
     while wanted and (pages := db.query(sql, (run.id, after, run.labelled))):
-        for rank, url, digest in pages:
-            links = read_links(db, digest)
+        for rank, url, body_id in pages:
+            links = read_links(db, body_id)
             if run.account is not None:
                 links = [link.removesuffix(UNSAFE_MARK) for link in links]
             if keys is not None:
@@ -61,7 +62,7 @@ def links_to(
 
 
 def _faults(db: Database, run: Run, condition: str, after: int) -> Iterator[Fault]:
-    sql = f"""SELECT v.rank, v.url, r.status, r.reason, v.error, t.parent_url
+    sql = f"""SELECT v.rank, u.url, r.status, r.reason, v.error, pu.url
         {_ANSWERED} AND {condition} ORDER BY v.rank LIMIT {_AT_ONCE}"""
     while True:
         rows = db.query(sql, (run.id, after, run.labelled))

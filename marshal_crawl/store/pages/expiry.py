@@ -1,16 +1,15 @@
-"""Dropping the bookkeeping of finished runs: the URLs that they met and gave no row."""
+"""Drop the bookkeeping of finished runs: the URLs that they met and gave no row."""
 
 from marshal_crawl.errors import NotStored
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages.runs import Run
-from marshal_crawl.store.references import UNFINISHED
+from marshal_crawl.store.pages.runs import UNFINISHED, Run
 
 WHOLE, ROWS_ONLY, PRUNED = range(3)
 RUNS_KEPT_WHOLE = 10
 
 
 def expire_bookkeeping(db: Database, run: Run) -> None:
-    """Of the runs like this one: its site's queries, or the runs of its harvest."""
+    """Expire that of the runs like this one: its site's queries, or the runs of its harvest."""
     column, value = ("site", run.site) if run.is_query else ("identity", run.identity)
     with db.transaction():
         runs = db.query(

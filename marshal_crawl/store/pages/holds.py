@@ -7,6 +7,7 @@ from marshal_crawl.model.outcome import State
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.expiry import PRUNED
 from marshal_crawl.store.pages.runs import Run, get_run
+from marshal_crawl.store.urls import UrlId
 
 _AT_ONCE = 500
 _PUBLISHED = f"('{State.DONE}', '{State.INCOMPLETE}')"
@@ -77,9 +78,9 @@ def count_held_pages(db: Database, run_id: int) -> tuple[int, int]:
     return count, int(going)
 
 
-def shown_visits(db: Database, run: Run, keys: Sequence[int]) -> dict[int, int]:
+def shown_visits(db: Database, run: Run, keys: Sequence[UrlId]) -> dict[UrlId, int]:
     """Return, by key, the good visits that the views show to the run's account."""
-    sql = "SELECT key, page_visit FROM latest WHERE account = ? AND good = 1 AND key IN ({})"
+    sql = "SELECT url_id, page_visit FROM latest WHERE account = ? AND good = 1 AND url_id IN ({})"
     return dict(db.query_among(sql, (run.account or "",), keys))
 
 

@@ -1,4 +1,4 @@
-"""Making a run's final visits the latest state."""
+"""Make a run's final visits the latest state."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -15,7 +15,7 @@ _IS_BETTER = "(excluded.good, excluded.serial) >= (latest.good, latest.serial)"
 
 
 def publish(db: Database, job: Job, visits: Sequence[Visit]) -> None:
-    """Each table that this job has takes the visit, unless it shows a better one already."""
+    """Show the visits in each table that the job has, unless it shows better ones already."""
     account = job.account or ""
     note_displaced_pages(db, account, [visit.id for visit in visits])
     db.execute_many(
@@ -47,6 +47,6 @@ def _upsert(tables: tuple[Table, ...], follows_links: bool) -> str:
         for column in columns
         if follows_links or column != "place_visit"
     )
-    return f"""INSERT INTO latest (key, account, site, {", ".join(columns)})
+    return f"""INSERT INTO latest (url_id, account, site, {", ".join(columns)})
         VALUES ({placeholders(3 + len(columns))})
-        ON CONFLICT (key, account) DO UPDATE SET {updates}"""
+        ON CONFLICT (url_id, account) DO UPDATE SET {updates}"""

@@ -1,26 +1,32 @@
-"""Storing a batch of fetched pages and assets."""
+"""Store a batch of fetched pages and assets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import GONE_STATUSES
 from marshal_crawl.model.page import Asset, Page, Skip
-from marshal_crawl.model.tables import ELEMENT_TABLES
 from marshal_crawl.model.urls import WEB_SCHEMES, key_of
+from marshal_crawl.store.bodies import BodyWriter
 from marshal_crawl.store.db.counters import next_serial
 from marshal_crawl.store.db.database import Database, Parameters
 from marshal_crawl.store.packing import note_displaced_assets
 from marshal_crawl.store.pages.responses import ResponseWriter
 from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.store.pages.visits import FETCHED, WAITING
+from marshal_crawl.store.references import VISIT_BODIES
+from marshal_crawl.store.urls import UrlId, find_urls
 
 _FINISH_VISIT = f"""
     UPDATE visit SET
         state = {FETCHED}, skip = ?, page_skip = ?, failed = ?, good = ?, incomplete = ?,
-        response_id = ?, load_time = ?, fetched_at = ?, error = ?, title = ?, links = ?,
-        documents = ?, screenshot = ?, pdf = ?,
-        rendered = ?, {", ".join(f"{table.view} = ?" for table in ELEMENT_TABLES)}, serial = ?
-    WHERE run_id = ? AND key = ? AND state = {WAITING}"""
+        response_id = ?, load_time = ?, fetched_at = ?, error = ?, title = ?, canonical = ?,
+        serial = ?, {", ".join(f"{column} = ?" for column in VISIT_BODIES)}
+    WHERE run_id = ? AND url_id = ? AND state = {WAITING}"""
+_BASELINE_BODIES = """
+    SELECT r.body, r.text, v.links, v.rendered
+    FROM baseline b JOIN visit v ON v.id = b.visit_id JOIN response r ON r.id = v.response_id
+    WHERE b.variant = ? AND b.url_id IN ({})"""
 _ADD_ASSET = """
     INSERT INTO asset (run_id, key, url, response_id, load_time, fetched_at, error)
     VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, key) DO NOTHING"""
@@ -31,14 +37,18 @@ _PUBLISH_ASSET = """
 
 
 def hash_ahead(pages: Sequence[Page], assets: Sequence[Asset]) -> None:
-    """Much of the work of `store_results`, done before other writers have to wait for it."""
-    for answer in [page.answer for page in pages] + [asset.answer for asset in assets]:
-        if answer.body:
-            answer.body.hash("md5")
-            answer.body.hash("sha256")
-    for page in pages:
-        for body in filter(None, (page.text, page.screenshot, page.pdf, *page.elements.values())):
+    """Do much of the work of `store_results` before other writers have to wait for it."""
+    answers = [each.answer.body for each in _both(pages, assets)]
+    for body in filter(None, answers):
+        body.hash("md5")
+    others = (b for p in pages for b in (p.text, p.screenshot, p.pdf, *p.elements.values()))
+    for body in filter(None, (*answers, *others)):
+        if body.stored_id is None:
             body.hash("sha256")
+
+
+def _both(pages: Sequence[Page], assets: Sequence[Asset]) -> list[Page | Asset]:
+    return [*pages, *assets]
 
 
 def store_results(
@@ -51,9 +61,12 @@ def store_results(
 ) -> None:
     """Store a batch. A recrawl's assets wait for its judgement, unless `publishes` is set."""
     with db.transaction():
-        responses = ResponseWriter(db, len(pages) + len(assets), run.account is not None)
-        serial = next_serial(db)
-        visits: list[Parameters] = []
+        answers = [each.answer for each in _both(pages, assets)]
+        responses = ResponseWriter(db, answers, run.account is not None)
+        url_ids = find_urls(db, [page.queued.url for page in pages])
+        by_column = [_bodies_of(page) for page in pages]
+        _look_for_equal_bodies(db, responses.bodies, run, pages, url_ids, by_column)
+        responses.bodies.look_up((asset.answer.body for asset in assets), share=True)
         fetched: list[Parameters] = []
         published: list[tuple[int, int | None]] = []
 
@@ -65,15 +78,23 @@ def store_results(
             published.append((key, answer.status if answer.body else None))
 
         for asset in assets:
-            add_asset(asset, response_id := responses.add(asset.answer))
+            add_asset(asset, response_id := responses.add(asset.answer, share=True))
             if asset.answer.url != asset.url and asset.answer.problem is None:
                 add_asset(Asset(asset.answer.url, asset.answer), response_id)
-        for page in pages:
-            page_response = _response(page, responses)
-            values = _visit(page, page_response, responses)
-            visits.append((*values, serial, run.id, page.queued.key))
-            is_redirected = page.answer.url != page.queued.url and not page.answer.problem
-            if page_response and page.keeps_body and is_redirected:
+        # All sources before all lists: a small body between large ones would keep a half-empty
+        # block in use once they are packed.
+        response_ids = [_response(page, responses) for page in pages]
+        serial = next_serial(db)
+        visits, add = [], responses.bodies.add
+        for page, page_response, bodies in zip(pages, response_ids, by_column, strict=True):
+            # A run of documents has no latest state in which to find its earlier ones.
+            ids = [
+                add(bodies[c], share=c == "documents") if c in bodies else None
+                for c in VISIT_BODIES
+            ]
+            place = (run.id, url_ids.get(page.queued.url))
+            visits.append((*_visit(page, page_response), serial, *ids, *place))
+            if page_response and page.keeps_body and _is_redirected(page):
                 add_asset(Asset(page.answer.url, page.answer), page_response)
         responses.write()
         db.execute_many(_FINISH_VISIT, visits)
@@ -90,20 +111,70 @@ def publish_assets(db: Database, run: Run, assets: Sequence[tuple[int, int | Non
         _PUBLISH_ASSET,
         [
             (key, account, int(200 <= (status or 0) < 300 or status in GONE_STATUSES), run.id)
-            for key, status in assets
+            for key, status in sorted(assets, key=itemgetter(0))
         ],
     )
 
 
+def _is_redirected(page: Page) -> bool:
+    return page.answer.url != page.queued.url and not page.answer.problem
+
+
+def _bodies_of(page: Page) -> dict[str, Body]:
+    """Return what the page has of the VISIT_BODIES."""
+    bodies = {
+        "links": Body("\n".join(page.links).encode()) if page.links else None,
+        "documents": page.documents,
+        "rendered": page.rendered,
+        "requests": page.requests,
+        "edits": page.edits,
+        "screenshot": page.screenshot,
+        "pdf": page.pdf,
+        **{table.view: body for table, body in page.elements.items()},
+    }
+    return {column: body for column, body in bodies.items() if body}
+
+
+def _look_for_equal_bodies(
+    db: Database,
+    writer: BodyWriter,
+    run: Run,
+    pages: Sequence[Page],
+    url_ids: dict[str, UrlId],
+    by_column: Sequence[dict[str, Body]],
+) -> None:
+    ids = list(url_ids.values())
+    columns = {column for bodies in by_column for column in bodies}
+    sources = [body for p in pages if p.keeps_body for body in (p.answer.body, p.text) if body]
+    earlier = earlier_bodies(db, ids, columns)
+    for row in db.query_among(_BASELINE_BODIES, (run.variant,), ids):
+        earlier.update(filter(None, row))
+    writer.expect(earlier - {body.stored_id for body in sources})
+    writer.look_up([*sources, *(body for bodies in by_column for body in bodies.values())])
+    writer.look_up((page.documents for page in pages), share=True)
+
+
+def earlier_bodies(db: Database, url_ids: Sequence[UrlId], columns: Iterable[str]) -> set[int]:
+    """Return the bodies that the latest state has for these URLs: sources, and these columns."""
+    shown = "".join(
+        f", (SELECT {column} FROM visit WHERE id = l.{VISIT_BODIES[column]})"
+        for column in sorted(columns)
+    )
+    sql = f"""SELECT r.body, r.text {shown}
+        FROM latest l JOIN response r ON r.id = l.response_id WHERE l.url_id IN ({{}})"""
+    return {body for row in db.query_among(sql, (), url_ids) for body in row if body}
+
+
 def _response(page: Page, responses: ResponseWriter) -> int | None:
     if page.keeps_body:
-        return responses.add(page.answer, page.text, page.title)
+        # Many URLs may be sent to one page.
+        return responses.add(page.answer, page.text, page.title, share=_is_redirected(page))
     # Its status and MD5 are still needed, to judge a start page and to recognise a trap.
     return None if page.skip is Skip.ROBOTS else responses.add(page.answer, with_body=False)
 
 
-def _visit(page: Page, response_id: int | None, responses: ResponseWriter) -> Parameters:
-    answer, add = page.answer, responses.bodies.add
+def _visit(page: Page, response_id: int | None) -> Parameters:
+    answer = page.answer
     return (
         *[page.skip and page.skip.value] * 2,
         int(answer.is_host_failure or page.is_worth_retrying),
@@ -114,12 +185,7 @@ def _visit(page: Page, response_id: int | None, responses: ResponseWriter) -> Pa
         answer.fetched_at,
         page.error,
         page.title,
-        add(Body("\n".join(page.links).encode())) if page.links else None,
-        add(page.documents),
-        add(page.screenshot),
-        add(page.pdf),
-        add(page.rendered),
-        *[add(page.elements.get(table)) for table in ELEMENT_TABLES],
+        page.canonical,
     )
 
 

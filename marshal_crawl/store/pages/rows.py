@@ -12,7 +12,7 @@ from marshal_crawl.model.tables import DOCUMENTS, HEADER, PAGE, SKIPPED, Column,
 from marshal_crawl.model.times import local_iso
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages.columns import expression
+from marshal_crawl.store.pages.columns import PARENT_JOIN, expression
 from marshal_crawl.store.pages.documents import documents_of
 from marshal_crawl.store.pages.selection import Selection
 
@@ -24,8 +24,9 @@ _LATEST_ASSET = """latest_asset la JOIN asset a ON a.run_id = la.run_id AND a.ke
 # A page's cursor, and its rows. Those with bodies are read as they are asked for.
 PageRows = tuple[int, Iterator[Row] | Sequence[Row]]
 Conversions = list[tuple[str, Callable[[Any], Any]]]
-_SELECT = """
-    SELECT v.url, v.skip, t.parent_url, v.rank FROM visit v LEFT JOIN trail t ON t.key = v.trail_key
+_SELECT = f"""
+    SELECT u.url, v.skip, pu.url, v.rank
+    FROM visit v LEFT JOIN url u ON u.id = v.url_id {PARENT_JOIN.format("v")}
     WHERE v.run_id = ? AND v.rank > ? AND v.skip IS NOT NULL ORDER BY v.rank LIMIT 1000"""
 
 
@@ -78,7 +79,7 @@ def _page_rows(db: Database, selection: Selection, after: int) -> Iterator[PageR
         yield record[-1], (row,)
 
 
-def _content(db: Database, body: bytes, text: bytes | None, raw: bool) -> str | bytes:
+def _content(db: Database, body: int, text: int | None, raw: bool) -> str | bytes:
     if raw:
         return read_body(db, body)
     return (b64encode(read_body(db, body)) if text is None else read_body(db, text)).decode()
@@ -114,7 +115,7 @@ def _child_rows(db: Database, selection: Selection, after: int) -> Iterator[Page
             yield _convert(row, conversions) if conversions else row
 
     stored = "r.headers" if table is HEADER else f"v.{table.view}"
-    values = ["v.url", stored, "v.run_id" if in_run else "l.account"]
+    values = ["u.url", stored, "v.run_id" if in_run else "l.account"]
     for url, elements, owner, cursor in page_records(db, selection, values, after):
         if elements is not None and table is not HEADER:
             elements = read_body(db, elements)

@@ -15,6 +15,10 @@ from marshal_crawl.model.times import now_ms
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import Database, Lock
 
+# A query is never resumed.
+UNFINISHED = "(state = '{}' OR (is_query = 0 AND state IN ({})))".format(
+    State.RUNNING, ", ".join(f"'{state}'" for state in RESUMABLE)
+)
 _SELECT = """
     SELECT id, identity, is_query, url, site, account, description, started_at, updated_at,
         labelled, discovered, state, message, pages, errors, skipped, variant, is_recrawl

@@ -1,15 +1,15 @@
-"""Which stored pages to read: the latest state, or what one run saw."""
+"""Select stored pages to read: the latest state, or what one run saw."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.tables import DOCUMENTS, ELEMENT_TABLES, SKIPPED, Column, Table
-from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.columns import LATEST_PAGE_JOINS, RUN_PAGE_JOINS, latest_visits
 from marshal_crawl.store.pages.expiry import require_kept
 from marshal_crawl.store.pages.runs import get_run
+from marshal_crawl.store.urls import URL_ID
 
 
 @dataclass(frozen=True)
@@ -31,21 +31,22 @@ class Selection:
 
     def source(self) -> tuple[str, list[Any]]:
         """The FROM and WHERE clauses, and their parameters."""
+        given: dict[str, Any]
         if self.run_id is None:
             tables = f"{latest_visits(self.table)} {LATEST_PAGE_JOINS}"
-            key = None if self.url is None else key_of(self.url)
             # With a URL, the index by site must not tempt the planner.
             given = {
-                "l.key = ?": key,
-                "l.site = ?" if key is None else "l.site || '' = ?": self.site,
+                f"l.url_id = {URL_ID}": self.url,
+                "l.site = ?" if self.url is None else "l.site || '' = ?": self.site,
             }
             conditions = ["l.account = ''" if self.public_only else "1 = 1"]
         else:
-            tables = f"visit w JOIN visit v ON v.id = coalesce(w.stand_in, w.id) {RUN_PAGE_JOINS}"
+            tables = f"""visit w JOIN visit v ON v.id = coalesce(w.stand_in, w.id)
+                LEFT JOIN url u ON u.id = w.url_id {RUN_PAGE_JOINS}"""
             given = {
                 "w.run_id = ?": self.run_id,
                 "w.rank < (SELECT labelled FROM run WHERE id = ?)": self.run_id,
-                "w.key = ?": None if self.url is None else key_of(self.url),
+                f"w.url_id = {URL_ID}": self.url,
             }
             conditions = ["w.skip IS NULL"]
         given = {condition: value for condition, value in given.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Reading and adding to single pages of runs."""
+"""Read and add to single pages of runs."""
 
 from collections.abc import Collection, Mapping
 
@@ -7,30 +7,33 @@ import orjson
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Header
 from marshal_crawl.model.tables import Table
-from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.bodies import BodyWriter, read_body
 from marshal_crawl.store.db.database import Database, placeholders
+from marshal_crawl.store.pages.results import earlier_bodies
 from marshal_crawl.store.pages.visits import FETCHED, Visit
+from marshal_crawl.store.urls import URL_ID
 
 
 def newest_run_with(db: Database, run_ids: Collection[int], url: str) -> int | None:
     """Which of these runs was the last to get a final row for the URL."""
     run_id: int | None = db.scalar(
         f"""SELECT v.run_id FROM visit v JOIN run n ON n.id = v.run_id
-        WHERE v.run_id IN ({placeholders(len(run_ids))}) AND v.key = ?
+        WHERE v.run_id IN ({placeholders(len(run_ids))}) AND v.url_id = {URL_ID}
             AND v.state = {FETCHED} AND v.skip IS NULL AND v.rank + 0 < n.labelled
         ORDER BY v.serial DESC LIMIT 1""",
-        [*run_ids, key_of(url)],
+        [*run_ids, url],
     )
     return run_id
 
 
 def store_elements(db: Database, visit_id: int, elements: Mapping[Table, Body]) -> None:
     bodies = BodyWriter(db)
-    digests = {table: bodies.add(body) for table, body in elements.items()}
+    sql = "SELECT url_id FROM visit WHERE id = ?"
+    bodies.expect(earlier_bodies(db, [db.scalar(sql, (visit_id,))], [t.view for t in elements]))
+    ids = {table: bodies.add(body) for table, body in elements.items()}
     bodies.write()
-    for table, digest in digests.items():
-        db.execute(f"UPDATE visit SET {table.view} = ? WHERE id = ?", (digest, visit_id))
+    for table, body_id in ids.items():
+        db.execute(f"UPDATE visit SET {table.view} = ? WHERE id = ?", (body_id, visit_id))
 
 
 def stored_answer(db: Database, visit: Visit) -> FetchResult:

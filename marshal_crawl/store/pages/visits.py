@@ -1,4 +1,4 @@
-"""A run's URLs: its frontier, and the labels that put its pages in breadth-first order."""
+"""Keep a run's URLs: its frontier, and the labels that put its pages in breadth-first order."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -7,6 +7,8 @@ from marshal_crawl.model.page import QueuedUrl, Skip
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.columns import PARENT_JOIN, TRAIL_JOIN
+from marshal_crawl.store.urls import URL_ID, UrlId, add_urls
 
 WAITING, FETCHED, LEFT_OUT = range(3)
 _SHORT_LIST = 32_000
@@ -30,7 +32,7 @@ class Trail(NamedTuple):
 
 class Visit(NamedTuple):
     id: int
-    key: int
+    key: UrlId
     url: str
     depth: int
     state: int
@@ -40,19 +42,21 @@ class Visit(NamedTuple):
     response_id: int | None
     error: str | None
     title: str | None
-    links: bytes | None
+    links: int | None
     has_screenshot: bool
     has_pdf: bool
     final_url: str | None
     status: int | None
     reason: str | None
-    body: bytes | None
+    body: int | None
     md5: str | None
     parent_url: str | None
     parent_titles: str | None
     serial: int
+    requests: int | None
+    canonical: str | None
     stand_in: int | None
-    documents: bytes | None
+    documents: int | None
 
     @property
     def is_success(self) -> bool:
@@ -64,15 +68,17 @@ class Visit(NamedTuple):
         return self.error or f"It answered {self.status} {self.reason or ''}".rstrip()
 
 
-_SELECT_ANY = """
-    SELECT v.id, v.key, v.url, v.depth, v.state, v.skip, v.good, v.incomplete, v.response_id,
+_SELECT_ANY = f"""
+    SELECT v.id, v.url_id, u.url, v.depth, v.state, v.skip, v.good, v.incomplete, v.response_id,
         v.error, v.title, v.links, v.screenshot IS NOT NULL, v.pdf IS NOT NULL,
-        r.url, r.status, r.reason, r.body, r.md5, t.parent_url, t.titles, v.serial,
-        v.stand_in, v.documents
-    FROM visit v
+        r.url, r.status, r.reason, r.body, r.md5, pu.url, t.titles, v.serial, v.requests,
+        v.canonical, v.stand_in, v.documents
+    FROM visit v LEFT JOIN url u ON u.id = v.url_id
     LEFT JOIN response r ON r.id = v.response_id
-    LEFT JOIN trail t ON t.key = v.trail_key"""
+    {PARENT_JOIN.format("v")} {TRAIL_JOIN.format("v")}"""
 _SELECT = f"{_SELECT_ANY} WHERE v.run_id = ?"
+# Of a visit, with no alias: what a QueuedUrl has after its key.
+QUEUED_COLUMNS = "(SELECT url FROM url WHERE url.id = visit.url_id), rank, depth, failed"
 
 
 def visits_by_id(db: Database, ids: Sequence[int]) -> list[Visit]:
@@ -80,8 +86,8 @@ def visits_by_id(db: Database, ids: Sequence[int]) -> list[Visit]:
     return list(map(Visit._make, rows))
 
 
-def read_links(db: Database, digest: bytes | None) -> list[str]:
-    return read_body(db, digest).decode().split("\n") if digest else []
+def read_links(db: Database, body_id: int | None) -> list[str]:
+    return read_body(db, body_id).decode().split("\n") if body_id else []
 
 
 class Visits:
@@ -107,49 +113,61 @@ class Visits:
             run,
         )
 
-    def add_labels(self, labels: Iterable[Label], trails: Iterable[Trail]) -> None:
-        self._db.execute_many(
-            "INSERT INTO trail (key, parent_url, titles) VALUES (?, ?, ?) "
-            "ON CONFLICT (key) DO NOTHING",
-            trails,
-        )
-        self._db.execute_many(
-            f"""INSERT INTO visit (run_id, key, url, rank, depth, trail_key, skip, state)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (run_id, key) DO UPDATE SET
-                rank = excluded.rank, depth = excluded.depth, trail_key = excluded.trail_key,
-                skip = coalesce(excluded.skip, visit.skip),
-                state = CASE WHEN excluded.skip IS NULL THEN visit.state ELSE {LEFT_OUT} END""",
-            [
-                (self._run_id, *label[:5], label.skip.value, LEFT_OUT)
-                if label.skip
-                else (self._run_id, *label, WAITING)
-                for label in labels
-            ],
-        )
+    def add_labels(self, labels: Sequence[Label], trails: Sequence[Trail]) -> None:
+        db = self._db
+        with db.transaction():
+            ids = add_urls(db, [*(t.parent_url for t in trails), *(each.url for each in labels)])
+            parents: dict[int | None, UrlId] = {t.key: ids[t.parent_url] for t in trails}
+            db.execute_many(
+                "INSERT INTO trail (parent_id, key, titles) VALUES (?, ?, ?) "
+                "ON CONFLICT DO NOTHING",
+                [(parents[trail.key], trail.key, trail.titles) for trail in trails],
+            )
+            db.execute_many(
+                f"""INSERT INTO visit (
+                    run_id, url_id, rank, depth, parent_id, trail_key, skip, state
+                ) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+                ON CONFLICT (run_id, url_id) DO UPDATE SET
+                    rank = excluded.rank, depth = excluded.depth, parent_id = excluded.parent_id,
+                    trail_key = excluded.trail_key, skip = coalesce(excluded.skip, visit.skip),
+                    state = CASE WHEN excluded.skip IS NULL THEN visit.state ELSE {LEFT_OUT} END""",
+                [
+                    (self._run_id, ids[url], rank, depth, parents.get(trail_key), trail_key)
+                    + ((skip.value, LEFT_OUT) if skip else (None, WAITING))
+                    for _, url, rank, depth, trail_key, skip in labels
+                ],
+            )
 
-    def add_provisional(self, queued_urls: Iterable[QueuedUrl], worker: int | None) -> None:
-        sql = f"""INSERT INTO visit (run_id, key, url, depth, worker_id, state)
-            VALUES (?, ?, ?, ?, ?, {WAITING}) ON CONFLICT (run_id, key) DO NOTHING"""
-        if rows := [(self._run_id, each.key, each.url, each.depth, worker) for each in queued_urls]:
-            self._db.retry_transaction(lambda: self._db.execute_many(sql, rows))
+    def add_provisional(self, queued_urls: Sequence[QueuedUrl], worker: int | None) -> None:
+        def add() -> None:
+            ids = add_urls(self._db, [each.url for each in queued_urls])
+            self._db.execute_many(
+                f"""INSERT INTO visit (run_id, url_id, depth, worker_id, state)
+                VALUES (?, ?, ?, ?, {WAITING}) ON CONFLICT (run_id, url_id) DO NOTHING""",
+                [(self._run_id, ids[each.url], each.depth, worker) for each in queued_urls],
+            )
 
-    def known(self, keys: Sequence[int], *, labelled_only: bool) -> set[int]:
+        if queued_urls:
+            self._db.retry_transaction(add)
+
+    def known(self, urls: Iterable[str], *, labelled_only: bool) -> set[str]:
+        """Return those of these URLs that the run has met."""
         # Written so that the planner cannot prefer the index by rank.
         condition = "AND coalesce(rank, -1) >= 0" if labelled_only else ""
-        sql = f"SELECT key FROM visit WHERE run_id = ? {condition} AND key IN ({{}})"
-        return {key for (key,) in self._db.query_among(sql, (self._run_id,), keys)}
+        sql = f"""SELECT url FROM url u WHERE (SELECT 1 FROM visit
+            WHERE run_id = ? AND url_id = u.id {condition}) = 1 AND url IN ({{}})"""
+        return {url for (url,) in self._db.query_among(sql, (self._run_id,), sorted(urls))}
 
     def waiting(self, first_rank: int, count: int) -> list[QueuedUrl]:
         rows = self._db.query(
-            f"""SELECT key, url, rank, depth, failed FROM visit
+            f"""SELECT {QUEUED_COLUMNS} FROM visit
             WHERE run_id = ? AND rank >= ? AND state = {WAITING} ORDER BY rank LIMIT ?""",
             (self._run_id, first_rank, count),
         )
-        return [QueuedUrl(*row) for row in rows]
+        return [QueuedUrl(key_of(row[0]), *row) for row in rows]
 
     def settled(self, first_rank: int, count: int) -> list[Visit]:
-        """The visits from this rank up to the first that still waits."""
+        """Return the visits from this rank up to the first that still waits."""
         blocked = self._db.scalar(
             f"""SELECT rank FROM visit
             WHERE run_id = ? AND rank >= ? AND rank < ? AND state = {WAITING}
@@ -168,30 +186,28 @@ class Visits:
 
     def fetched(self) -> Iterator[list[Visit]]:
         """Yield in batches all that were fetched, with a rank or ahead of it."""
-        sql = f"{_SELECT} AND v.key > ? AND v.state = {FETCHED} ORDER BY v.key LIMIT {_AT_ONCE}"
-        after = -(2**63)
+        sql = f"{_SELECT} AND v.state = {FETCHED} AND v.url_id > ? ORDER BY 2 LIMIT {_AT_ONCE}"
+        after = 0
         while rows := self._db.query(sql, (self._run_id, after)):
             yield (visits := list(map(Visit._make, rows)))
             after = visits[-1].key
 
-    def by_keys(self, keys: Sequence[int]) -> list[Visit]:
-        sql = f"{_SELECT} AND v.state = {FETCHED} AND v.key IN ({{}})"
+    def by_keys(self, keys: Sequence[UrlId]) -> list[Visit]:
+        sql = f"{_SELECT} AND v.state = {FETCHED} AND v.url_id IN ({{}})"
         return list(map(Visit._make, self._db.query_among(sql, (self._run_id,), keys)))
 
     def by_url(self, url: str) -> Visit:
-        [row] = self._db.query(f"{_SELECT} AND v.key = ?", (self._run_id, key_of(url)))
+        [row] = self._db.query(f"{_SELECT} AND v.url_id = {URL_ID}", (self._run_id, url))
         return Visit(*row)
 
-    def links_of(self, visit: Visit, lists: dict[bytes, bytes] | None = None) -> list[str]:
+    def links_of(self, visit: Visit, lists: dict[int, bytes] | None = None) -> list[str]:
         if lists and visit.links and (ready := lists.get(visit.links)):
             return ready.decode().split("\n")
         return read_links(self._db, visit.links)
 
-    def links_among(self, visits: Sequence[Visit]) -> dict[bytes, bytes]:
-        """The visits' lists of links by digest, in one query. Long ones are left to `links_of`."""
-        sql = (
-            f"SELECT digest, data FROM body WHERE length(data) < {_SHORT_LIST} AND digest IN ({{}})"
-        )
+    def links_among(self, visits: Sequence[Visit]) -> dict[int, bytes]:
+        """Return the visits' lists of links by id. Long ones are left to `links_of`."""
+        sql = f"SELECT id, data FROM body WHERE size < {_SHORT_LIST} AND chain = 0 AND id IN ({{}})"
         return dict(self._db.query_among(sql, (), [each.links for each in visits if each.links]))
 
     def skip(self, visit: Visit, reason: Skip) -> None:

@@ -41,7 +41,7 @@ def unsent(db: Database, theme: str, after: int) -> list[Unsent]:
     rows = db.query(
         """SELECT c.sequence, r.key, r.version, p.clue_id, k.url, p.number FROM record_change c
         JOIN current_record r ON r.id = c.record_id AND r.version = c.version
-        JOIN theme_page p ON p.key = r.page_key JOIN clue k ON k.id = p.clue_id
+        JOIN theme_page p ON p.id = r.page_id JOIN clue k ON k.id = p.clue_id
         WHERE c.theme = ? AND c.sequence > ? ORDER BY c.sequence LIMIT ?""",
         (theme, after, _AT_ONCE),
     )

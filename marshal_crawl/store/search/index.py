@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import orjson
 
-from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.themes.hash_index import EITHER_PART
 from marshal_crawl.store.themes.themes import stored_theme
+from marshal_crawl.store.urls import URL_ID
 
 _AT_ONCE = 1000
 # Its sequence, its time, the record's key, gone, url and fields; whether it is the key's first;
@@ -75,9 +76,9 @@ class Mark(NamedTuple):
 def record_entries(db: Database, log: RecordLog, after: int) -> Sequence[RecordEntry]:
     """The next few. An entry that a later one overrides is left out."""
     if log.is_uploaded:
-        sql = """SELECT u.sequence, u.stored_at, u.key, u.gone, u.url, u.fields, u.is_first, r.id
+        sql = f"""SELECT u.sequence, u.stored_at, u.key, u.gone, u.url, u.fields, u.is_first, r.id
             FROM uploaded_record u
-            LEFT JOIN current_record r ON r.theme = u.theme AND r.key = u.key
+            LEFT JOIN current_record r ON r.theme = u.theme AND {EITHER_PART} AND r.key = u.key
             WHERE u.theme = ? AND u.sequence > ? ORDER BY u.sequence LIMIT ?"""
     else:
         sql = """SELECT c.sequence, c.changed_at, r.key, r.gone, r.url, r.fields,
@@ -107,6 +108,6 @@ def last_page_change(db: Database) -> int:
 
 
 def latest_visit(db: Database, url: str, account: str | None) -> int | None:
-    sql = "SELECT page_visit FROM latest WHERE key = ? AND account = ?"
-    visit_id: int | None = db.scalar(sql, (key_of(url), account or ""))
+    sql = f"SELECT page_visit FROM latest WHERE url_id = {URL_ID} AND account = ?"
+    visit_id: int | None = db.scalar(sql, (url, account or ""))
     return visit_id

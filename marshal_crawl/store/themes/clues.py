@@ -14,8 +14,9 @@ from marshal_crawl.model.themes.clues import (
     retry_pause_ms,
 )
 from marshal_crawl.model.times import now_ms
-from marshal_crawl.model.urls import key_of, origin_text
+from marshal_crawl.model.urls import origin_text
 from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.urls import add_urls, find_urls
 
 ADDED, LISTED, UNLISTED = 0, 1, 2
 # A clue that is waiting already keeps its place in the queue.
@@ -27,24 +28,24 @@ _WHOLE_LIST = 2**62
 
 
 def add_clues(db: Database, theme: str, homes: dict[str, str], *, renew: bool = False) -> int:
-    """`homes` has the home of each URL. Returns how many were new; `renew` renews the others."""
+    """Add the URLs of `homes`, and return how many were new. `renew` renews the others."""
     now = now_ms()
-    urls = {key_of(url): url for url in homes}
     with db.transaction():
-        sql = "SELECT key FROM clue WHERE theme = ? AND key IN ({})"
-        known = {key for (key,) in db.query_among(sql, (theme,), list(urls))}
-        new = [(key, url) for key, url in urls.items() if key not in known]
+        ids = add_urls(db, homes)
+        sql = "SELECT url_id FROM clue WHERE theme = ? AND url_id IN ({})"
+        known = {url_id for (url_id,) in db.query_among(sql, (theme,), list(ids.values()))}
+        new = [(ids[url], url) for url in homes if ids[url] not in known]
         db.execute_many(
-            """INSERT INTO clue (id, theme, key, url, home, state, waiting_since)
-            VALUES (?, ?, ?, ?, ?, 'start', ?) ON CONFLICT (theme, key) DO NOTHING""",
+            """INSERT INTO clue (id, theme, url_id, url, home, state, waiting_since)
+            VALUES (?, ?, ?, ?, ?, 'start', ?) ON CONFLICT (theme, url_id) DO NOTHING""",
             (
-                (clue_id, theme, key, url, homes[url], now)
-                for clue_id, (key, url) in zip(db.new_ids("clue", len(new)), new, strict=True)
+                (clue_id, theme, url_id, url, homes[url], now)
+                for clue_id, (url_id, url) in zip(db.new_ids("clue", len(new)), new, strict=True)
             ),
         )
         if renew:
-            sql = f"{_RENEW}, listing = listing % {UNLISTED} WHERE theme = ? AND key = ?"
-            db.execute_many(sql, ((now, theme, key) for key in known))
+            sql = f"{_RENEW}, listing = listing % {UNLISTED} WHERE theme = ? AND url_id = ?"
+            db.execute_many(sql, ((now, theme, url_id) for url_id in known))
     return len(new)
 
 
@@ -55,18 +56,18 @@ def add_typed_clues(db: Database, theme: str, urls: Iterable[str], *, renew: boo
 
 def set_start_clues(db: Database, theme: str, urls: Sequence[str]) -> None:
     """A URL that has left `start` is no longer crawled. Its records stay."""
-    wanted = {key_of(url) for url in urls}
-    sql = "SELECT key FROM clue WHERE theme = ? AND listing > 0 AND listing = ?"
-    listed = {key for (key,) in db.query(sql, (theme, LISTED))}
-    add_typed_clues(db, theme, [url for url in urls if key_of(url) not in listed], renew=True)
+    sql = "SELECT url, url_id FROM clue WHERE theme = ? AND listing > 0 AND listing = ?"
+    before = dict(db.query(sql, (theme, LISTED)))
+    add_typed_clues(db, theme, [url for url in urls if url not in before], renew=True)
+    listed, wanted = set(before.values()), set(find_urls(db, urls).values())
     db.execute_many(
-        f"UPDATE clue SET listing = {LISTED} WHERE theme = ? AND key = ?",
-        ((theme, key) for key in wanted - listed),
+        f"UPDATE clue SET listing = {LISTED} WHERE theme = ? AND url_id = ?",
+        ((theme, url_id) for url_id in wanted - listed),
     )
     db.execute_many(
         f"""UPDATE clue SET listing = {UNLISTED}, waiting_since = NULL, retry_at = NULL
-        WHERE theme = ? AND key = ?""",
-        ((theme, key) for key in listed - wanted),
+        WHERE theme = ? AND url_id = ?""",
+        ((theme, url_id) for url_id in listed - wanted),
     )
 
 

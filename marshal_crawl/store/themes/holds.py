@@ -8,6 +8,7 @@ import orjson
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.themes.versions import BY_KEYS
 
 _SAMPLE = 1000
 
@@ -105,5 +106,5 @@ def clue_fault(db: Database, clue_id: int) -> tuple[str, str | None]:
 
 
 def records_in_force(db: Database, theme: str, keys: Sequence[str]) -> Iterator[tuple[str, Row]]:
-    sql = "SELECT key, fields FROM current_record WHERE theme = ? AND gone = 0 AND key IN ({})"
+    sql = f"SELECT key, fields FROM current_record WHERE gone = 0 AND {BY_KEYS}"
     return ((key, orjson.loads(fields)) for key, fields in db.query_among(sql, (theme,), keys))

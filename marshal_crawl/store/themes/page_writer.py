@@ -11,13 +11,20 @@ from marshal_crawl.model.themes.clues import Clue, ClueResult, Finding, finding_
 from marshal_crawl.model.themes.records import Attachment, ThemePage
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.model.urls import key_of
-from marshal_crawl.store.bodies import BodyWriter
+from marshal_crawl.store.bodies import BodyWriter, digest_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes import clues
 from marshal_crawl.store.themes.clues import end_clues
+from marshal_crawl.store.themes.hash_index import EITHER_PART, merge_if_due
 from marshal_crawl.store.themes.holds import standing_of
 from marshal_crawl.store.themes.staging import Walk, stage_pages, stage_walks
-from marshal_crawl.store.themes.versions import FoundClue, PageRow, add_found_clues, put_in_force
+from marshal_crawl.store.themes.versions import (
+    FoundClue,
+    PageRow,
+    add_found_clues,
+    put_in_force,
+    stored_pages,
+)
 
 KEPT_HEADERS = (
     *("etag", "last-modified", "date"),
@@ -28,11 +35,27 @@ KEPT_HEADERS = (
 def save_answers(
     db: Database, bodies: BodyWriter, answers: Iterable[tuple[int, FetchResult]]
 ) -> None:
+    newest = dict(answers)
+    sql = f"SELECT key, id, body FROM theme_answer WHERE {EITHER_PART} AND key IN ({{}})"
+    stored = {row[0]: row[1:] for row in db.query_among(sql, (), sorted(newest))}
+    bodies.expect([body_id for _, body_id in stored.values()])
+    new_ids = db.new_ids("theme_answer", len(newest) - len(stored))
+    ids = iter(new_ids)
     db.execute_many(
-        """INSERT INTO theme_answer (key, headers, body) VALUES (?, ?, ?)
-        ON CONFLICT (key) DO UPDATE SET headers = excluded.headers, body = excluded.body""",
-        [(key, _headers(answer), bodies.add(answer.body)) for key, answer in answers],
+        """INSERT INTO theme_answer (id, key, body, headers) VALUES (?, ?, ?, ?)
+        ON CONFLICT (id) DO UPDATE SET headers = excluded.headers, body = excluded.body""",
+        [
+            (
+                stored[key][0] if key in stored else next(ids),
+                key,
+                bodies.add(answer.body),
+                _headers(answer),
+            )
+            for key, answer in newest.items()
+        ],
     )
+    if new_ids:
+        merge_if_due(db, "theme_answer")
 
 
 def _headers(answer: FetchResult) -> str:
@@ -40,11 +63,16 @@ def _headers(answer: FetchResult) -> str:
     return orjson.dumps([each for each in headers if each[0].lower() in KEPT_HEADERS]).decode()
 
 
-def stored_headers(db: Database, key: int) -> tuple[list[Header], bytes] | None:
-    """With the digest of the body."""
-    for headers, body in db.query("SELECT headers, body FROM theme_answer WHERE key = ?", (key,)):
+def stored_headers(db: Database, key: int) -> tuple[list[Header], int] | None:
+    """Return the headers of a stored answer, and the id of its body."""
+    sql = f"SELECT headers, body FROM theme_answer WHERE {EITHER_PART} AND key = ?"
+    for headers, body in db.query(sql, (key,)):
         return [(name, value) for name, value in orjson.loads(headers)], body
     return None
+
+
+def _key(page: ThemePage) -> int:
+    return key_of(f"{page.clue.id} {page.number} {page.url} {digest_of(page.text)!r}")
 
 
 class PageWriter:
@@ -80,29 +108,26 @@ class PageWriter:
 
     def _rows(self, pages: Sequence[ThemePage]) -> list[PageRow]:
         bodies = BodyWriter(self._db)
-        files: set[tuple[int, bytes]] = set()
+        places = [(_key(page), page.clue.id, page.number) for page in pages]
+        bodies.expect([text for _, _, text in stored_pages(self._db, places)])
+        bodies.look_up(page.text for page in pages)
 
         def stored_file(file: Attachment) -> dict[str, str]:
-            digest = bodies.add(file.body)
-            assert digest is not None
-            files.add((page_key, digest))
+            digest = bodies.add_attachment(file.body)
             return {"url": file.url, "name": file.name, "digest": digest.hex()}
 
         rows = []
-        for page in pages:
-            digest = bodies.add(page.text)
-            assert digest is not None
-            page_key = key_of(f"{page.clue.id} {page.number} {page.url} {digest!r}")
-            place = (page_key, page.clue.id, page.number, page.url, page.real_url)
+        for page, place in zip(pages, places, strict=True):
+            text = bodies.add(page.text)
+            assert text is not None
             fetch = (int(page.fits), page.fetched_at, self.crawl_id)
             as_json = orjson.dumps(page.records, stored_file, orjson.OPT_PASSTHROUGH_DATACLASS)
             found = (self._clues(page, own=False), orjson.loads(as_json))
-            rows.append(PageRow(*place, digest, page.encoding, *fetch, *found))
+            rows.append(
+                PageRow(*place, page.url, page.real_url, text, page.encoding, *fetch, *found)
+            )
         save_answers(self._db, bodies, (each for page in pages for each in page.answers))
         bodies.write()
-        self._db.execute_many(
-            "INSERT INTO page_file (page_key, body) VALUES (?, ?) ON CONFLICT DO NOTHING", files
-        )
         return rows
 
     def _clues(self, page: ThemePage, *, own: bool) -> list[FoundClue]:

@@ -7,10 +7,10 @@ import orjson
 
 from marshal_crawl.model.tables import Column, Row, Type
 from marshal_crawl.model.themes.theme import URL_COLUMN
-from marshal_crawl.model.urls import key_of
-from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.bodies import attachment_id, read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.themes import stored_theme
+from marshal_crawl.store.urls import find_urls
 
 _AT_ONCE = 500
 _STORED_AS: dict[Type, tuple[type, ...]] = {Type.NUMBER: (int, float), Type.BYTES: (dict,)}
@@ -28,15 +28,16 @@ def read_records(db: Database, theme: str, after: int = 0) -> Iterator[tuple[int
 
 
 def records_in_order(db: Database, theme: str) -> Iterator[Row]:
-    """In an order that does not depend on which clue answered first. One call at a time."""
+    """Yield the records in the site's order, whichever clue answered first. One call at a time."""
     row_of = _row_maker(db, theme)
     # The order is fixed at one moment, so a crawl that moves a record neither loses nor doubles it.
     db.execute("CREATE TEMP TABLE IF NOT EXISTS ordered (place BIGINT PRIMARY KEY, id BIGINT)")
     db.execute("DELETE FROM ordered")
     count = db.execute(
-        """INSERT INTO ordered SELECT row_number() OVER (ORDER BY length(c.url), c.url, r.id), r.id
+        """INSERT INTO ordered SELECT row_number() OVER (
+            ORDER BY length(c.url), c.url, p.crawl_id DESC, p.number, r.place, r.id), r.id
         FROM current_record r
-        LEFT JOIN theme_page p ON p.key = r.page_key LEFT JOIN clue c ON c.id = p.clue_id
+        LEFT JOIN theme_page p ON p.id = r.page_id LEFT JOIN clue c ON c.id = p.clue_id
         WHERE r.theme = ? AND r.gone = 0""",
         (theme,),
     )
@@ -51,12 +52,13 @@ def records_in_order(db: Database, theme: str) -> Iterator[Row]:
 def records_of_clues(db: Database, theme: str, urls: Collection[str]) -> dict[str, list[Row]]:
     """Return the records in force that each of these clues gave, if it gave any."""
     row_of = _row_maker(db, theme)
-    sql = """SELECT k.url, r.id, r.fields, r.url FROM clue k
+    sql = """SELECT k.url, r.page_id, r.place, r.fields, r.url FROM clue k
         CROSS JOIN showing s CROSS JOIN current_record r
-        WHERE k.theme = ? AND k.key IN ({}) AND s.clue_id = k.id AND s.is_absent = 0
-            AND r.theme = s.theme AND r.key = s.key AND r.gone = 0"""
+        WHERE k.theme = ? AND k.url_id IN ({}) AND s.clue_id = k.id AND s.is_absent = 0
+            AND r.id = s.record_id AND r.gone = 0"""
     found: dict[str, list[Row]] = {}
-    for clue, _, fields, url in sorted(db.query_among(sql, (theme,), list(map(key_of, urls)))):
+    url_ids = list(find_urls(db, urls).values())
+    for clue, *_, fields, url in sorted(db.query_among(sql, (theme,), url_ids)):
         found.setdefault(clue, []).append(row_of(fields, url))
     return found
 
@@ -82,7 +84,7 @@ def shaped(columns: tuple[Column, ...], fields: str) -> Row:
 
 
 def file_bytes(db: Database, file: dict[str, str]) -> bytes:
-    return read_body(db, bytes.fromhex(file["digest"]))
+    return read_body(db, attachment_id(db, bytes.fromhex(file["digest"])))
 
 
 def _shaped(column: Column, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Bringing released walks into force. After a kill, the same calls carry on."""
+"""Bring released walks into force. After a kill, the same calls carry on."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,9 +15,10 @@ from marshal_crawl.store.themes.staging import (
     pages_of,
     read_staged,
 )
-from marshal_crawl.store.themes.versions import put_in_force, retire
+from marshal_crawl.store.themes.versions import put_in_force, record_ids, retire
 
-_ABSENT = "SELECT key FROM showing WHERE theme = ? AND is_absent = 1"
+_RECORDS_AT_ONCE = 2000
+_ABSENT = "SELECT record_id FROM showing WHERE theme = ? AND is_absent = 1"
 _LAPSED = (Finding.MISFIT, Finding.REFUSED, Finding.GONE)
 
 
@@ -28,15 +29,17 @@ def release(db: Database, theme: str, crawl_id: int) -> Iterator[Counter[str]]:
             counts = Counter[str]()
             for pages in pages_of(db, some):
                 counts += put_in_force(db, theme, crawl_id, pages)
+            absent = [(each.walk.clue_id, key) for each in some for key in each.absent]
+            ids = record_ids(db, theme, [key for _, key in absent])
             db.execute_many(
-                "UPDATE showing SET is_absent = 1 WHERE theme = ? AND key = ? AND clue_id = ?",
-                [(theme, key, each.walk.clue_id) for each in some for key in each.absent],
+                "UPDATE showing SET is_absent = 1 WHERE clue_id = ? AND record_id = ?",
+                [(clue_id, ids[key]) for clue_id, key in absent],
             )
             _note_walks(db, theme, some)
             drop_walks(db, [each.walk.clue_id for each in some])
         yield counts
     # Last, since a record may have moved to a clue that was released later.
-    if _has_absentees(db, theme):
+    while _has_absentees(db, theme):
         with db.transaction():
             gone = _retire_absentees(db, theme, crawl_id)
         yield Counter(gone=gone)
@@ -51,11 +54,12 @@ def _has_absentees(db: Database, theme: str) -> bool:
 
 
 def _retire_absentees(db: Database, theme: str, crawl_id: int) -> int:
-    absent = {key for (key,) in db.query(_ABSENT, (theme,))}
-    db.execute("DELETE FROM showing WHERE theme = ? AND is_absent = 1", (theme,))
-    sql = "SELECT key FROM showing WHERE theme = ? AND key IN ({})"
-    elsewhere = {key for (key,) in db.query_among(sql, (theme,), list(absent))}
-    return retire(db, theme, crawl_id, list(absent - elsewhere))
+    ids = sorted({n for (n,) in db.query(f"{_ABSENT} LIMIT ?", (theme, _RECORDS_AT_ONCE))})
+    sql = "DELETE FROM showing WHERE record_id = ? AND is_absent = 1"
+    db.execute_many(sql, [(n,) for n in ids])
+    sql = """SELECT key FROM current_record r
+        WHERE NOT EXISTS (SELECT 1 FROM showing WHERE record_id = r.id) AND id IN ({})"""
+    return retire(db, theme, crawl_id, [key for (key,) in db.query_among(sql, (), ids)])
 
 
 def _note_walks(db: Database, theme: str, some: Sequence[Staged]) -> None:

@@ -1,4 +1,4 @@
-"""The stored pages that a replay reads, and what it writes besides records."""
+"""Read the stored pages for a replay, and write what it changes besides records."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,10 +9,10 @@ from marshal_crawl.model.tables import Row
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.clues import UNLISTED
-from marshal_crawl.store.themes.versions import PAGE_COLUMNS, PageRow
+from marshal_crawl.store.themes.versions import PAGE_COLUMNS, PageRow, record_ids
 
 _COLUMNS = ", ".join(f"p.{name}" for name in PAGE_COLUMNS.split(", "))
-_RECORDS_OF_PAGE = "SELECT 1 FROM current_record r WHERE r.page_key = p.key"
+_RECORDS_OF_PAGE = "SELECT 1 FROM current_record r WHERE r.page_id = p.id"
 
 
 class StoredPage(NamedTuple):
@@ -32,20 +32,20 @@ def staged_pages(db: Database, theme: str) -> Iterator[StoredPage]:
 
 def pages_in_force(db: Database, theme: str) -> Iterator[StoredPage]:
     """Where each record was last seen, and each clue's last walk unless its records are gone."""
-    sql = f"""SELECT {_COLUMNS}, k.home FROM theme_page p JOIN clue k ON k.id = p.clue_id
+    sql = f"""SELECT {_COLUMNS}, k.home, p.id FROM theme_page p JOIN clue k ON k.id = p.clue_id
         WHERE k.theme = ? AND (
             EXISTS ({_RECORDS_OF_PAGE} AND r.gone = 0) OR NOT EXISTS ({_RECORDS_OF_PAGE})
             AND k.listing < {UNLISTED}
             AND p.crawl_id = (SELECT max(crawl_id) FROM theme_page WHERE clue_id = k.id)
         ) ORDER BY p.crawl_id, p.clue_id, p.number"""
-    for *row, home in db.query(sql, (theme,)):
-        row += [(), _records_on(db, row[0])]
+    for *row, home, page_id in db.query(sql, (theme,)):
+        row += [(), _records_on(db, page_id)]
         yield StoredPage(PageRow(*row), home)
 
 
-def _records_on(db: Database, page_key: int) -> dict[str, Row]:
-    sql = "SELECT key, fields FROM current_record WHERE page_key = ? AND gone = 0"
-    return {key: orjson.loads(fields) for key, fields in db.query(sql, (page_key,))}
+def _records_on(db: Database, page_id: int) -> dict[str, Row]:
+    sql = "SELECT key, fields FROM current_record WHERE page_id = ? AND gone = 0 ORDER BY place"
+    return {key: orjson.loads(fields) for key, fields in db.query(sql, (page_id,))}
 
 
 def gone_keys(db: Database, theme: str) -> set[str]:
@@ -54,7 +54,8 @@ def gone_keys(db: Database, theme: str) -> set[str]:
 
 
 def forget_showings(db: Database, theme: str, keys: Sequence[str]) -> None:
-    db.execute_many("DELETE FROM showing WHERE theme = ? AND key = ?", [(theme, k) for k in keys])
+    ids = record_ids(db, theme, keys).values()
+    db.execute_many("DELETE FROM showing WHERE record_id = ?", [(n,) for n in ids])
 
 
 def mark_fitting(db: Database, theme: str, clue_ids: Sequence[int]) -> None:

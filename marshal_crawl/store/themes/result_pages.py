@@ -1,4 +1,4 @@
-"""A theme's records by the page on which each was last seen."""
+"""Read a theme's records by the page on which each was last seen."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -51,9 +51,9 @@ def read_result_page(
 ) -> ResultPage | None:
     rows = db.query(
         """SELECT p.real_url, p.fetched_at, r.key, r.version, r.gone, r.fields
-        FROM theme_page p LEFT JOIN current_record r ON r.page_key = p.key
+        FROM theme_page p LEFT JOIN current_record r ON r.page_id = p.id
         WHERE p.clue_id = ? AND p.number = ? AND (p.fits = 1 OR r.id IS NOT NULL)
-        ORDER BY p.crawl_id DESC, r.id""",
+        ORDER BY p.crawl_id DESC, r.place, r.id""",
         (place.clue_id, place.number),
     )
     items = [
@@ -65,8 +65,8 @@ def read_result_page(
 
 
 def _clues(db: Database, theme: str) -> Iterator[tuple[int, str]]:
-    sql = "SELECT id, url, key FROM clue WHERE theme = ? AND key > ? ORDER BY key LIMIT ?"
-    after = -(2**63)
+    sql = "SELECT id, url, url_id FROM clue WHERE theme = ? AND url_id > ? ORDER BY url_id LIMIT ?"
+    after = 0
     while rows := db.query(sql, (theme, after, _CLUES_AT_ONCE)):
         yield from ((clue_id, url) for clue_id, url, _ in rows)
         after = rows[-1][2]

@@ -93,7 +93,8 @@ def read_staged(db: Database, theme: str, stage: Stage) -> Iterator[list[Staged]
     after = 0
     while rows := db.query(sql, (theme, stage.value, after, _CLUES_AT_ONCE)):
         found = {row[1]: Staged(Walk(*row[1:]), row[0]) for row in rows}
-        shown = "SELECT clue_id, key, crawl_id FROM showing WHERE clue_id IN ({})"
+        shown = """SELECT s.clue_id, r.key, s.crawl_id
+            FROM showing s JOIN current_record r ON r.id = s.record_id WHERE s.clue_id IN ({})"""
         for clue_id, key, crawl_id in db.query_among(shown, (), list(found)):
             if crawl_id != found[clue_id].walk.crawl_id:
                 found[clue_id].shown_before.add(key)

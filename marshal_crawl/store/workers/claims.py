@@ -2,9 +2,9 @@
 
 from marshal_crawl.model.page import QueuedUrl
 from marshal_crawl.model.themes.clues import Clue
-from marshal_crawl.model.urls import origin_of
+from marshal_crawl.model.urls import key_of, origin_of
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages.visits import WAITING
+from marshal_crawl.store.pages.visits import QUEUED_COLUMNS, WAITING
 from marshal_crawl.store.themes.clues import CLUE_COLUMNS
 from marshal_crawl.store.workers.workers import UNCLAIMED
 
@@ -35,10 +35,10 @@ def claim_visits(
     rows = db.query(
         f"""WITH picked AS MATERIALIZED ({_VISITS} {db.skip_locked})
         UPDATE visit SET worker_id = ? WHERE id IN (SELECT id FROM picked)
-        RETURNING key, url, rank, depth, failed""",
+        RETURNING {QUEUED_COLUMNS}""",
         (*among, most, worker),
     )
-    return [QueuedUrl(*row) for row in sorted(rows, key=lambda row: row[2])]
+    return [QueuedUrl(key_of(row[0]), *row) for row in sorted(rows, key=lambda row: row[1])]
 
 
 def claim_clues(

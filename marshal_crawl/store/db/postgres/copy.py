@@ -20,6 +20,8 @@ def copy_store(source: Sqlite, target: Postgres, report: Callable[[str, int], No
                 f"{source.name} has tables that are no part of a store: {', '.join(foreign)}. "
                 "Move them to another file first."
             )
+        # The copy is the same store, so the cursors of its readers hold.
+        target.execute("DELETE FROM store")
         if any(target.scalar(f"SELECT 1 FROM {table} LIMIT 1") for table in tables):
             raise BadInput(
                 f"{target.name} is in use already, and was left as it is. Name an empty database."

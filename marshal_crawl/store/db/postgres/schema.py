@@ -21,6 +21,7 @@ POSTGRES = Dialect(
     json="marshal_json({})",
     # A column has one type, so a binary Content is as in JSON output.
     binary_content="replace(encode({}, 'base64'), chr(10), '')",
+    parts="(SELECT string_agg(data, '' ORDER BY number) FROM body_part WHERE body_id = b.id)",
     time="""to_char(to_timestamp({} / 1000) AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00')""",
     elements="CROSS JOIN json_array_elements(marshal_json({})) WITH ORDINALITY e(value, position)",
     position="e.position",
@@ -33,9 +34,6 @@ _RELATIONS = """
     WHERE nspname = current_schema() AND relkind IN ('r', 'v', 'm', 'p', 'f') AND NOT EXISTS (
         SELECT 1 FROM pg_depend
         WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')"""
-_HAS_LZ4 = (
-    """SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'"""
-)
 
 
 def prepare(db: Database, create: bool) -> None:
@@ -75,7 +73,4 @@ def _migrate(db: Database, version: int) -> None:
     if not version:
         db.execute("CREATE TABLE marshal_format (version INTEGER NOT NULL)")
         db.execute("INSERT INTO marshal_format VALUES (0)")
-        # The server's default compression is slower than the rest of a harvest together.
-        way = "COMPRESSION lz4" if db.scalar(_HAS_LZ4) else "STORAGE EXTERNAL"
-        db.execute(f"ALTER TABLE body ALTER data SET {way}")
     db.execute("UPDATE marshal_format SET version = ?", (migrations.current_version(),))

@@ -1,11 +1,4 @@
--- Times are milliseconds since 1970. A key is `urls.key_of` of a URL; a BLOB column other than
--- `data` is a body's digest.
-
-CREATE TABLE body (
-    id INTEGER PRIMARY KEY,
-    digest BLOB NOT NULL UNIQUE,
-    data BLOB NOT NULL
-);
+-- Times are milliseconds since 1970.
 
 CREATE TABLE run (
     id INTEGER PRIMARY KEY,
@@ -51,28 +44,31 @@ CREATE TABLE response (
     server TEXT,
     md5 TEXT,
     name TEXT,
-    body BLOB,
+    body BIGINT REFERENCES body,
     -- The decoded text as UTF-8; null for a binary body and for an asset.
-    text BLOB,
+    text BIGINT REFERENCES body,
     headers TEXT NOT NULL
 );
 
--- The way to a page: shared by all children of one parent, and by later runs.
+-- The titles on the way to a page's children: shared by all of them, and by later runs.
 CREATE TABLE trail (
-    key BIGINT PRIMARY KEY,
-    parent_url TEXT NOT NULL,
-    titles TEXT NOT NULL
-);
+    parent_id BIGINT NOT NULL REFERENCES url,
+    -- A hash of the titles.
+    key BIGINT NOT NULL,
+    titles TEXT NOT NULL,
+    PRIMARY KEY (parent_id, key)
+) WITHOUT ROWID;
 
 -- Every URL that a run has met. The waiting ones are its frontier.
 CREATE TABLE visit (
     id INTEGER PRIMARY KEY,
-    run_id BIGINT NOT NULL,
-    key BIGINT NOT NULL,
-    url TEXT NOT NULL,
+    run_id BIGINT NOT NULL REFERENCES run,
+    url_id BIGINT NOT NULL REFERENCES url,
     -- The place in breadth-first order; null while the depth is provisional.
     rank BIGINT,
     depth INTEGER NOT NULL,
+    -- The page or sitemap that led to it.
+    parent_id BIGINT REFERENCES url,
     trail_key BIGINT,
     state INTEGER NOT NULL,
     skip TEXT,
@@ -86,60 +82,67 @@ CREATE TABLE visit (
     stand_in BIGINT,
     -- Rises with each commit. A revalidated page has a new one, and its old response.
     serial BIGINT,
-    response_id BIGINT,
+    response_id BIGINT REFERENCES response,
     load_time INTEGER,
     fetched_at BIGINT,
     error TEXT,
     title TEXT,
-    links BLOB,
-    page_ahref BLOB,
-    page_image BLOB,
-    page_link BLOB,
-    page_meta BLOB,
-    page_script BLOB,
-    documents BLOB,
-    rendered BLOB,
-    screenshot BLOB,
-    pdf BLOB,
+    canonical TEXT,
+    -- JSON: the answers that sent the request on, or null. See responses.py.
+    redirects TEXT,
+    links BIGINT REFERENCES body,
+    page_ahref BIGINT REFERENCES body,
+    page_image BIGINT REFERENCES body,
+    page_link BIGINT REFERENCES body,
+    page_meta BIGINT REFERENCES body,
+    page_script BIGINT REFERENCES body,
+    documents BIGINT REFERENCES body,
+    rendered BIGINT REFERENCES body,
+    screenshot BIGINT REFERENCES body,
+    pdf BIGINT REFERENCES body,
+    requests BIGINT REFERENCES body,
+    edits BIGINT REFERENCES body,
     -- Who has claimed it, if workers share the run.
     worker_id BIGINT
 );
-CREATE UNIQUE INDEX visit_by_key ON visit (run_id, key);
+CREATE UNIQUE INDEX visit_by_url ON visit (run_id, url_id);
 CREATE UNIQUE INDEX visit_by_rank ON visit (run_id, rank) WHERE rank IS NOT NULL;
 
 -- What a run fetched besides its pages: images, style sheets, scripts and redirects' targets.
 CREATE TABLE asset (
-    run_id BIGINT NOT NULL,
+    run_id BIGINT NOT NULL REFERENCES run,
+    -- `urls.key_of` its URL, as the rows of elements have it. A data: URL is not kept twice.
     key BIGINT NOT NULL,
     url TEXT,
-    response_id BIGINT NOT NULL,
+    response_id BIGINT NOT NULL REFERENCES response,
     load_time INTEGER,
     fetched_at BIGINT NOT NULL,
     error TEXT,
+    redirects TEXT,
     PRIMARY KEY (run_id, key)
 );
 
 -- For each page, the visit that each table shows. They differ after a narrower run.
 CREATE TABLE latest (
     id INTEGER PRIMARY KEY,
-    key BIGINT NOT NULL,
+    url_id BIGINT NOT NULL REFERENCES url,
     -- Empty for none, since nulls are not equal in an index.
     account TEXT NOT NULL,
     site TEXT NOT NULL,
     good INTEGER NOT NULL,
     serial BIGINT NOT NULL,
-    response_id BIGINT NOT NULL,
-    page_visit BIGINT NOT NULL,
+    response_id BIGINT NOT NULL REFERENCES response,
+    page_visit BIGINT NOT NULL REFERENCES visit,
     -- Depth and parent, which a query for one page does not know.
-    place_visit BIGINT NOT NULL,
-    page_ahref_visit BIGINT,
-    page_image_visit BIGINT,
-    page_link_visit BIGINT,
-    page_meta_visit BIGINT,
-    page_script_visit BIGINT,
-    screenshot_visit BIGINT,
-    pdf_visit BIGINT,
-    UNIQUE (key, account)
+    place_visit BIGINT NOT NULL REFERENCES visit,
+    page_ahref_visit BIGINT REFERENCES visit,
+    page_image_visit BIGINT REFERENCES visit,
+    page_link_visit BIGINT REFERENCES visit,
+    page_meta_visit BIGINT REFERENCES visit,
+    page_script_visit BIGINT REFERENCES visit,
+    screenshot_visit BIGINT REFERENCES visit,
+    pdf_visit BIGINT REFERENCES visit,
+    UNIQUE (url_id, account)
 );
 CREATE INDEX latest_by_site ON latest (site, id);
 
@@ -147,6 +150,6 @@ CREATE TABLE latest_asset (
     key BIGINT NOT NULL,
     account TEXT NOT NULL,
     good INTEGER NOT NULL,
-    run_id BIGINT NOT NULL,
+    run_id BIGINT NOT NULL REFERENCES run,
     PRIMARY KEY (key, account)
-);
+) WITHOUT ROWID;

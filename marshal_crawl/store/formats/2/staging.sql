@@ -26,7 +26,7 @@ CREATE TABLE staged_walk (
     -- The clue's, as the walk began.
     failures BIGINT NOT NULL,
     renewals BIGINT NOT NULL
-);
+) WITHOUT ROWID;
 CREATE INDEX staged_walk_by_theme ON staged_walk (theme, stage, clue_id);
 
 -- A future row of theme_page, with its records and clues as JSON.
@@ -36,7 +36,7 @@ CREATE TABLE staged_page (
     number INTEGER NOT NULL,
     url TEXT NOT NULL,
     real_url TEXT NOT NULL,
-    text BLOB NOT NULL,
+    text BIGINT NOT NULL REFERENCES body,
     encoding TEXT NOT NULL,
     fits INTEGER NOT NULL,
     fetched_at BIGINT NOT NULL,
@@ -52,24 +52,28 @@ CREATE TABLE fitting_clue (
     theme TEXT NOT NULL,
     -- How many matches of `each` gave no record.
     left_out BIGINT NOT NULL
-);
+) WITHOUT ROWID;
 CREATE INDEX fitting_clue_by_theme ON fitting_clue (theme);
 
 -- Which clues show which records. A record is gone when none does.
 CREATE TABLE showing (
+    clue_id BIGINT NOT NULL REFERENCES clue,
+    record_id BIGINT NOT NULL REFERENCES current_record,
     theme TEXT NOT NULL,
-    key TEXT NOT NULL,
-    clue_id BIGINT NOT NULL,
     crawl_id BIGINT NOT NULL,
     is_absent INTEGER NOT NULL DEFAULT 0,
-    PRIMARY KEY (theme, key, clue_id)
-);
-CREATE INDEX showing_by_clue ON showing (clue_id);
+    PRIMARY KEY (clue_id, record_id)
+) WITHOUT ROWID;
+CREATE INDEX showing_by_record ON showing (record_id);
 CREATE INDEX showing_absent ON showing (theme) WHERE is_absent = 1;
 
 -- The last answer with a validator, for each of a theme's pages and attachments.
 CREATE TABLE theme_answer (
-    key BIGINT PRIMARY KEY,
+    id INTEGER PRIMARY KEY,
+    -- See hash_index.py.
+    is_merged INTEGER NOT NULL DEFAULT 0,
+    key BIGINT NOT NULL,
     headers TEXT NOT NULL,
-    body BLOB NOT NULL
+    body BIGINT NOT NULL REFERENCES body
 );
+CREATE INDEX theme_answer_by_key ON theme_answer (is_merged, key);

@@ -1,4 +1,4 @@
--- Themes, clues and records. Times, keys and digests are as in harvest.sql.
+-- Themes, clues and records. Times are as in harvest.sql.
 
 -- What reading a theme's records needs, so that it takes no theme file.
 CREATE TABLE theme (
@@ -25,7 +25,7 @@ CREATE INDEX theme_crawl_by_theme ON theme_crawl (theme, id);
 CREATE TABLE clue (
     id INTEGER PRIMARY KEY,
     theme TEXT NOT NULL,
-    key BIGINT NOT NULL,
+    url_id BIGINT NOT NULL REFERENCES url,
     url TEXT NOT NULL,
     home TEXT NOT NULL,
     -- 0: found or added. 1: in the theme's `start`. 2: taken out of it, and so left alone.
@@ -43,7 +43,7 @@ CREATE TABLE clue (
     crawl_id BIGINT,
     -- Who has claimed it, if workers share the crawl.
     worker_id BIGINT,
-    UNIQUE (theme, key)
+    UNIQUE (theme, url_id)
 );
 -- A round reads only these, so finished clues cost it nothing.
 CREATE INDEX clue_due ON clue (theme, waiting_since, id) WHERE waiting_since IS NOT NULL;
@@ -59,37 +59,33 @@ CREATE TABLE seen (
     reach BIGINT NOT NULL DEFAULT 0,
     in_open_walk INTEGER NOT NULL,
     PRIMARY KEY (clue_id, mark)
-);
+) WITHOUT ROWID;
 CREATE INDEX seen_in_open_walk ON seen (clue_id, in_open_walk) WHERE in_open_walk = 1;
 
 -- Each different text that a page of a clue has had, those that did not fit included.
 CREATE TABLE theme_page (
     id INTEGER PRIMARY KEY,
-    key BIGINT NOT NULL UNIQUE,
-    clue_id BIGINT NOT NULL,
+    -- A hash of its place and its text.
+    key BIGINT NOT NULL,
+    clue_id BIGINT NOT NULL REFERENCES clue,
     number INTEGER NOT NULL,
     url TEXT NOT NULL,
     real_url TEXT NOT NULL,
-    text BLOB NOT NULL,
+    text BIGINT NOT NULL REFERENCES body,
     encoding TEXT NOT NULL,
     -- These three are of the last fetch that gave this text.
     fits INTEGER NOT NULL,
     fetched_at BIGINT NOT NULL,
-    crawl_id BIGINT NOT NULL
-);
-CREATE INDEX theme_page_by_clue ON theme_page (clue_id, number);
-
--- The attachments that a page's records have, or once had.
-CREATE TABLE page_file (
-    page_key BIGINT NOT NULL,
-    body BLOB NOT NULL,
-    PRIMARY KEY (page_key, body)
+    crawl_id BIGINT NOT NULL,
+    UNIQUE (clue_id, number, key)
 );
 
--- The records in force. Only `records.publish` writes this table and the next.
+-- The records in force. Only versions.py writes this table and the next.
 CREATE TABLE current_record (
     id INTEGER PRIMARY KEY,
     theme TEXT NOT NULL,
+    -- See hash_index.py.
+    is_merged INTEGER NOT NULL DEFAULT 0,
     key TEXT NOT NULL,
     version INTEGER NOT NULL,
     gone INTEGER NOT NULL DEFAULT 0,
@@ -97,26 +93,27 @@ CREATE TABLE current_record (
     fields TEXT NOT NULL,
     -- Where it was last seen.
     url TEXT NOT NULL,
-    page_key BIGINT NOT NULL,
+    page_id BIGINT NOT NULL REFERENCES theme_page,
+    -- Among that page's records, from 0.
+    place INTEGER NOT NULL DEFAULT 0,
     first_seen_at BIGINT NOT NULL,
     changed_at BIGINT NOT NULL,
     seen_at BIGINT NOT NULL,
-    UNIQUE (theme, key)
+    UNIQUE (theme, is_merged, key)
 );
 CREATE INDEX current_record_by_theme ON current_record (theme, id);
-CREATE INDEX current_record_by_page ON current_record (page_key);
+CREATE INDEX current_record_by_page ON current_record (page_id);
 
 -- Every version of every record: the history and the change log in one.
 CREATE TABLE record_change (
     theme TEXT NOT NULL,
     sequence BIGINT NOT NULL,
-    record_id BIGINT NOT NULL,
+    record_id BIGINT NOT NULL REFERENCES current_record,
     version INTEGER NOT NULL,
     -- new, changed or gone
     change TEXT NOT NULL,
     fields TEXT NOT NULL,
     url TEXT NOT NULL,
-    page_key BIGINT NOT NULL,
     crawl_id BIGINT NOT NULL,
     changed_at BIGINT NOT NULL,
     PRIMARY KEY (theme, sequence),
