@@ -9,6 +9,7 @@ from contextlib import closing
 from html import unescape
 from http.client import HTTPConnection, IncompleteRead
 
+import openpyxl
 import pyarrow.parquet
 import pytest
 from warcio.archiveiterator import ArchiveIterator
@@ -131,8 +132,8 @@ def test_what_a_site_sent_is_only_ever_saved(scene):
         ("table?at=" + "9" * 30, 400, "whole number"),
         ("table?table=skipped", 400, "belongs to a run"),
         ("table?theme=%00%ff", 404, "no theme"),
-        ("download?format=xls", 400, "csv, jsonl"),
-        ("download?format=warc.gz&text=a", 400, "csv, jsonl"),
+        ("download?format=xls", 400, "csv, xlsx, jsonl"),
+        ("download?format=warc.gz&text=a", 400, "csv, xlsx, jsonl"),
         ("harvest?run=999", 404, "no run 999"),
         ("row?url=nowhere", 404, "no such row"),
         ("file?file=Title&at=1000", 404, "no such row"),
@@ -170,6 +171,8 @@ def test_long_downloads(product, serve):
     parquet = scene.get("download", format="parquet", all=1).body
     contents = pyarrow.parquet.read_table(io.BytesIO(parquet))["Content"].to_pylist()
     assert sum(text in each for each in contents) == count
+    book = openpyxl.load_workbook(io.BytesIO(scene.get("download", format="xlsx").body))
+    assert book.active.max_row == len(contents) + 1
     archive = gzip.decompress(scene.get("download", format="warc.gz").body)
     bodies = [record.content_stream().read() for record in ArchiveIterator(io.BytesIO(archive))]
     assert sum(text.encode() in each for each in bodies) == count

@@ -48,7 +48,9 @@ _REGIONS = {"ET": "New_York", "CT": "Chicago", "MT": "Denver", "PT": "Los_Angele
 _OFFSET = r"[-+\u2212]\d\d?(?::?\d\d)?(?![\d:])"
 ZONE = (
     rf"(?:(?i:UTC|GMT) ?)?{_OFFSET}|[A-Z][a-z]+(?:/[A-Z][\w-]+){{1,2}}"
-    rf"|(?i:{any_of([*_OFFSETS, *_REGIONS])})(?![^\W\d])"
+    rf"|(?:{any_of([*_OFFSETS, *_REGIONS])}|(?i:utc|gmt))(?![^\W\d])"
+    # In small letters, `et` and `west` are words, unless nothing follows.
+    rf"|(?i:{any_of([*_OFFSETS, *_REGIONS])})(?=\W*$)"
 )
 _ZONE_AFTER = re.compile(rf"[ ,]*[(\[]?({ZONE})")
 _ZONE_ELSEWHERE = re.compile(
@@ -119,12 +121,11 @@ def in_zone(moment: datetime, name: str) -> datetime:
             raise Unreadable(_UNSURE_ZONE)
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         zone = timezone(size if offset[1] == "+" else -size)
-    # French `et` and Italian `est` are words, but `utc` is none.
-    elif name in _OFFSETS or name.upper() in ("UTC", "GMT", "Z"):
+    elif name.upper() in _OFFSETS:
         zone = timezone(_OFFSETS[name.upper()])
     else:
         try:
-            zone = ZoneInfo(f"America/{_REGIONS[name]}" if name in _REGIONS else name)
+            zone = ZoneInfo(f"America/{_REGIONS[name.upper()]}" if len(name) == 2 else name)
         except (KeyError, ValueError, OSError):
             raise Unreadable(_UNSURE_ZONE) from None
     moment = moment.replace(tzinfo=zone)
@@ -136,7 +137,7 @@ def in_zone(moment: datetime, name: str) -> datetime:
 
 def _names_another_zone(text: str, end: int) -> bool:
     """Say whether the text names a zone in words. `end` is where its time ends."""
-    if _OTHER_ZONE.match(text, end):
+    if _OTHER_ZONE.match(text, end) and not re.search("(?i)local time|ortszeit", text):
         return True
     words = re.sub(rf"[{DATE_MARK}\d:]+", " | ", text[max(end - 80, 0) : end + 80]).split()
     return any(
@@ -217,7 +218,7 @@ def _period_words() -> re.Pattern[str]:
 
 def _without_clock(day: date, text: str) -> date | datetime:
     mark = text.index(DATE_MARK)
-    if re.match(r"T\d", text[mark + 1 :]):
+    if re.match(r"T\d|[ ,]*(?:at )?\d{4} ?(?:h|hrs|hours|Z|UTC|GMT)\b", text[mark + 1 :]):
         raise Unreadable(_UNSURE_TIME)
     word = re.search(r"\b(?i:noon|midday|midnight)\b", text)
     if word and word[0].lower() == "midnight":

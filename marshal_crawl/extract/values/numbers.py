@@ -17,7 +17,7 @@ _SCALED = re.compile(
 )
 _NEXT_WORDS = re.compile(r"\s*(([^\W\d][^\s\d/,()]*)(?: ([^\s\d/,()]+))?)")
 # Without a currency, these are metres, bytes or tons.
-_UNIT_OR_MULTIPLIER = re.compile(r"[A-Za-z]{1,2}\.?|[гтмл]\.?")
+_UNIT_OR_MULTIPLIER = re.compile(r"(?:[A-Za-z]{1,2}|[гтмл])\W*")
 _FRACTION = re.compile(r"[¼-¾⅐-⅞]|\d[⁰¹²³⁴-⁹⁻]")
 _IN_UNIT = re.compile(r"(?<=m)[23]\b")
 _SPACERS = re.compile(r"[ '\u2019]")
@@ -77,10 +77,13 @@ def _is_scaled(before: str, after: str) -> bool:
     words = _NEXT_WORDS.match(after)
     if not words or re.fullmatch("[A-Z]{3}", words[2]):
         return False
-    if _UNIT_OR_MULTIPLIER.fullmatch(words[2]) and not (words[3] and is_multiplier(words[1])):
-        beside = [words[3] or "", *before.strip("-( ").split()[-1:]]
-        return any(map(is_currency, beside)) and is_multiplier(words[2])
-    return is_multiplier(words[2]) or is_multiplier(words[1])
+    beside = [words[3] or "", *before.strip("-( ").split()[-1:]]
+    return any(
+        is_multiplier(each)
+        and (not _UNIT_OR_MULTIPLIER.fullmatch(each) or any(map(is_currency, beside)))
+        for each in (words[2], words[1])
+        if not re.search("[²³]", each)
+    )
 
 
 def _decimal_mark(digits: str, written: str) -> str | None:
