@@ -1,4 +1,4 @@
-"""A column of bytes as files with readable names, and a manifest."""
+"""Write a column of bytes as files with readable names, and a manifest."""
 
 import hashlib
 import os

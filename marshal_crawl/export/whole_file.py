@@ -1,4 +1,4 @@
-"""An output file that appears whole or not at all."""
+"""Write an output file that appears whole or not at all."""
 
 import glob
 import itertools
@@ -27,7 +27,7 @@ class WholeFile:
     stream: IO[bytes]
 
     def __init__(self, path: Path, *, append: bool = False, private: bool = False) -> None:
-        """A `private` file is its owner's alone from its first byte, whatever it replaces."""
+        """Open the file. A `private` one is its owner's alone from its first byte."""
         self._name = path
         self._part: Path | None = None
         with writing(path):

@@ -1,4 +1,4 @@
-"""XPath that CSS can say as well, which spares a page the building of its second tree."""
+"""Turn plain XPath into CSS, which spares a page the building of its second tree."""
 
 import re
 from typing import NamedTuple

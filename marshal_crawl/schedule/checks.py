@@ -1,4 +1,4 @@
-"""What only the crontab and its themes together can show."""
+"""Find the problems that only the crontab and its themes together can show."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ def themes_folder(crontab_folder: Path) -> Path:
 
 
 def with_theme_problems(plans: list[Plan], crontab_folder: Path) -> list[Plan]:
-    """The same plans, each with all its problems in the order of their lines."""
+    """Return the plans, each with all its problems in the order of their lines."""
     survey = _Survey(plans, themes_folder(crontab_folder))
     return [
         replace(plan, problems=sorted([*plan.problems, *survey.of(plan)], key=lambda p: p.line))

@@ -1,4 +1,4 @@
-"""A round as a job for a `marshal-crawl worker`, which has no copy of the crontab."""
+"""Hand a round to a `marshal-crawl worker`, which has no copy of the crontab."""
 
 import asyncio
 from dataclasses import asdict, dataclass, replace
@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.05
 
 
 async def hand_over(db: Database, lock: Lock, crontab: LiveCrontab, plan: Plan) -> bool:
-    """The caller holds the thread's lock. With False it still does, and the round is its own."""
+    """Offer a round to the workers. With False, the caller keeps the lock and runs it."""
     if (
         not db.is_networked
         or not count_standing_by(db)
@@ -75,11 +75,11 @@ class _CarriedThemes:
         return self.themes
 
     async def publish(self, db: Database) -> None:
-        """The scheduler has the files, and tells the store of them."""
+        """Do nothing: the scheduler has the files, and tells the store of them."""
 
 
 def _assignment(crontab: LiveCrontab, plan: Plan) -> dict[str, Any] | None:
-    """None for a round that must stay on this machine."""
+    """Return a round as a job, or None if it must stay on this machine."""
     thread = plan.thread
     has_secret = any(MASK in text for _, text in thread.understood)
     if has_secret or not all(each.step.can_travel for each in plan.steps):

@@ -1,4 +1,4 @@
-"""A thread with its steps made, ready to run."""
+"""Make a thread's steps, so that it is ready to run."""
 
 import hashlib
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What would fail a round as things stand, though the crontab itself is sound.
+"""Find what would fail a round as things stand, though the crontab itself is sound.
 
 Only `check` asks. A scheduler does not watch these files, and reads them anew in each round.
 """

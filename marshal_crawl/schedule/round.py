@@ -24,7 +24,7 @@ _LOOK_SECONDS = 0.5
 
 
 class Watchdog:
-    """A step that tells it nothing must end within the limit."""
+    """Ends a step that shows no progress within the limit."""
 
     def __init__(self) -> None:
         self.watch(lambda: None)
@@ -84,7 +84,7 @@ class Round(StepEnvironment):
     watchdog: Watchdog = field(default_factory=Watchdog)
 
     def path(self, text: str) -> str:
-        """A path from the crontab: beside it, with {date} and {run} filled in."""
+        """Return a path from the crontab: beside it, with {date} and {run} filled in."""
         if text == "-":
             return text
         text = text.replace("{date}", date.today().isoformat()).replace("{run}", str(self.id))

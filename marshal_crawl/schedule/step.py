@@ -1,4 +1,4 @@
-"""What a step is. A package adds one under the entry point group `marshal_crawl.steps`."""
+"""Define a step. A package adds one under the entry point group `marshal_crawl.steps`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

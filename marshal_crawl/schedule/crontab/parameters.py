@@ -36,7 +36,7 @@ def errors_among(problems: list[CrontabProblem]) -> list[CrontabProblem]:
 
 
 class Parameters:
-    """A bad value is noted as a problem and gives the default, so that reading goes on."""
+    """Reads an element's values. A bad one is noted as a problem, and gives the default."""
 
     def __init__(self, element: Element, problems: list[CrontabProblem]) -> None:
         self.line = element.line
@@ -80,7 +80,7 @@ class Parameters:
         secret: bool = False,
         aliases: Iterable[str] = (),
     ) -> object:
-        """An empty element counts as absent."""
+        """Return an element's value. An empty one counts as absent."""
         given = self.take(name, *aliases)
         if any(each.text != given[0].text for each in given):
             self._note(given[-1].line, f"{name} is given twice, with different values. Keep one.")
@@ -93,14 +93,14 @@ class Parameters:
         return self.get(name, read, "", aliases=aliases)
 
     def all(self, name: str, read: Reader[T], *, secret: bool = False) -> list[T]:
-        """The values of an element that may be repeated."""
+        """Return the values of an element that may be repeated."""
         return self._read(name, self.take(name), read, secret)
 
     def has(self, name: str) -> bool:
         return any(each.text for each in self._given.get(fold(name), ()))
 
     def take(self, name: str, *aliases: str) -> list[Element]:
-        """The elements as they were typed, for a caller that reads and shows them itself."""
+        """Return the elements as typed, for a caller that reads and shows them itself."""
         self._asked.append(name)
         spellings = dict.fromkeys(map(fold, (name, *aliases)))
         return [each for key in spellings for each in self._given.pop(key, ()) if each.text]
