@@ -153,7 +153,7 @@ def _compare_queries(db: Database, path: Path, records: list[Record]) -> None:
 @contextmanager
 def _server(folder: Path) -> Iterator[str]:
     env = environment({"MARSHAL_ACCOUNT": "bench", "MARSHAL_PASSWORD": "bench"})
-    command = [*MARSHAL_CRAWL, "web", "--port", "0"]
+    command = [*MARSHAL_CRAWL, "web", "--port", "0", "--public-search"]
     with subprocess.Popen(command, cwd=folder, env=env, stderr=subprocess.PIPE, text=True) as web:
         try:
             yield web.stderr.readline().split()[-1]

@@ -32,6 +32,7 @@ class Permissions:
     images: bool = True
     # Video, audio and what `embed` and `object` load.
     media: bool = True
+    turns_pages: bool = False
 
     def loads(self, resource_type: str) -> bool:
         """The types are those of the DevTools protocol."""
@@ -109,7 +110,7 @@ class Gateway:
 
     async def _reply(self, event: Event) -> dict[str, Any] | None:
         kind = event["resourceType"]
-        asked = _read_request(event, self.main_frame)
+        asked = _read_request(event, self.main_frame, self._allow)
         if asked.is_page and self._page and unquote(asked.url) == unquote(self._page.url):
             page, self._page, self._is_open = self._page, None, True
             return page_reply_of(page)
@@ -133,7 +134,7 @@ class Gateway:
         return refusal
 
 
-def _read_request(event: Event, main_frame: str) -> BrowserRequest:
+def _read_request(event: Event, main_frame: str, allow: Permissions) -> BrowserRequest:
     request, kind = event["request"], event["resourceType"]
     entries = request.get("postDataEntries", [])
     body = b"".join(b64decode(entry.get("bytes", "")) for entry in entries)
@@ -145,4 +146,5 @@ def _read_request(event: Event, main_frame: str) -> BrowserRequest:
         is_document=kind == "Document",
         is_page=kind == "Document" and event["frameId"] == main_frame,
         may_linger=kind in _BY_SCRIPTS,
+        may_turn_page=allow.turns_pages,
     )

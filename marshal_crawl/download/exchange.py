@@ -27,6 +27,8 @@ class BrowserRequest:
     is_document: bool
     is_page: bool
     may_linger: bool
+    # Whether the user has asked for clicks or scrolling, which may well send a form.
+    may_turn_page: bool = False
 
 
 @dataclass(slots=True, repr=False)

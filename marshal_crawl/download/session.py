@@ -1,4 +1,4 @@
-"""One run's way to the network. Every request passes the same guards, in the same order."""
+"""Give a run its way to the network, on which every request passes the same guards."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
@@ -26,9 +26,10 @@ from marshal_crawl.model.url_secrets import UrlSecrets, has_secrets
 from marshal_crawl.model.urls import WEB_SCHEMES, origin_of, origin_text
 
 if TYPE_CHECKING:
+    from marshal_crawl.download.read_only import ReadOnlyGuard
     from marshal_crawl.download.signin.keeper import SignInKeeper
 
-_UNSAFE = "The URL may sign out, delete or unsubscribe; safe_link_with_matching_url allows it"
+_UNSAFE = "The request may sign out or change the site; safe_link_with_matching_url allows it"
 _ROBOTS_SECONDS = 24 * 3600
 _ROBOTS_BYTES = 16 * MB
 # Set by a spider whose requests pass through Scrapy's downloader middlewares.
@@ -58,7 +59,11 @@ class Session:
         )
         self._secrets = UrlSecrets(site.start_url) if has_secrets(site.start_url) else None
         self.rules = Rules(options)
-        self._has_account = account_of(options) is not None
+        self._read_only: ReadOnlyGuard | None = None
+        if account_of(options) is not None:
+            from marshal_crawl.download import read_only
+
+            self._read_only = read_only.ReadOnlyGuard(network, site, self.rules)
         self._keeper: SignInKeeper | None = None
         if options.login or options.cookies:
             from marshal_crawl.download.signin import keeper
@@ -69,7 +74,7 @@ class Session:
 
     @property
     def attempts(self) -> int:
-        """How many have ended, in any way: the sign that a run is not stuck."""
+        """Count those that have ended, in any way: the sign that a run is not stuck."""
         return self._sender.attempts
 
     def via(self, proxy: str) -> "Session":
@@ -80,7 +85,7 @@ class Session:
         return other
 
     async def get(self, url: str, *, stay_on_site: bool = False) -> FetchResult:
-        """The answer after redirects."""
+        """Return the answer after redirects."""
         return await follow(url, self.request, self.site.includes if stay_on_site else None)
 
     async def request(
@@ -90,7 +95,7 @@ class Session:
         body: bytes | None = None,
         max_bytes: int | None = None,
     ) -> FetchResult:
-        """One URL, with no redirect followed. A body makes it a POST, which is never retried."""
+        """Ask for one URL, following no redirect. A body makes it a POST, never retried."""
         if through := MIDDLEWARES.get():
             return await through(self, url, headers, body, max_bytes)
         return await self.request_below_middlewares(url, headers, body, max_bytes)
@@ -102,12 +107,15 @@ class Session:
         if isinstance(delay, FetchResult):
             return delay
         exchange = self._exchange(url, max_bytes or self.options.max_page_size * KB, body)
-        if self._keeper and self.site.includes(url):
-            if body is None:
-                send = partial(self._sender.send, exchange, delay, headers)
-                return without_challenge(await self._keeper.fetch(send))
-            await self._keeper.ensure()
-        answer = await self._sender.send(exchange, delay, headers)
+        keeper = self._keeper if self._keeper and self.site.includes(url) else None
+        if keeper and body is None:
+            answer = await keeper.fetch(partial(self._sender.send, exchange, delay, headers))
+        else:
+            if keeper:
+                await keeper.ensure()
+            answer = await self._sender.send(exchange, delay, headers)
+        if self._read_only:
+            self._read_only.learn_from(answer)
         visit = CURRENT.get() if answer.status == 403 and body is None else None
         if visit and (other := visit.second_try(is_on_site=self.site.includes(url))):
             with visiting(other):
@@ -115,21 +123,21 @@ class Session:
         return without_challenge(answer)
 
     def is_unsafe(self, url: str) -> bool:
-        """Whether asking for it with our credentials may sign out, delete or unsubscribe."""
-        if not self._has_account or url == self.site.start_url or not self.site.includes(url):
-            return False
-        return self.rules.is_unsafe(url)
+        """Tell whether asking for it with our credentials may act on the site."""
+        return self._read_only is not None and self._read_only.refuses(url)
 
     async def _send(
         self, url: str, headers: Mapping[str, str] | None, body: bytes | None
     ) -> FetchResult:
-        """For signing in, which the user asked for whatever robots.txt says."""
+        """Send a request of the sign-in, which the user asked for whatever robots.txt says."""
         exchange = self._exchange(url, self.options.max_page_size * KB, body)
         return await self._sender.send(exchange, 0, headers)
 
     async def request_for_browser(self, asked: BrowserRequest) -> FetchResult:
-        """One URL that a page in the browser asks for. Only a GET is retried."""
+        """Fetch one URL that a page in the browser asks for. Only a GET is retried."""
         url = asked.url
+        if self._read_only and self._read_only.refuses_method(asked):
+            return failure(url, Problem.NOT_FOLLOWED, _UNSAFE)
         # Fonts and libraries on other hosts are loaded as for any visitor of the page.
         delay = await self._admit(url, asked.is_document or self.site.includes(url))
         if isinstance(delay, FetchResult):
@@ -142,12 +150,12 @@ class Session:
         return await keeper.fetch_for_browser(asked, partial(self._sender.send, exchange, delay))
 
     async def _admit(self, url: str, heeds_robots: bool = True) -> FetchResult | float:
-        """The refusal, or else the delay that robots.txt asks for."""
+        """Return the refusal, or else the delay that robots.txt asks for."""
         if not url.startswith(WEB_SCHEMES):
             return failure(url, Problem.REFUSED, "Only http and https URLs are fetched")
         if len(url) > limits().url_bytes:
             return failure(url, Problem.LIMIT, limit_exceeded("url_bytes", "The URL is too long"))
-        if self.is_unsafe(url):
+        if self._read_only and self._read_only.refuses(url):
             return failure(url, Problem.NOT_FOLLOWED, _UNSAFE)
         if self.options.ignore_robot_exclusion or not heeds_robots:
             return 0.0

@@ -1,4 +1,4 @@
-"""Finding a sign-in form, and filling it in as a browser would."""
+"""Find a sign-in form, and fill it in as a browser would."""
 
 import re
 from dataclasses import dataclass
@@ -13,6 +13,13 @@ from marshal_crawl.extract.text import Text
 _HAS_PASSWORD = re.compile(rb"""=\s*["']?password""", re.IGNORECASE)
 _USER_WORDS = re.compile("user|login|mail|account", re.IGNORECASE)
 _REGISTERING = re.compile("regist|sign.?up|join|create|reset", re.IGNORECASE)
+_SIGNING_IN = re.compile(r"(?:log|sign).?(?:in|on)", re.IGNORECASE)
+_OTHER_ERRAND = re.compile(
+    "forg[eo]t|lost|reset|recover|remind|regist|sign.?up|create|cancel|help|search|show"
+    "|sso|oauth|saml|passkey|magic| with | via |guest",
+    re.IGNORECASE,
+)
+_QUESTION = re.compile("[?\uff1f\u061f]")
 _TEXT_TYPES = ("text", "email", "tel", "number")
 
 
@@ -35,7 +42,7 @@ class SignInForm:
 
 
 def sign_in_forms(text: Text, url: str) -> list[SignInForm]:
-    """The likeliest first."""
+    """Return the page's sign-in forms, the likeliest first."""
     if not _HAS_PASSWORD.search(text.utf8):
         return []
     html = Html(text, url)
@@ -46,7 +53,9 @@ def sign_in_forms(text: Text, url: str) -> list[SignInForm]:
         if len(passwords) != 1:
             continue
         given = form.attributes
-        href = given.get("action") or ""
+        button = _button(controls, passwords[0])
+        pressed = button.attributes if button else {}
+        href = pressed.get("formaction") or given.get("action") or ""
         user = _user_control(controls[: controls.index(passwords[0])])
         labels = " ".join(given.get(name) or "" for name in ("action", "id", "name", "class"))
         is_new = passwords[0].attributes.get("autocomplete") == "new-password"
@@ -55,10 +64,10 @@ def sign_in_forms(text: Text, url: str) -> list[SignInForm]:
         sign_in_form = SignInForm(
             ((html.base.absolute(href) or "") if href else url).partition("#")[0],
             href[:1] not in ("", "?", "#"),
-            (given.get("method") or "").lower() == "post",
+            (pressed.get("formmethod") or given.get("method") or "").lower() == "post",
             _name(user) if user else None,
             _name(passwords[0]),
-            _values(others, _button(controls, passwords[0])),
+            _values(others, button),
             "UTF-8" if "utf-8" in (given.get("accept-charset") or "").lower() else text.encoding,
         )
         found.append((unlikeliness, sign_in_form))
@@ -89,10 +98,30 @@ def _user_control(before_password: list[LexborNode]) -> LexborNode | None:
 
 
 def _button(controls: list[LexborNode], password: LexborNode) -> LexborNode | None:
-    """In ASP.NET one form holds the whole page, and its first button may be the search's."""
+    """Return the button that signs in, among those that reset a password, register or search."""
     place = next(index for index, each in enumerate(controls) if each is password)
+    # In ASP.NET one form holds the whole page, and its first button may be the search's.
     nearest_first = controls[place:] + controls[:place]
-    return next((each for each in nearest_first if _type(each) in ("submit", "image")), None)
+
+    def unlikeliness(button: LexborNode) -> tuple[bool, ...]:
+        given = button.attributes
+        label = " ".join(filter(None, [button.text(), *map(given.get, ("value", "alt", "title"))]))
+        # ASP.NET names every button after its container, which is the sign-in control.
+        name = re.split(r"[$:]", _name(button))[-1]
+        words, style = f"{label} {name} {given.get('formaction') or ''}", given.get("class") or ""
+        # In any language, another errand skips validation, asks a question or leads elsewhere.
+        return (
+            "formnovalidate" in given,
+            bool(_QUESTION.search(label)),
+            bool(_OTHER_ERRAND.search(words)),
+            not _SIGNING_IN.search(words),
+            "formaction" in given,
+            "link" in style or "secondary" in style,
+            "primary" not in style,
+        )
+
+    buttons = [each for each in nearest_first if _type(each) in ("submit", "image")]
+    return min(buttons, key=unlikeliness, default=None)
 
 
 def _values(controls: list[LexborNode], pressed: LexborNode | None) -> tuple[tuple[str, str], ...]:

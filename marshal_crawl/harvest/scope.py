@@ -38,7 +38,7 @@ def advice_on(job: Job, url: str, skip: Skip) -> str | None:
         host = origin_of(url).server
         return f"A follow rule matches links off the site; domains={host} would follow one of them."
     if skip is Skip.UNSAFE:
-        return "Unsafe links may sign out or delete; safe_link_with_matching_url vouches for some."
+        return "Unsafe links may change the site; safe_link_with_matching_url vouches for some."
     return None
 
 

@@ -49,7 +49,7 @@ class Rules:
         )
 
     def is_unsafe(self, url: str, *, is_marked: bool = False) -> bool:
-        """Whether it may sign out, delete or unsubscribe, and no rule vouches for it."""
+        """Tell whether it may act on the site, and no rule vouches for it."""
         return (is_marked or is_unsafe(url)) and not self.safe.found_in_url(url)
 
     def stores_url(self, requested: str, final: str) -> bool:

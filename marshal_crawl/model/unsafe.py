@@ -1,11 +1,13 @@
-"""Recognising the links that sign out, delete or unsubscribe."""
+"""Recognise the links that act, by a one-time token or by words such as "sign out"."""
 
 import re
+from collections.abc import Container
 from urllib.parse import unquote_plus
 
-from marshal_crawl.model.urls import origin_text
+from marshal_crawl.model.one_time_tokens import has_token, parameters
+from marshal_crawl.model.urls import origin_text, without_query
 
-# Ends a stored link that its anchor's words gave away. No other link has a fragment.
+# Ends a stored link that its page gave away. No other link has a fragment.
 UNSAFE_MARK = "#unsafe"
 
 _LEAVING = r"(?:log|sign) ?(?:out|off)|unsubscribe|abmelden|ausloggen|d.connexion|cerrar sesi.n"
@@ -47,21 +49,32 @@ _VERB = re.compile(f"{_LEAVING}|{_DESTROYING}")
 
 def is_unsafe(url: str) -> bool:
     path, _, query = url[len(origin_text(url)) :].partition("?")
-    if _FILE.search(path):
+    if is_file(url):
         return False
+    if query and has_token(url):
+        return True
     if _is_article(url):
         path = _split(path)[0]
     parts = _PART.split(f"{path}?{_RETURN_ADDRESS.sub('', query)}")
     return any(_action(_SCRIPT_ENDING.sub("", unquote_plus(part))) for part in parts)
 
 
+def is_file(url: str) -> bool:
+    return _FILE.search(without_query(url), len(origin_text(url))) is not None
+
+
+def holds_any(url: str, tokens: Container[str]) -> bool:
+    """Tell whether one of these is a parameter's value or a part of the path."""
+    parts = [*without_query(url).split("/")[3:], *(value for _, value in parameters(url))]
+    return any(part in tokens for part in parts) and not is_file(url)
+
+
 def label_is_unsafe(label: str) -> bool:
-    """For an anchor's words."""
     return _action(label) is not None
 
 
 def is_title_of(label: str, url: str) -> bool:
-    """Whether such words are only the subject of the article that they lead to."""
+    """Tell whether such words are only the subject of the article that they lead to."""
     action = _action(label) or ""
     if not _is_article(url):
         return False
@@ -83,7 +96,7 @@ def _action(text: str) -> str | None:
 
 
 def _has_a_subject(action: str) -> bool:
-    """As `remove stains` has, and `remove this item` has not."""
+    """Tell `remove stains`, which has one, from `remove this item`."""
     rest, verbs = _VERB.subn(" ", action)
     others = (word for word in rest.split() if word not in _COMMAND_WORDS)
     return verbs > 0 and any(word.removesuffix("s") not in _COMMAND_WORDS for word in others)
@@ -95,7 +108,7 @@ def _split(path: str) -> tuple[str, str]:
 
 
 def _is_article(url: str) -> bool:
-    """A static file or a page of a manual or blog, which is given nothing to act on."""
+    """Tell whether it is a static file or a manual's or blog's page, with nothing to act on."""
     path = url[len(origin_text(url)) :]
     folder, name = _split(path)
     is_static = _STATIC_ENDING.search(path) is not None

@@ -75,5 +75,5 @@ class UnsafeLinksPipeline(HarvestPipeline):
         from marshal_crawl.extract.unsafe_links import mark_unsafe
 
         if item.html and item.page.links:
-            item.page.links = mark_unsafe(item.html, item.page.links)
+            item.page.links = mark_unsafe(item.html, item.page.answer.url, item.page.links)
         return item

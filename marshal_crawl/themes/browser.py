@@ -39,7 +39,10 @@ class Renderer:
         self._extractor = extractor
         self._timeout = step.applied_to(theme.options).timeout
         self._allow = Permissions(
-            step.allow_javascript is not False, step.allow_image, step.allow_plugin
+            step.allow_javascript is not False,
+            step.allow_image,
+            step.allow_plugin,
+            bool(theme.extraction.next_click or step.scroll_more_pages),
         )
         # The one that was used last comes last.
         self._browsings: dict[Session, BrowserSession] = {}

@@ -40,7 +40,7 @@ class ExtractedPage:
 
 def refuse_unsafe(session: Session, url: str) -> None:
     if session.is_unsafe(url):
-        raise PageFailed("Not fetched, since it may sign out, delete or unsubscribe", lasts=True)
+        raise PageFailed("Not fetched, since it may sign out or change the site", lasts=True)
 
 
 def require_success(answer: FetchResult) -> Body:

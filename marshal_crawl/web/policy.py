@@ -1,4 +1,4 @@
-"""Who may do what, decided without I/O."""
+"""Decide who may do what, without I/O."""
 
 import hmac
 import os
@@ -34,16 +34,18 @@ class Policy:
     credentials: bytes | None = field(default=None, repr=False)
 
     def knows_host(self, host: str | None) -> bool:
-        """A foreign name is how another site's page would reach us, by DNS rebinding."""
+        """Refuse foreign names, by which another site's page would reach us (DNS rebinding)."""
         if host is None:
             return False
         return is_local(host) or host in self.names or (not self.is_loopback and _is_address(host))
 
     def is_open(self, access: Access, is_from_afar: bool) -> bool:
-        """Whether a caller needs no password."""
+        """Tell whether a caller needs no password."""
         if access is Access.ANYONE or (access is Access.SEARCH and self.public_search):
             return True
-        return access is not Access.ADMINISTRATOR and self.is_loopback and not is_from_afar
+        # A proxy that adds no header cannot be told from a caller on this machine.
+        is_private = self.credentials is None and self.is_loopback and not is_from_afar
+        return is_private and access is not Access.ADMINISTRATOR
 
     def accepts(self, authorization: str) -> bool:
         scheme, _, encoded = authorization.partition(" ")
@@ -69,7 +71,7 @@ def credentials_from_environment() -> bytes | None:
 
 
 def host_name(authority: str) -> str | None:
-    """Without its port, in lower case. None if it is malformed."""
+    """Return the host without its port, in lower case; None if it is malformed."""
     try:
         parts = urlsplit(f"//{authority}")
     except ValueError:

@@ -1,4 +1,4 @@
-"""What every request passes before its handler, and what every response carries."""
+"""Check every request before its handler, and add the headers that every response carries."""
 
 import logging
 
@@ -45,7 +45,7 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 
 def sign_in_first(request: web.Request) -> web.HTTPException:
-    """To be raised. It makes a browser ask for the password."""
+    """Return the exception that makes a browser ask for the password."""
     text = "This needs the administrator's account and password."
     if context(request).policy.credentials is None:
         text = f"This needs the administrator, and the server has none: {ADMINISTRATOR_ADVICE}."
@@ -59,7 +59,7 @@ async def add_headers(_request: web.Request, response: web.StreamResponse) -> No
 
 
 def _is_cross_site(request: web.Request) -> bool:
-    """Browsers say where a request comes from, and add a remembered password by themselves."""
+    """Go by where the browser says a request comes from, since it adds the password by itself."""
     site = request.headers.get("Sec-Fetch-Site")
     if site not in (None, "same-origin", "none"):
         return True
@@ -73,7 +73,7 @@ def _is_cross_site(request: web.Request) -> bool:
 
 
 def _signs_in(request: web.Request) -> bool:
-    """Wrong credentials are refused even where none are needed, so that each guess counts."""
+    """Check the credentials, even where none are needed, so that each guess counts."""
     if (authorization := request.headers.get("Authorization")) is None:
         return False
     failures, address = request.app[SIGN_INS], request.remote or "0.0.0.0"

@@ -16,6 +16,8 @@ def elsewhere(tmp_path_factory):
 def server(new_product):
     """One for a whole file of tests."""
     product = new_product("server")
-    server = WebServer(product, env=ADMINISTRATOR | {"MARSHAL_LIMIT_UPLOAD_BYTES": "1000000"})
+    server = WebServer(
+        product, "--public-search", env=ADMINISTRATOR | {"MARSHAL_LIMIT_UPLOAD_BYTES": "1000000"}
+    )
     yield server
     server.close()

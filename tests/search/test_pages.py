@@ -55,7 +55,9 @@ def test_pages_fetched_with_credentials_need_the_administrator_or_the_token(prod
 
     for token, expected in (("", ["/open"]), ("t0ken", ["/closed", "/open"])):
         env = ADMINISTRATOR | {"MARSHAL_TOKEN": token}
-        server = WebServer(product, "--web", "--web-port", 0, command="serve", env=env)
+        server = WebServer(
+            product, "--web", "--web-port", 0, "--public-search", command="serve", env=env
+        )
         router = Peer(int(re.search(r"listens on .*:(\d+)", server.log())[1]))
         answer = router.ask(op="search", q="quarterly", token=token)
         assert (paths(answer.rows), answer.end["total"]) == (expected, len(expected))

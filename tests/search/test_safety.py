@@ -44,10 +44,15 @@ def test_forged_posts_and_foreign_hosts(server, headers, status):
     assert response.headers["X-Content-Type-Options"] == "nosniff"
 
 
-def test_reading_is_open_on_loopback_but_not_through_a_proxy(server):
+def test_reading_is_open_on_loopback_only_while_no_password_is_set(product):
+    server = WebServer(product, env={})
     assert server.get("/search?q=a").status == 200
     assert server.get("/search?q=a", {"Host": "evil.test"}).status == 403
     assert server.get("/search?q=a", {"X-Forwarded-For": "192.0.2.1"}).status == 401
+    # A bare proxy_pass sends just such requests.
+    server = WebServer(product)
+    for path in ("/search?q=a", "/", "/data", "/download", "/threads"):
+        assert server.get(path, {}).status == 401
     assert server.get("/search?q=a", {"X-Forwarded-For": "192.0.2.1"} | basic()).status == 200
 
 
@@ -68,7 +73,7 @@ def test_public_search_and_failed_sign_ins(product):
     guesses += [basic(account="other"), {"Authorization": "Basic \xe9"}]
     assert [server.get("/search", guess).status for guess in guesses] == [401] * 10
     assert server.post("/index/t").status == 429
-    assert server.get("/search?q=a").status == 200
+    assert server.get("/search?q=a", {}).status == 200
     server.close()
     assert PASSWORD not in server.log()
 

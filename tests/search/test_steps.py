@@ -83,7 +83,10 @@ def test_the_local_index_follows_changes_and_a_replaced_store(product, serve):
 
 
 def test_a_server_gets_what_it_lacks(product, elsewhere, serve):
-    shelf, server = Shelf(product, serve, "username=ann;password=x"), WebServer(elsewhere)
+    shelf, server = (
+        Shelf(product, serve, "username=ann;password=x"),
+        WebServer(elsewhere, "--public-search"),
+    )
 
     def found():
         return colours(server.search("thing", basic(), limit=99)["hits"])

@@ -32,7 +32,9 @@ class WebServer:
     """It is killed with `product` at the latest."""
 
     def __init__(self, product, *arguments, env=ADMINISTRATOR, port=0, command="web"):
-        self._log = product.folder / "web.log"
+        self._log = product.folder / f"web{len(list(product.folder.glob('web*.log')))}.log"
+        self._has_password = "MARSHAL_PASSWORD" in env
+        self._is_public = "--public-search" in arguments
         with self._log.open("w") as log:
             self.process = product.start(command, "--port", port, *arguments, env=env, stderr=log)
         wait_until(lambda: "server is at" in self.log() or self.process.poll() is not None)
@@ -51,6 +53,9 @@ class WebServer:
             return Response(response.status, response.headers, response.read())
 
     def get(self, path, headers=None):
+        """As the administrator, if there is one and no headers are given."""
+        if headers is None and self._has_password:
+            headers = basic()
         return self.request("GET", path, None, headers)
 
     def post(self, path, body=b"", headers=None):
@@ -58,7 +63,8 @@ class WebServer:
         return self.request("POST", path, body, basic() | (headers or {}))
 
     def search(self, words, headers=None, **more):
-        """Once the index has caught up."""
+        """Once the index has caught up. It is a guest's, if the search is open to guests."""
+        headers = {} if headers is None and self._is_public else headers
 
         def complete_answer():
             response = self.get(f"/search?{urlencode({'q': words, **more})}", headers)

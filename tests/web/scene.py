@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from html import unescape
 from urllib.parse import urlencode
 
@@ -58,11 +59,17 @@ CRONTAB = """<crontab>
 class Scene:
     product: object
     site: Site
+    # It has no password, so that guests may read.
     server: WebServer
+
+    @cached_property
+    def with_password(self):
+        return WebServer(self.product)
 
     def get(self, path, headers=None, status=200, **parameters):
         query = f"?{urlencode(parameters, doseq=True)}" if parameters else ""
-        response = self.server.get(f"/{path}{query}", {"Accept": "text/html", **(headers or {})})
+        server = self.with_password if "Authorization" in (headers or {}) else self.server
+        response = server.get(f"/{path}{query}", {"Accept": "text/html", **(headers or {})})
         assert response.status == status, (path, response.body)
         return response
 
@@ -116,4 +123,4 @@ def build(product, *, with_captures):
     product.run("schedule", "--once", status=None)
     if with_captures:
         product.run("harvest", site.url("/about") + ";maxDepth=1", "--columns", "all")
-    return Scene(product, site, WebServer(product))
+    return Scene(product, site, WebServer(product, env={}))

@@ -140,8 +140,8 @@ def test_a_record_s_old_and_new_value(scene, tab):
 def test_a_held_round_is_looked_at_and_accepted(product, tab):
     scene = build(product, with_captures=False)
     scene.site.close()
-    assert scene.server.request("POST", "/accept?theme=detail").status == 401
-    tab.goto(scene.server.url + "data")
+    assert scene.with_password.request("POST", "/accept?theme=detail").status == 401
+    tab.goto(scene.with_password.url + "data")
     press_on(tab, "Look at it")
     expect(tab.locator(".notice")).to_contain_text("budget is empty in 3 of 3 records")
     expect(tab.locator("del")).to_have_text(["EUR 1,250.00", "EUR 2,500.00", "EUR 3,750.00"])
@@ -155,7 +155,7 @@ def test_a_held_round_is_looked_at_and_accepted(product, tab):
 def test_signing_in_shows_what_is_private(scene, tab):
     tab.goto(scene.server.url + "threads")
     assert SECRET not in tab.content()
-    press_on(tab, "Sign in")
+    tab.goto(scene.with_password.url)
     expect(tab.locator("header")).to_contain_text("Administrator")
     tab.get_by_role("link", name="Threads").click()
     expect(tab.locator(".notice.bad").first).to_contain_text(SECRET)

@@ -159,7 +159,7 @@ def test_long_downloads(product, serve):
         }
     )
     product.run("harvest", site.url("/") + ";keys=keep")
-    scene = Scene(product, site, WebServer(product))
+    scene = Scene(product, site, WebServer(product, env={}))
     stalled = [socket.create_connection(("127.0.0.1", scene.server.port)) for _ in range(10)]
     for each in stalled:
         each.sendall(b"GET /download?all=1&format=jsonl HTTP/1.1\r\nHost: localhost\r\n\r\n")
@@ -196,12 +196,12 @@ def test_documents_attachments_and_uploaded_records(product, serve):
         f'start = ["{site.url()}"]\n[fields]\ntitle = "title"\n'
         'drawings = { css = "a::attr(href)", type = "file", many = true }'
     )
-    scene = Scene(product, site, WebServer(product))
+    scene = Scene(product, site, WebServer(product, env={}))
     (product.folder / "crontab.xml").write_text(
         f"""<crontab><thread name="t"><parameter><period>60</period></parameter>
         <step name="crawl"><theme>plan</theme></step>
         <step name="uploadResult"><theme>plan</theme>
-        <sliceSearchLoc>{scene.server.url}</sliceSearchLoc>
+        <sliceSearchLoc>{scene.with_password.url}</sliceSearchLoc>
         <account>{ACCOUNT}</account><password>{PASSWORD}</password></step></thread></crontab>""",
         encoding="utf-8",
     )
