@@ -36,7 +36,7 @@ class Evidence:
     fields: Sequence[str] | None = None
     known_pages: int = 0
     lapses: Counter[Lapse] = field(default_factory=Counter)
-    # The lapses whose refusal or notice would take the place of a good row.
+    # The lapses that would displace a good row, and are seldom meant. Fewer of them hold a round.
     overwritten: int = 0
     is_start_page_a_notice: bool = False
     # What the walks that reached their end have met, before and now.

@@ -77,8 +77,11 @@ class BreadthFirstOrder:
         self.discovered = 1
 
     def add_sitemaps(self, listing: SitemapListing) -> None:
-        """Their pages come after the start page's own links, and at the same depth."""
+        """Put their pages after the start page's links. One that was not read keeps its last."""
         self._sitemaps, self._shortfall = listing.pages, listing.shortfall
+        if self._job.options.sitemaps and self._run.is_recrawl:
+            for sitemap, pages in self._last_good.sitemap_pages(set(listing.pages)).items():
+                self._sitemaps[sitemap] = pages
 
     def advance(self) -> bool:
         """Label what can be labelled, or some of it. Returns whether there may be more."""

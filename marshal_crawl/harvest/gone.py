@@ -1,7 +1,7 @@
 """Ask the site whether the pages that a walk has missed are really gone."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -20,7 +20,7 @@ from marshal_crawl.store.pages import reached
 from marshal_crawl.store.pages.baselines import versions
 from marshal_crawl.store.pages.reached import Absent, Hub
 from marshal_crawl.store.pages.runs import Run
-from marshal_crawl.store.pages.visits import Visits, read_links
+from marshal_crawl.store.pages.visits import read_links
 
 T = TypeVar("T")
 # It may link to a sign-in and an imprint.
@@ -38,7 +38,7 @@ class GoneVerifier:
         self._resumed_at = next_serial(db) if run.discovered else None
 
     async def sort_out(
-        self, missed: list[Absent], sitemaps: Collection[str], is_complete: bool
+        self, missed: list[Absent], is_complete: bool
     ) -> tuple[list[Absent], dict[str, list[Absent]]]:
         """Return the pages that are gone, and those that lie behind each notice."""
         if not missed:
@@ -48,8 +48,6 @@ class GoneVerifier:
         if not is_complete:
             # What could not be read may have gained the link, so only a 404 or 410 is proof.
             return _without(missed, await self._those(self._is_there, missed)), notices
-        if self._session.options.sitemaps:
-            missed = _without(missed, await self._unlisted(missed, sitemaps))
         if self._resumed_at is not None:
             missed = _without(missed, await self._moved(missed, self._resumed_at))
         return missed, notices
@@ -70,13 +68,6 @@ class GoneVerifier:
             return page is not None and await self._hides(url, hub, page)
 
         return {url: below[url] for url in await self._those(is_notice, hubs)}
-
-    async def _unlisted(self, missed: list[Absent], sitemaps: Collection[str]) -> list[Absent]:
-        """Return those that are still there, of a sitemap that was not read this time."""
-        below = branches(missed)
-        walked = Visits(self._db, self._run.id).known(below, labelled_only=True)
-        lost = [url for url in below if url not in sitemaps and url not in walked]
-        return await self._those(self._is_there, [page for url in lost for page in below[url]])
 
     async def _moved(self, missed: list[Absent], resumed_at: int) -> list[Absent]:
         """Return those whose link may have moved to a page read before an interruption."""

@@ -269,7 +269,7 @@ class Harvest:
                 and start.status == 401
             ):
                 message = f"{message} {advice_on_401(stored_headers(self.db, start))}"
-            self.stop(*await self._finisher.close(state, message, self.outcome, listing.pages))
+            self.stop(*await self._finisher.close(state, message, self.outcome))
 
     @asynccontextmanager
     async def _with_workers(self) -> AsyncIterator[None]:

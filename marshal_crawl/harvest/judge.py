@@ -1,7 +1,8 @@
 """Gather what a run shows beside what is in force, for crawl/judgement.py to decide on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, takewhile
 
 from marshal_crawl.changes.compare import ReadableVersion
 from marshal_crawl.changes.gone import branches
@@ -57,6 +58,18 @@ class LastGood:
         is_usable = good and good.good and good.id != visit.id and good.status not in GONE_STATUSES
         return good if is_usable else None
 
+    def sitemap_pages(self, other_than: Collection[str]) -> dict[str, list[str]]:
+        """Return the pages that the harvest's last output had from further sitemaps."""
+        found: dict[str, list[str]] = {}
+        visits = chain.from_iterable(self._previous.labelled() if self._previous else ())
+        start = next(visits, None)
+        for visit in takewhile(lambda each: each.depth == 2, visits):
+            parent = visit.parent_url or ""
+            is_listed = start and parent != start.url and parent not in other_than
+            if is_listed and visit.status not in GONE_STATUSES:
+                found.setdefault(parent, []).append(visit.url)
+        return found
+
     @cached_property
     def _previous(self) -> Visits | None:
         run_id = holds.last_published(self._db, self._run)
@@ -110,7 +123,7 @@ class HarvestJudge:
                 if lapse:
                     evidence.known_pages += 1
                     evidence.lapses[lapse] += 1
-                    evidence.overwritten += lapse is not Lapse.NOT_FOUND
+                    evidence.overwritten += 1
                     cause = f"It lies below {parent}"
                     self.faults.append(held._replace(cause=cause, goes=page.key in goes))
                 elif page.key in goes:
@@ -139,7 +152,8 @@ class HarvestJudge:
 
     def _note(self, lapse: Lapse, cause: str, old: Visit, new: Visit) -> None:
         self._evidence.lapses[lapse] += 1
-        self._evidence.overwritten += lapse in (Lapse.REFUSED, Lapse.NOTICE)
+        # A page that is deleted on purpose is unlinked too, so a 404 that is met counts.
+        self._evidence.overwritten += lapse is not Lapse.MISFIT
         self._lapses[new.url] = lapse
         self.faults.append(HeldPage(new.url, cause, old.id, new.id, lapse is Lapse.NOT_FOUND))
 

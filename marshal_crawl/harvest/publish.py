@@ -6,7 +6,7 @@ repeating, so after a kill the same command carries on.
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
@@ -71,7 +71,7 @@ class RunFinisher:
         self._verifier = verifier
 
     async def close(
-        self, state: State, message: str | None, outcome: Outcome, sitemaps: Collection[str]
+        self, state: State, message: str | None, outcome: Outcome
     ) -> tuple[State, str | None]:
         """Judge a walk that ended in this state, and return how its run ends."""
         db, run = self._db, self._run
@@ -82,7 +82,7 @@ class RunFinisher:
         if run.is_recrawl:
             await _run_through(judge.read(Visits(db, run.id).labelled()))
             if state is not State.STOPPED and self._job.follows_links:
-                gone = await self._find_gone(judge, state, outcome, sitemaps)
+                gone = await self._find_gone(judge, state, outcome)
         if reason := judge.reason_to_hold():
             await db.write(partial(holds.save_held_pages, db, run, judge.faults))
             return State.HELD, (
@@ -102,16 +102,14 @@ class RunFinisher:
     async def close_if_stopped(self, outcome: Outcome) -> None:
         """Judge what a query read before it stopped, since no query is resumed."""
         if outcome.state is State.STOPPED and self._run.is_recrawl:
-            ending = await self.close(outcome.state, outcome.message, outcome, ())
+            ending = await self.close(outcome.state, outcome.message, outcome)
             outcome.state, outcome.message = ending
 
-    async def _find_gone(
-        self, judge: HarvestJudge, state: State, outcome: Outcome, sitemaps: Collection[str]
-    ) -> list[Absent]:
+    async def _find_gone(self, judge: HarvestJudge, state: State, outcome: Outcome) -> list[Absent]:
         db, run = self._db, self._run
         absent = reached.absent_pages(db, run)
         missed = [] if outcome.skipped[Skip.MAX_PAGES] else missed_pages(db, run, absent)
-        gone, notices = await self._verifier.sort_out(missed, sitemaps, state is State.DONE)
+        gone, notices = await self._verifier.sort_out(missed, state is State.DONE)
         judge.add_notices(notices, self._job.first_url)
         judge.add_absent(absent, chain(gone, *notices.values()))
         # Too few for a hold may be the soft 404 of a closed section, so the run is not incomplete.

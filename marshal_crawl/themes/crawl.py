@@ -76,7 +76,7 @@ class ThemeCrawl:
                 finally:
                     await self._pages.close()
             self._tally.conclude()
-            self._settler.conclude()
+            await self._settler.conclude()
         except MarshalError as error:
             self.outcome.fail(error)
         finally:

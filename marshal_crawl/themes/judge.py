@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
-from functools import cache
+from functools import cache, partial
 
 from marshal_crawl.crawl.judgement import Evidence, HoldReason, Lapse, reason_to_hold
 from marshal_crawl.crawl.notices import NoticeFinder
@@ -167,12 +167,9 @@ class RoundSettler:
         """Finish a killed release, and set aside a killed round's pages if they look bad."""
         db, name = self._db, self._name
         if release.is_under_way(db, name):
-            with db.transaction():
-                crawl_id = log_crawl(db, name)
-            await self._release(crawl_id)
+            await self._release(await db.write(partial(log_crawl, db, name)))
         if (await self._judged()).objection(is_wary=True):
-            with db.transaction():
-                staging.set_aside(db, name)
+            await db.write(partial(staging.set_aside, db, name))
 
     def begin(self, has_changed: bool) -> bool:
         """Open the round, and return whether earlier walks wait to be judged with it."""
@@ -183,32 +180,34 @@ class RoundSettler:
 
     async def settle(self, crawl_id: int) -> None:
         """Judge the committed walks, and hold them or bring them into force."""
-        db, name = self._db, self._name
         judge = await self._judged()
-        objection = judge.objection()
-        doubted = [] if objection else await self._doubted(judge, crawl_id)
-        with db.transaction():
-            if objection:
-                staging.set_aside(db, name)
-                reason = objection.reason
-                if judge.lapsed_clue:
-                    url, error = holds.clue_fault(db, judge.lapsed_clue)
-                    reason += f". The first is {url}: {(error or '').rstrip('.')}"
-                holds.place_hold(db, name, reason, objection.emptied)
-            else:
-                staging.doubt_walks(db, doubted)
-                staging.move(db, name, Stage.UNJUDGED, Stage.RELEASED)
-                # A round that could read nothing is no sign of recovery.
-                is_left = judge.has_failure or staging.has_staged(db, name, Stage.SET_ASIDE)
-                if judge.evidence.fitting_pages or not is_left:
-                    staging.drop_stage(db, name, Stage.SET_ASIDE)
-                    holds.clear_hold(db, name, judge.still_waived())
-        await self._release(crawl_id)
+        if objection := judge.objection():
+            await self._db.write(partial(self._hold, objection, judge.lapsed_clue))
+        else:
+            await self._db.write(partial(self._pass, judge, await self._doubted(judge, crawl_id)))
+            await self._release(crawl_id)
 
-    def conclude(self) -> None:
+    def _hold(self, objection: HoldReason, lapsed_clue: int | None) -> None:
+        db, reason = self._db, objection.reason
+        if lapsed_clue:
+            url, error = holds.clue_fault(db, lapsed_clue)
+            reason += f". The first is {url}: {(error or '').rstrip('.')}"
+        staging.set_aside(db, self._name)
+        holds.place_hold(db, self._name, reason, objection.emptied)
+
+    def _pass(self, judge: Judge, doubted: Sequence[int]) -> None:
+        db, name = self._db, self._name
+        staging.doubt_walks(db, doubted)
+        staging.move(db, name, Stage.UNJUDGED, Stage.RELEASED)
+        # A round that could read nothing is no sign of recovery.
+        is_left = judge.has_failure or staging.has_staged(db, name, Stage.SET_ASIDE)
+        if judge.evidence.fitting_pages or not is_left:
+            staging.drop_stage(db, name, Stage.SET_ASIDE)
+            holds.clear_hold(db, name, judge.still_waived())
+
+    async def conclude(self) -> None:
         """Close the round, and fail its outcome if it is held or nothing has ever fitted."""
-        with self._db.transaction():
-            holds.close_round(self._db, self._name)
+        await self._db.write(partial(holds.close_round, self._db, self._name))
         if reason := holds.standing_of(self._db, self._name).hold_reason:
             outcome = self._outcome
             outcome.state = State.HELD
@@ -221,7 +220,7 @@ class RoundSettler:
             self._refuse_emptiness()
 
     def _refuse_emptiness(self) -> None:
-        """Fail a theme with no page yet, also while its clues pause, lest nothing is sent on."""
+        """Fail a theme with no page yet, also while its clues pause, so that no step goes on."""
         for url, _, error in clue_errors(self._db, self._name, 1):
             self._outcome.state = State.FAILED
             self._outcome.message = (

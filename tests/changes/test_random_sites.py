@@ -135,14 +135,15 @@ def test_changes_are_the_true_difference(serve, product, seed):
         elif round in ("dropped", "503"):
             hub = max(sorted(set(world.truth()) - {"/"}), key=lambda path: len(world.links[path]))
             world.faults[hub] = None if round == "dropped" else Reply(status=503)
-            product.run("harvest", again, status=None)
-            kinds |= reader.catch_up(world)
+            product.run("harvest", again, status=3)
+            kinds |= reader.catch_up(world, may_miss=True)
         elif round == "whole":
             product.run("harvest", again)
             kinds |= reader.catch_up(world, is_whole=True)
         else:
             kill_midway(product, world, again)
-            kinds |= reader.catch_up(world)
+            with open_store(product.store) as db:
+                assert not list(read_changes(db, ChangeFilter(), reader.cursor))
             if round == "abandoned":
                 fresh = ";fresh=true"
                 continue

@@ -48,7 +48,9 @@ def test_a_harvest_loses_no_row(shop, db, seed):
             assert now == before
         if is_good:
             assert shop.contents(rows) == now == truth
-        before = {path: page for path, page in now.items() if page in (before.get(path), truth.get(path))}
+        before = {
+            path: page for path, page in now.items() if page in (before.get(path), truth.get(path))
+        }
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
