@@ -8,7 +8,6 @@ from marshal_crawl.changes.compare import ReadableVersion
 from marshal_crawl.changes.gone import branches
 from marshal_crawl.crawl.judgement import Evidence, Lapse, reason_to_hold
 from marshal_crawl.crawl.notices import NoticeFinder
-from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.model.fetch_result import GONE_STATUSES
 from marshal_crawl.model.page import Skip
 from marshal_crawl.model.themes.holds import HoldRules
@@ -23,6 +22,7 @@ from marshal_crawl.store.pages.visits import Visit, Visits, visits_by_id
 from marshal_crawl.store.urls import UrlId
 
 _UNWANTED = (Skip.STORE_RULES, Skip.NO_DOCUMENT)
+_MOST_TITLES = 5000
 _A_NOTICE = "It shows the same notice as other pages"
 
 
@@ -85,7 +85,8 @@ class HarvestJudge:
         self._last_good = LastGood(db, run)
         self._evidence = Evidence()
         self._finder = NoticeFinder()
-        self._titles = RecentSet[str | None](20_000)
+        # By its unchanged title, a changed page that is the only one to have that so far.
+        self._sole_owners: dict[str, list[tuple[Visit, Visit]]] = {}
         self._lapses: dict[str, Lapse] = {}
         self.faults: list[HeldPage] = []
 
@@ -96,8 +97,9 @@ class HarvestJudge:
                 self._evidence.known_pages += 1
                 if lapse := _lapse_of(new):
                     self._note(lapse, _cause_of(new, lapse), old, new)
-                elif self._may_be_a_notice(old, new):
-                    self._finder.add(new.id, self._text(old), self._text(new))
+                else:
+                    for before, after in self._suspects(old, new):
+                        self._finder.add(after.id, self._text(before), self._text(after))
             yield
         for old, new in self._known(visits_by_id(self._db, self._finder.notice_pages())):
             self._note(Lapse.NOTICE, _A_NOTICE, old, new)
@@ -157,15 +159,19 @@ class HarvestJudge:
         self._lapses[new.url] = lapse
         self.faults.append(HeldPage(new.url, cause, old.id, new.id, lapse is Lapse.NOT_FOUND))
 
-    def _may_be_a_notice(self, old: Visit, new: Visit) -> bool:
-        """Spare the parse of a page that is unchanged, or that has kept a title of its own."""
+    def _suspects(self, old: Visit, new: Visit) -> list[tuple[Visit, Visit]]:
+        """Return the pages to parse: none that is unchanged, or has kept a title of its own."""
         if new.skip or (old.md5 == new.md5 and not self._run.description.get("javascript")):
-            return False
-        if old.title != new.title or not new.title or new.title in self._titles:
-            return True
-        self._titles.trim()
-        self._titles.add(new.title)
-        return False
+            return []
+        if old.title != new.title or not new.title:
+            return [(old, new)]
+        if (waiting := self._sole_owners.get(new.title)) is not None:
+            self._sole_owners[new.title] = []
+            return [*waiting, (old, new)]
+        if len(self._sole_owners) == _MOST_TITLES:
+            self._sole_owners.clear()
+        self._sole_owners[new.title] = [(old, new)]
+        return []
 
     def _text(self, visit: Visit) -> str:
         if visit.documents:

@@ -33,7 +33,7 @@ def test_no_interface_lets_a_held_round_through_until_it_is_accepted(shop, produ
     assert sum(row["StatusCode"] == 403 for row in product.sql(SHOWN)) == 24
 
 
-def test_a_crontab_tells_of_a_hold_once_and_keeps_its_index(shop, product, serve):
+def test_a_crontab_tells_of_a_hold_once(shop, product, serve):
     hook = Hook(serve)
     (product.folder / "crontab.xml").write_text(
         f"""<crontab><thread name="shop"><parameter>{hook.element}</parameter>

@@ -3,6 +3,7 @@
 import pytest
 
 from marshal_crawl.themes.accept import accept
+from marshal_crawl.themes.held import clues_at_fault, keys_to_go
 from tests.rounds.shop import FAILING, HOLDING
 from tests.support.site import Reply
 
@@ -54,3 +55,16 @@ def test_an_accepted_mass_deletion_holds_no_later_round(shop, themes):
     assert "25 of 30 pages are not found" in renewed(themes).message
     assert accept(themes.db, "item")["gone"] == 25
     assert renewed(themes).state == "done"
+
+
+def test_a_held_round_shows_its_faults_and_what_accept_removes(shop, themes):
+    shop.fail(shop.items[:6], HOLDING["404"])
+    shop.fail(shop.items[6:12], HOLDING["notice"])
+    renewed(themes)
+    faults = {each.url: each for each in clues_at_fault(themes.db, "item")}
+    assert faults.keys() == set(map(shop.site.url, shop.outage))
+    missing, changed = faults[shop.site.url("/item/0")], faults[shop.site.url("/item/6")]
+    assert (missing.cause, missing.held) == ("It answered 404 Not Found", [])
+    titles = [record["title"] for record in changed.in_force + changed.held]
+    assert titles == ["Item 6", "One moment, please"]
+    assert len(keys_to_go(themes.db, "item")) == 6 == accept(themes.db, "item")["gone"]
