@@ -237,8 +237,9 @@ class RoundSettler:
         return judge
 
     async def _release(self, crawl_id: int) -> None:
-        for counts in release.release(self._db, self._name, crawl_id):
-            self._outcome.add(counts)
+        db, name = self._db, self._name
+        while release.is_under_way(db, name):
+            self._outcome.add(await db.write(partial(release.release_some, db, name, crawl_id)))
             await self._breathe()
 
     async def _breathe(self) -> None:

@@ -19,7 +19,7 @@ _PAGES_AT_ONCE = 256
 def run_selection(db: Database, job: Job, run_id: int) -> Selection:
     """Select the rows that a job asks for. With open columns, only once the run has ended."""
     if not job.has_open_columns:
-        return Selection(job.table, job.columns, run_id)
+        return Selection(job.table, job.columns, run_id, keeps_last_good=True)
     return _with_columns(db, run_id, job.columns, job.options.columns)
 
 

@@ -16,7 +16,7 @@ HELD_RUNS = f"""SELECT h.id FROM run h WHERE h.state = '{State.HELD}' AND NOT EX
     SELECT 1 FROM run n WHERE n.site = h.site AND n.id > h.id AND (
         n.identity = h.identity AND (n.state = '{State.HELD}' OR n.state IN {_PUBLISHED})
         OR n.variant = h.variant AND n.state IN {_PUBLISHED} AND n.is_query = 0
-            AND n.pages > h.pages))"""
+            AND n.pages >= h.pages))"""
 
 
 class HeldPage(NamedTuple):

@@ -23,6 +23,8 @@ class Selection:
     public_only: bool = False
     # Page's Content as the bytes that were downloaded.
     raw_content: bool = False
+    # In a run, gives a page that failed its last good values, and not what the server said.
+    keeps_last_good: bool = False
 
     @property
     def cursor(self) -> str:
@@ -41,7 +43,8 @@ class Selection:
             }
             conditions = ["l.account = ''" if self.public_only else "1 = 1"]
         else:
-            tables = f"""visit w JOIN visit v ON v.id = coalesce(w.stand_in, w.id)
+            shown = "coalesce(w.stand_in, w.id)" if self.keeps_last_good else "w.id"
+            tables = f"""visit w JOIN visit v ON v.id = {shown}
                 LEFT JOIN url u ON u.id = w.url_id {RUN_PAGE_JOINS}"""
             given = {
                 "w.run_id = ?": self.run_id,

@@ -24,6 +24,7 @@ _RENEW = """UPDATE clue SET state = 'start', waiting_since = coalesce(waiting_si
     retry_at = NULL, error = NULL, renewals = renewals + 1"""
 CLUE_COLUMNS = f"id, url, home, listing = {LISTED}, failures, renewals, waiting_since"
 _RESTING = f"waiting_since IS NULL AND listing < {UNLISTED}"
+_FITTING_PAGES = "SELECT 1 FROM theme_page WHERE fits = 1 AND clue_id"
 _WHOLE_LIST = 2**62
 
 
@@ -109,8 +110,7 @@ def clue_by_id(db: Database, clue_id: int) -> Clue:
 
 
 def has_ever_fitted(db: Database, clue_id: int) -> bool:
-    sql = "SELECT 1 FROM theme_page WHERE clue_id = ? AND fits = 1 LIMIT 1"
-    return db.scalar(sql, (clue_id,)) is not None
+    return db.scalar(f"{_FITTING_PAGES} = ? LIMIT 1", (clue_id,)) is not None
 
 
 def wake_failed(db: Database, theme: str, *, regardless: bool) -> None:
@@ -128,11 +128,15 @@ def wake_failed(db: Database, theme: str, *, regardless: bool) -> None:
 
 
 def wake_extracted(db: Database, theme: str, period: float) -> None:
-    """Renew the clues that ended over `period` seconds ago or in the future, with no retry due."""
+    """Renew the clues that ended over `period` seconds ago, or in the future.
+
+    One that has never fitted keeps to its pause, if it has one.
+    """
     now = now_ms()
-    sql = f"""UPDATE clue SET state = 'start', waiting_since = {{}}
-        WHERE theme = ? AND state IN ('extracted', 'failed', 'gone') AND ended_at {{}} ?
-        AND retry_at IS NULL AND {_RESTING}"""
+    sql = f"""UPDATE clue SET state = 'start', retry_at = NULL, waiting_since = {{}}
+        WHERE theme = ? AND state IN ('extracted', 'failed', 'unknownschema', 'gone')
+        AND ended_at {{}} ? AND {_RESTING}
+        AND (retry_at IS NULL OR EXISTS ({_FITTING_PAGES} = clue.id))"""
     milliseconds = round(period * 1000)
     db.execute(sql.format("ended_at + ?", "<="), (milliseconds, theme, now - milliseconds))
     db.execute(sql.format("?", ">"), (now, theme, now))

@@ -108,3 +108,10 @@ def clue_fault(db: Database, clue_id: int) -> tuple[str, str | None]:
 def records_in_force(db: Database, theme: str, keys: Sequence[str]) -> Iterator[tuple[str, Row]]:
     sql = f"SELECT key, fields FROM current_record WHERE gone = 0 AND {BY_KEYS}"
     return ((key, orjson.loads(fields)) for key, fields in db.query_among(sql, (theme,), keys))
+
+
+def clues_showing(db: Database, theme: str, keys: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """Yield the key of each of these records with the id of each clue that shows it."""
+    sql = f"""SELECT r.key, s.clue_id FROM showing s
+        JOIN (SELECT id, key FROM current_record WHERE {BY_KEYS}) r ON r.id = s.record_id"""
+    return ((key, clue_id) for key, clue_id in db.query_among(sql, (theme,), keys))

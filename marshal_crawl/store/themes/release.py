@@ -23,26 +23,29 @@ _LAPSED = (Finding.MISFIT, Finding.REFUSED, Finding.GONE)
 
 
 def release(db: Database, theme: str, crawl_id: int) -> Iterator[Counter[str]]:
-    """Yields the counts of each of its short transactions."""
-    for some in read_staged(db, theme, Stage.RELEASED):
-        with db.transaction():
-            counts = Counter[str]()
-            for pages in pages_of(db, some):
-                counts += put_in_force(db, theme, crawl_id, pages)
-            absent = [(each.walk.clue_id, key) for each in some for key in each.absent]
-            ids = record_ids(db, theme, [key for _, key in absent])
-            db.execute_many(
-                "UPDATE showing SET is_absent = 1 WHERE clue_id = ? AND record_id = ?",
-                [(clue_id, ids[key]) for clue_id, key in absent],
-            )
-            _note_walks(db, theme, some)
-            drop_walks(db, [each.walk.clue_id for each in some])
-        yield counts
+    """Bring all into force, and yield the counts of each short transaction."""
+    while is_under_way(db, theme):
+        yield db.retry_transaction(lambda: release_some(db, theme, crawl_id))
+
+
+def release_some(db: Database, theme: str, crawl_id: int) -> Counter[str]:
+    """Do the next part of a release inside a transaction, and return its counts."""
+    some = next(read_staged(db, theme, Stage.RELEASED), None)
     # Last, since a record may have moved to a clue that was released later.
-    while _has_absentees(db, theme):
-        with db.transaction():
-            gone = _retire_absentees(db, theme, crawl_id)
-        yield Counter(gone=gone)
+    if some is None:
+        return Counter(gone=_retire_absentees(db, theme, crawl_id))
+    counts = Counter[str]()
+    for pages in pages_of(db, some):
+        counts += put_in_force(db, theme, crawl_id, pages)
+    absent = [(each.walk.clue_id, key) for each in some for key in each.absent]
+    ids = record_ids(db, theme, [key for _, key in absent])
+    db.execute_many(
+        "UPDATE showing SET is_absent = 1 WHERE clue_id = ? AND record_id = ?",
+        [(clue_id, ids[key]) for clue_id, key in absent],
+    )
+    _note_walks(db, theme, some)
+    drop_walks(db, [each.walk.clue_id for each in some])
+    return counts
 
 
 def is_under_way(db: Database, theme: str) -> bool:
@@ -83,7 +86,7 @@ def note_fitting(db: Database, theme: str, clues: Sequence[tuple[int, int]]) -> 
 
 
 def end_accepted_clues(db: Database, theme: str) -> None:
-    """As their walks had ended them, unless they were renewed since."""
+    """End the held clues as their walks had, unless they were renewed since."""
     sql = """UPDATE clue SET {}, waiting_since = NULL WHERE id IN (
         SELECT w.clue_id FROM staged_walk w JOIN clue c ON c.id = w.clue_id
         WHERE w.theme = ? AND w.stage = ? AND w.renewals = c.renewals AND w.finding IN (?, ?))"""
