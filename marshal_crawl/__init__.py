@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from marshal_crawl.api.file_post import post
     from marshal_crawl.api.records import records
     from marshal_crawl.api.rows import rows
+    from marshal_crawl.api.scrape import scrape
     from marshal_crawl.file_post.errors import PostError
     from marshal_crawl.router.protocol import RouterError
 
@@ -26,6 +27,7 @@ __all__ = [
     "post",
     "records",
     "rows",
+    "scrape",
 ]
 
 # Imported on first use, so that every command does not pay for them.
@@ -36,6 +38,7 @@ _HOMES = {
     "post": "marshal_crawl.api.file_post",
     "records": "marshal_crawl.api.records",
     "rows": "marshal_crawl.api.rows",
+    "scrape": "marshal_crawl.api.scrape",
 }
 
 

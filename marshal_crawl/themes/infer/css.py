@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, takewhile
 
-from marshal_crawl.themes.infer.page import Element, Page, is_stable
+from marshal_crawl.themes.infer.page import HEADINGS, Element, Page, is_stable
 
 # A scope, such as a record or a page's root, and the element wanted in it. None wants nothing.
 Wanted = tuple[Element, Element | None]
@@ -49,6 +49,18 @@ def steps(element: Element) -> list[str]:
     return list(dict.fromkeys([*_lasting_steps(element), _tag(element), *_other_steps(element)]))
 
 
+def quoted(text: str) -> str:
+    """Return a text as a CSS string."""
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", " ".join(text.split("\n"))) + '"'
+
+
+def alternatives(css: str) -> list[str]:
+    """Return the selectors of a list, such as `h2, h3`."""
+    return [each.strip() for each in re.findall(r'(?:"(?:\\.|[^"])*"|\([^)]*\)|[^,])+', css)] or [
+        ""
+    ]
+
+
 def selector_for_all(
     page: Page, elements: Sequence[Element], tolerated: Iterable[Element] = ()
 ) -> str:
@@ -72,25 +84,39 @@ def selector_within(pairs: Sequence[Wanted]) -> str:
 
     Where the scopes differ in their markup, it is a list of alternatives.
     """
-    chosen: list[str] = []
-    wrong = list(pairs)
-    while len(chosen) < _MOST_ALTERNATIVES:
+    best, wrong = "", [pair for pair in pairs if pair[1]]
+    for _ in range(_MOST_ALTERNATIVES + 1):
         missed = [(scope, target) for scope, target in wrong if target]
         if not missed:
             break
-        scope, target = missed[len(missed) // 2]
-        best, least = "", len(wrong) if chosen else len(pairs) + 1
-        for css in _unique(candidates(scope, target)):
-            errors = _misses(", ".join([*chosen, css]), pairs)
-            if (count := len(list(islice(errors, least)))) < least:
+        before, least = best, len(wrong) if best else len(pairs) + 1
+        own = list(_unique(candidates(*missed[len(missed) // 2])))
+        # What a scope that went wrong calls for may do for all, or else be added.
+        for css in [*own, *(f"{before}, {each}" for each in own if before)]:
+            if (count := len(list(islice(_misses(css, pairs), least)))) < least:
                 best, least = css, count
             if not least:
                 break
-        if not best:
+        if best == before:
             break
-        chosen.append(best)
-        wrong = list(_misses(", ".join(chosen), pairs))
-    return ", ".join(chosen)
+        wrong = list(_misses(best, pairs))
+    return best
+
+
+def selector_for_each(runs: Sequence[tuple[Element, Sequence[Element]]]) -> str:
+    """Return a selector that matches just the given elements in each scope, or the nearest."""
+    scope, longest = max(runs, key=lambda run: len(run[1]))
+    best, least = "", len(runs)
+    for css in _unique(candidates(scope, longest[0])):
+        errors = sum(
+            [node.mem_id for node in each.node.css(css)] != [one.node.mem_id for one in wanted]
+            for each, wanted in runs
+        )
+        if errors < least:
+            best, least = css, errors
+        if not errors:
+            break
+    return best
 
 
 def candidates(scope: Element, target: Element) -> Iterator[str]:
@@ -110,15 +136,30 @@ def candidates(scope: Element, target: Element) -> Iterator[str]:
         for outer in steps(parent):
             yield from (f"{outer} > {own}" for own in [*lasting[:2], tag, *other[:2]])
     for own in [*lasting[:2], tag]:
-        yield f"{own}:not(del *, s *)"
+        yield from (f"{own}:not({part})" for part in _exclusions(scope, target, own))
     for ancestor in inner[:3]:
         yield from (f"{outer} {tag}" for outer in [_tag(ancestor), *_other_steps(ancestor)])
     yield from _paths(target, above)
 
 
+def _exclusions(scope: Element, target: Element, css: str) -> list[str]:
+    """Return what tells an earlier match from the target, such as the `del` around an old price."""
+    first = scope.node.css_first(css)
+    other = first and scope.page.of(first)
+    if not other or other is target or not scope.parent:
+        return []
+    around = takewhile(lambda each: not each.contains(target), other.ancestors())
+    own = [step.removeprefix(other.tag) for step in steps(other) if step not in steps(target)]
+    outer = [f"{step} *" for each in around for step in _lasting_steps(each)]
+    return [*filter(None, own), *outer][:_MOST_STEPS]
+
+
 def _misses(css: str, pairs: Sequence[Wanted]) -> Iterator[Wanted]:
     for scope, target in pairs:
         found = scope.node.css_first(css)
+        if found and target and target.size and found.mem_id != target.node.mem_id:
+            # A field takes the first match that has text.
+            found = next((node for node in scope.node.css(css) if node.text(strip=True)), None)
         if (found.mem_id if found else None) != (target.node.mem_id if target else None):
             yield scope, target
 
@@ -147,7 +188,8 @@ def _placed(element: Element) -> str:
 def _group_candidates(elements: Sequence[Element]) -> Iterator[str]:
     own = _shared_steps(elements)
     # A bare tag would match other things on the next page.
-    yield from (step for step in own if step in _lasting_steps(elements[0]))
+    named = [step for step in own if step in _lasting_steps(elements[0])]
+    yield from named
     levels: list[list[str]] = []
     level = list(elements)
     while len(levels) < 2 * _MOST_ANCESTORS:
@@ -175,9 +217,22 @@ def _group_candidates(elements: Sequence[Element]) -> Iterator[str]:
     tail = " > ".join([*(each[0] for each in reversed(levels[: max(between - 1, 0)])), own[0]])
     anchored = [f"{css} > {tail}" for css in _paths(top, list(top.ancestors()))]
     yield from anchored
-    for part in _shared_parts(elements):
-        for css in chain(own[:2], placed[:6], anchored[-1:]):
-            yield f"{css}:has({part})"
+    for test in _tests(elements):
+        yield from (css + test for css in chain(named[:2], placed[:8], own[:2], anchored[-1:]))
+
+
+def _tests(elements: Sequence[Element]) -> Iterator[str]:
+    """Yield what may tell elements from their other siblings, first what the fewest would fail."""
+    first, wanted = elements[0], set(elements)
+    siblings = first.parent.children if first.parent else []
+    others = [each for each in siblings if each.tag == first.tag and each not in wanted]
+    used = {name for each in elements for name in each.all_classes}
+    marks = dict.fromkeys(name for each in others for name in each.classes[:2] if name not in used)
+    if marks:
+        yield f":not({', '.join(f'.{name}' for name in list(marks)[:_MOST_STEPS])})"
+    if first.tag == "tr":
+        yield from (":has(td)", ":has(td + td)", ":not(:first-child)")
+    yield from (f":has({part})" for part in _shared_parts(elements))
 
 
 def _shared_steps(elements: Sequence[Element]) -> list[str]:
@@ -192,7 +247,9 @@ def _shared_parts(elements: Sequence[Element]) -> list[str]:
     sample = elements[:: len(elements) // 20 + 1]
     parts = [{steps(part)[0]: None for part in element.descendants()} for element in sample]
     shared = [step for step in parts[0] if all(step in each for each in parts)]
-    return sorted(shared, key=lambda step: "." not in step)[:_MOST_STEPS]
+    return sorted(shared, key=lambda step: (step[:2] not in HEADINGS, "." not in step))[
+        :_MOST_STEPS
+    ]
 
 
 def _lasting_steps(element: Element) -> list[str]:

@@ -10,6 +10,7 @@ from marshal_crawl.extract.links import Base
 from marshal_crawl.extract.tree import bounded_tree
 from marshal_crawl.extract.visible import folded_text
 
+HEADINGS = frozenset(("h1", "h2", "h3", "h4", "h5", "h6"))
 # What these hold is no text of the page.
 _OPAQUE = frozenset(
     [
@@ -43,7 +44,7 @@ _LAYOUT = re.compile(
     r"-?(?:[mp][trblxyse]?|[whzdf]|g[xy]?|col|gap|span|xs|sm|md|lg|xl|small|medium|large|text|font"
     r"|bg|border|rounded|shadow|flex|grid|items|justify|align|self|order|offset|pull|push|float"
     r"|space|leading|tracking|overflow|opacity|min|max|top|left|right|bottom|inset|line|object"
-    r"|aspect|cursor|transition|duration|whitespace|tw|uk|u|fa|color)-.*"
+    r"|aspect|cursor|transition|duration|whitespace|lh|sr|sans|tw|uk|u|fa|color)-.*"
     r"|[a-z]{1,4}\d+|flex|grid|block|inline(?:-.*)?|relative|absolute|clear(?:fix)?|cf|left|right"
     r"|center|bold|small|large|truncate|uppercase|underline|border|rounded|shadow|group|ui|col"
     r"|columns?|[a-z]{1,2}"
@@ -96,6 +97,11 @@ class Element:
             self._text = folded_text(self.node) if self.children else self.own_text
         return self._text
 
+    @property
+    def is_hidden(self) -> bool:
+        """Return whether its own attributes hide it. Style sheets are not read."""
+        return "hidden" in self.attributes or "display:none" in self.get("style").replace(" ", "")
+
     def get(self, attribute: str) -> str:
         return (self.attributes.get(attribute) or "").strip()
 
@@ -145,6 +151,12 @@ class Page:
     def select(self, css: str) -> list[Element]:
         found = {node.mem_id: self.of(node) for node in self.tree.root.css(css)}
         return [element for element in found.values() if element]
+
+    @property
+    def has_scripts(self) -> bool:
+        """Return whether a browser might show more than this."""
+        scripts = (each for each in self.elements if each.tag == "script")
+        return self.tree.json is None and any("json" not in each.get("type") for each in scripts)
 
     def absolute(self, href: str) -> str | None:
         return self._base.absolute(href)

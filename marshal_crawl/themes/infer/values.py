@@ -14,6 +14,13 @@ _CURRENCY = (
     r"|INR|BRL|MXN|RUB|TRY|ZAR|kr|zł|Kč|Ft|lei|Rs|Rp|RM|TL|\u0440\u0443\u0431|грн|лв)(?![^\W\d])\.?|[円元원])"
 )
 MONEY = re.compile(rf"{_CURRENCY} ?\d|\d ?{_CURRENCY}|\d,-")
+# Roughly, and in any language: enough to name a column, not to read its values.
+DATE = re.compile(
+    r"\b\d{1,4} ?[-/年] ?\d\d? ?[-/月] ?\d{1,4}(?!\d)|\b\d\d?\. ?\d\d?\. ?(?:19|20)\d\d\b"
+    r"|\b\d\d?(?:st|nd|rd|th|\.| de)? [^\W\d]{3,12}\.?,? (?:de )?(?:19|20)\d\d\b"
+    r"|\b[^\W\d]{3,12}\.? \d\d?(?:st|nd|rd|th)?, (?:19|20)\d\d\b|\b\d+ ?[a-z]+ ago\b"
+    r"|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.? \d\d?\b"
+)
 _DIGITS = re.compile(r"[-+\u2212]?\d(?:[\d.,'\u2019 ]*\d)?")
 # What may stand around a number without being lost with it: a label, a currency and a unit.
 _AROUND_NUMBER = re.compile(
@@ -34,8 +41,8 @@ _LONGEST_NAME = 40
 
 def field_name(label: str, taken: Collection[str] = ()) -> str:
     """Return a field name for a heading, key or class: `Unit price:` gives `unit_price`."""
-    name = "_".join(re.findall(r"[^\W_]+", label.lower()))[:_LONGEST_NAME].strip("_")
-    name = "".join(each for each in name if f"_{each}".isidentifier())
+    name = "_".join(re.findall(r"[^\W_]+", label.lower()))[:_LONGEST_NAME]
+    name = "".join(each for each in name if f"_{each}".isidentifier()).strip("_")
     if not name.isidentifier():
         name = f"column_{name}".strip("_")
     # Spreadsheets and SQL do not tell `url` from the `Url` that every record has.
