@@ -15,11 +15,11 @@ from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.settings import Settings
 
 from marshal_crawl.download.network import Network
-from marshal_crawl.engine.spider import RowSpider
 from marshal_crawl.errors import Interrupted, MarshalError
 from marshal_crawl.harvest.harvest import Harvest, Sink
 from marshal_crawl.memory import tune_garbage_collector
 from marshal_crawl.model.outcome import Outcome
+from marshal_crawl.spiders.base import RowSpider
 from marshal_crawl.spiders.tables import PageSpider
 from marshal_crawl.spiders.theme import ThemeSpider
 

@@ -14,8 +14,8 @@ TELNETCONSOLE_ENABLED = False
 REMOTE_CONTROL_ENABLED = False
 
 # The frontier is in the store, and the download path belongs to the process.
-SCHEDULER = "marshal_crawl.engine.spider.PassThroughScheduler"
-DOWNLOADER = "marshal_crawl.engine.spider.SpiderDownloader"
+SCHEDULER = "marshal_crawl.spiders.base.PassThroughScheduler"
+DOWNLOADER = "marshal_crawl.spiders.base.SpiderDownloader"
 SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
 WARN_ON_GENERATOR_RETURN_VALUE = False
 
@@ -23,19 +23,19 @@ EXTENSIONS_BASE = {
     "scrapy.extensions.corestats.CoreStats": 0,
     "scrapy.extensions.closespider.CloseSpider": 0,
     "scrapy.extensions.logstats.LogStats": 0,
-    "marshal_crawl.engine.feeds.RowFeeds": 0,
+    "marshal_crawl.feeds.RowFeeds": 0,
 }
 
 FEED_MODE = "append"
 FEED_EXPORT_ENCODING = "utf-8"
-FEED_STORAGES = dict.fromkeys(("", "file"), "marshal_crawl.engine.feeds.WholeFileStorage")
+FEED_STORAGES = dict.fromkeys(("", "file"), "marshal_crawl.feeds.WholeFileStorage")
 FEED_EXPORTERS = {
-    **dict.fromkeys(("jsonlines", "jsonl", "jl"), "marshal_crawl.engine.exporters.JsonLines"),
-    "json": "marshal_crawl.engine.exporters.Json",
-    "csv": "marshal_crawl.engine.exporters.Csv",
-    "xml": "marshal_crawl.engine.exporters.Xml",
-    "xlsx": "marshal_crawl.engine.exporters.Xlsx",
-    "parquet": "marshal_crawl.engine.exporters.Parquet",
+    **dict.fromkeys(("jsonlines", "jsonl", "jl"), "marshal_crawl.exporters.JsonLines"),
+    "json": "marshal_crawl.exporters.Json",
+    "csv": "marshal_crawl.exporters.Csv",
+    "xml": "marshal_crawl.exporters.Xml",
+    "xlsx": "marshal_crawl.exporters.Xlsx",
+    "parquet": "marshal_crawl.exporters.Parquet",
 }
 
 # A spider that harvests adds these to the user's own ITEM_PIPELINES.

@@ -13,10 +13,8 @@ from twisted.internet import defer
 from twisted.python.failure import Failure
 
 from marshal_crawl.download.network import Network
-from marshal_crawl.engine.defaults import options_from
-from marshal_crawl.engine.feeds import feeds_of
-from marshal_crawl.engine.spider import RowSpider
 from marshal_crawl.errors import MarshalError, unexpected
+from marshal_crawl.feeds import feeds_of
 from marshal_crawl.harvest.harvest import Harvest, Sink
 from marshal_crawl.harvest.page_item import PageItem, read_page
 from marshal_crawl.model.connection import Pair
@@ -25,7 +23,9 @@ from marshal_crawl.model.job import read_job
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.page import Page, QueuedUrl, Skip
 from marshal_crawl.model.tables import Column, Table
+from marshal_crawl.project import options_from
 from marshal_crawl.settings import TABLE_PIPELINES
+from marshal_crawl.spiders.base import RowSpider
 from marshal_crawl.store.db.connect import open_store
 
 

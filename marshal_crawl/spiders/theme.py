@@ -8,13 +8,13 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 
-from marshal_crawl.engine.defaults import options_from
-from marshal_crawl.engine.feeds import feeds_of
-from marshal_crawl.engine.spider import RowSpider
 from marshal_crawl.errors import MarshalError, unexpected
+from marshal_crawl.feeds import feeds_of
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import Column
+from marshal_crawl.project import options_from
+from marshal_crawl.spiders.base import RowSpider
 
 if TYPE_CHECKING:
     from marshal_crawl.themes.crawl import ThemeCrawl

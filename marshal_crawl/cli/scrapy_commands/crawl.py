@@ -8,10 +8,10 @@ import sys
 from scrapy.commands import crawl
 from scrapy.exceptions import UsageError
 
-from marshal_crawl.engine.spider import RowSpider
 from marshal_crawl.errors import MarshalError
 from marshal_crawl.memory import tune_garbage_collector
 from marshal_crawl.model.names import unknown
+from marshal_crawl.spiders.base import RowSpider
 
 
 class Command(crawl.Command):

@@ -9,10 +9,10 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.extensions.feedexport import FeedExporter, FileFeedStorage
 
-from marshal_crawl.engine.spider import RowSpider
 from marshal_crawl.errors import OutputError
 from marshal_crawl.export.whole_file import WholeFile
 from marshal_crawl.model.tables import Row
+from marshal_crawl.spiders.base import RowSpider
 
 
 class WholeFileStorage(FileFeedStorage):

@@ -1,1 +1,0 @@
-"""The parts that replace Scrapy's own: downloader, scheduler and feeds."""
