@@ -55,8 +55,8 @@ class _Exporter(BaseItemExporter):
         (self._writer or self._open(self._columns(None))).finish()
 
     def _columns(self, fields: Iterable[str] | None) -> list[Column]:
-        spider = self._crawler and self._crawler.spider
-        known = {column.name: column for column in getattr(spider, "columns", ())}
+        run = self._crawler and getattr(self._crawler.spider, "spider_run", None)
+        known = {column.name: column for column in getattr(run, "columns", ())}
         chosen = self.fields_to_export or fields or known
         names = chosen if chosen is self.fields_to_export and isinstance(chosen, Mapping) else {}
         columns = [replace(known.get(f, Column(f)), name=names.get(f, f)) for f in chosen]

@@ -11,17 +11,15 @@ from scrapy.extensions.feedexport import FeedExporter, FileFeedStorage
 
 from marshal_crawl.errors import OutputError
 from marshal_crawl.export.whole_file import WholeFile
-from marshal_crawl.model.tables import Row
-from marshal_crawl.spiders.base import RowSpider
+from marshal_crawl.model.outcome import Outcome
 
 
 class WholeFileStorage(FileFeedStorage):
     _file: WholeFile | None = None
-    _spider: RowSpider
+    _outcome: Outcome
 
     def open(self, spider: Spider) -> IO[bytes]:
-        assert isinstance(spider, RowSpider)
-        self._spider = spider
+        self._outcome = _outcome_of(spider)
         path = Path(self.path)
         if "x" in self.write_mode and path.exists():
             raise OutputError(f"{path} exists, and FEED_MODE forbids replacing it.")
@@ -31,10 +29,10 @@ class WholeFileStorage(FileFeedStorage):
     def store(self, file: IO[bytes]) -> None:
         assert self._file
         try:
-            if self._spider.outcome.may_write(Path(self.path)):
+            if self._outcome.may_write(Path(self.path)):
                 self._file.commit()
         except OutputError as error:
-            self._spider.outcome.fail(error)
+            self._outcome.fail(error)
 
     def discard(self) -> None:
         if self._file:
@@ -60,7 +58,7 @@ class RowFeeds(FeedExporter):
             if isinstance(slot.storage, WholeFileStorage):
                 await slot.start_exporting()
 
-    async def export(self, rows: Iterable[Row]) -> None:
+    async def export(self, rows: Iterable[Any]) -> None:
         spider = self.crawler.spider
         assert spider
         try:
@@ -73,9 +71,8 @@ class RowFeeds(FeedExporter):
         pass
 
     async def close_spider(self, spider: Spider) -> None:
-        assert isinstance(spider, RowSpider)
         slots = self.slots
-        if not spider.outcome.has_output:
+        if not _outcome_of(spider).has_output:
             self.slots = []
         stats = self.crawler.stats
         await super().close_spider(spider)
@@ -89,8 +86,9 @@ class RowFeeds(FeedExporter):
         )
         has_failed = any(name.startswith("feedexport/failed_count/") for name, _ in counts)
         if has_failed or stored < expected:
-            spider.outcome.fail(OutputError("The feed could not be written; see above."))
+            _outcome_of(spider).fail(OutputError("The feed could not be written; see above."))
 
 
-def feeds_of(crawler: Crawler) -> RowFeeds | None:
-    return crawler.get_extension(RowFeeds)
+def _outcome_of(spider: Any) -> Outcome:
+    outcome: Outcome = spider.spider_run.outcome
+    return outcome

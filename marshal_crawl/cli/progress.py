@@ -3,17 +3,13 @@
 import asyncio
 import sys
 from contextlib import ExitStack
-from functools import partial
-from pathlib import Path
 
 from marshal_crawl.export.outputs import open_output
-from marshal_crawl.export.tables import write_all
 from marshal_crawl.harvest.harvest import Harvest
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.runner import Runner, run
 from marshal_crawl.store.db.connect import open_store
-from marshal_crawl.store.pages.rows import read_rows
 
 _REFRESH_SECONDS = 0.2
 
@@ -30,14 +26,7 @@ def harvest_with_progress(job: Job, store: str | None, target: str | None) -> Ou
             wants_bar = sys.stderr.isatty() and not rows_on_screen
             bar = asyncio.create_task(_show_progress(harvest)) if wants_bar else None
             try:
-                if output is None:
-                    return await runner.harvest(harvest)
-                if target and job.has_open_columns:
-                    # It has shown that the file can be written, but not with which columns.
-                    output.discard()
-                    return await runner.harvest(harvest, None, partial(_export, harvest, target))
-                commit = partial(output.commit_for, harvest.outcome)
-                return await runner.harvest(harvest, output.sink, commit)
+                return await runner.harvest_into(harvest, output)
             finally:
                 if bar:
                     bar.cancel()
@@ -47,13 +36,6 @@ def harvest_with_progress(job: Job, store: str | None, target: str | None) -> Ou
     outcome.raise_if_failed()
     print(outcome.summary(), file=sys.stderr)
     return outcome
-
-
-def _export(harvest: Harvest, target: str) -> None:
-    if not harvest.outcome.may_write(Path(target).expanduser()):
-        return
-    selection = harvest.selection()
-    write_all(open_output(target, selection.columns), read_rows(harvest.db, selection))
 
 
 async def _show_progress(harvest: Harvest) -> None:

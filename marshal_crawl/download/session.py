@@ -82,6 +82,7 @@ class Session:
         options = replace(self.options, proxy=proxy)
         other = Session(self.network, self.site, options, self._remote_reach, self._refusals)
         other.headers.cookies = self.headers.cookies
+        other.headers.keeps_all_cookies = self.headers.keeps_all_cookies
         return other
 
     async def get(self, url: str, *, stay_on_site: bool = False) -> FetchResult:

@@ -28,7 +28,7 @@ from marshal_crawl.model.tables import (
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages import runs
 from marshal_crawl.store.pages.documents import stored_selection
-from marshal_crawl.store.pages.rows import read_rows, read_skipped
+from marshal_crawl.store.pages.rows import read_rows, read_skipped, with_added_columns
 from marshal_crawl.store.pages.selection import Selection, require_stored
 
 _ASSET_FETCHED_AT = Column("FetchedAt", Type.TIME, Source.ASSET)
@@ -97,6 +97,7 @@ def export_table(db: Database, selection: Selection, target: str) -> int:
         return write_all(FolderOutput(Path(target).expanduser()), read_files(db, selection))
     if is_archive(target):
         return _export_archive(db, selection, target)
+    selection = with_added_columns(db, selection)
     rows = stored_rows(db, selection)
     return write_all(open_output(target, selection.columns), rows)
 

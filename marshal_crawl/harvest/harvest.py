@@ -26,13 +26,13 @@ from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.page import Asset, Page, QueuedUrl
-from marshal_crawl.model.tables import Row
+from marshal_crawl.model.tables import PAGE, Row
 from marshal_crawl.model.times import DAY_MS, local_iso, now_ms
 from marshal_crawl.store.db.database import Database, Lock
 from marshal_crawl.store.pages import runs
 from marshal_crawl.store.pages.documents import run_selection
 from marshal_crawl.store.pages.responses import fetched_in_run
-from marshal_crawl.store.pages.rows import START, read_pages
+from marshal_crawl.store.pages.rows import START, read_pages, with_added_columns
 from marshal_crawl.store.pages.selection import Selection
 from marshal_crawl.store.pages.single_pages import stored_headers
 from marshal_crawl.store.pages.visits import Visits
@@ -156,7 +156,10 @@ class Harvest:
 
     def selection(self) -> Selection:
         assert self.outcome.run_id is not None
-        return run_selection(self.db, self.job, self.outcome.run_id)
+        db, job, run_id = self.db, self.job, self.outcome.run_id
+        if job.pipelines and job.table is PAGE:
+            return with_added_columns(db, Selection(PAGE, job.columns, run_id))
+        return run_selection(db, job, run_id)
 
     async def download(self, queued: QueuedUrl) -> FetchResult:
         """Return a page's answer. This raises `AskLater` to end a visit that will be made again."""

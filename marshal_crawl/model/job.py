@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from marshal_crawl.model.site import Site
 from marshal_crawl.model.tables import DOCUMENTS, ELEMENT_TABLES, PAGE, Column, Source, Table
 from marshal_crawl.model.url_secrets import has_secrets, with_plain_variables
 from marshal_crawl.model.urls import parse_typed
+from marshal_crawl.project import user_options, user_pipelines
 
 if TYPE_CHECKING:
     from marshal_crawl.model.documents import DocumentSpec
@@ -31,6 +32,11 @@ class Job:
     options: Options
     # The one page to describe. `url` then only says what the site is.
     page: str | None = None
+    # Further start URLs, and what names the rules and callbacks, of a user's spider.
+    more_urls: tuple[str, ...] = ()
+    spider: str | None = None
+    # The user's item pipelines, which may change rows and add columns.
+    pipelines: tuple[str, ...] = field(default_factory=user_pipelines)
 
     def __post_init__(self) -> None:
         if self.table is not DOCUMENTS and (self.options.extract or self.options.process):
@@ -59,8 +65,8 @@ class Job:
 
     @property
     def has_open_columns(self) -> bool:
-        """Whether a user's function may add columns, which are then known only at the end."""
-        return bool(self.options.process)
+        """Whether the user's code may add columns, which are then known only at the end."""
+        return bool(self.options.process or (self.pipelines and self.table in (PAGE, DOCUMENTS)))
 
     @cached_property
     def recipe(self) -> "DocumentSpec | None":
@@ -144,6 +150,8 @@ class Job:
             "captures": self.captures,
             "account": self.account,
             "login": bool(options.login) or "",
+            "spider": self.spider,
+            "pipelines": self.pipelines or None,
             "recipe": self.recipe and self.recipe.version,
             "header": fingerprint(options.headers) if options.headers else None,
             **{s.name: getattr(options, name) for name, s in SPECS.items() if s.affects_rows},
@@ -158,9 +166,13 @@ class Job:
 
 
 def read_job(
-    table: Table, arguments: Iterable[Pair], defaults: Iterable[Pair] = (), remote: bool = False
+    table: Table,
+    arguments: Iterable[Pair],
+    defaults: Iterable[Pair] | None = None,
+    remote: bool = False,
 ) -> Job:
     """A job from options, among which is `url` or a whole `connection` string."""
+    defaults = user_options() if defaults is None else defaults
     connection: list[Pair] = []
     overrides: list[Pair] = []
     for name, value in arguments:
@@ -177,7 +189,7 @@ def read_job(
     if remote and has_secrets(start.url):
         raise BadInput("A request cannot read the server's environment for its URL.")
     userinfo = [pair for pair in zip(("username", "password"), start[1:], strict=True) if pair[1]]
-    options = read_options(defaults, userinfo, connection[1:], overrides, remote=remote)
+    options = read_options(userinfo, connection[1:], overrides, remote=remote, defaults=defaults)
     return Job(table, start.url, options)
 
 

@@ -29,6 +29,8 @@ PAPERS = {
 }
 T = TypeVar("T")
 DEFAULT_DEPTH = 25
+# Two names for one limit, so either overrides both.
+_DEPTHS = {"max_depth", "max_crawl_depth"}
 
 
 @dataclass(frozen=True)
@@ -206,12 +208,17 @@ def repeats(name: str) -> bool:
     return is_option(name) and SPECS[_ATTRIBUTES[fold(name)]].repeats
 
 
-def read_options(*layers: Iterable[Pair], remote: bool = False) -> Options:
+def read_options(
+    *layers: Iterable[Pair], remote: bool = False, defaults: Iterable[Pair] = ()
+) -> Options:
     """Later layers override earlier ones. A remote caller may not read this machine."""
     chosen: dict[str, Any] = {}
-    typed = [list(layer) for layer in layers]
+    typed = [list(layer) for layer in (defaults, *layers)]
     for layer in typed:
-        for attribute, value in _read_layer(layer, remote).items():
+        given = _read_layer(layer, remote and layer is not typed[0])
+        if given.keys() & _DEPTHS:
+            chosen = {name: value for name, value in chosen.items() if name not in _DEPTHS}
+        for attribute, value in given.items():
             chosen[attribute] = (
                 chosen.get(attribute, ()) + value if SPECS[attribute].repeats else value
             )

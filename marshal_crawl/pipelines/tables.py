@@ -1,7 +1,7 @@
 """An item pipeline for each table. Page and Page-Header, which every harvest stores, come last."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
@@ -18,17 +18,14 @@ if TYPE_CHECKING:
     from marshal_crawl.harvest.dependencies import DependencyFetcher
 
 
-class _Harvesting(Protocol):
-    harvest: Harvest
-
-
 class HarvestPipeline:
     def __init__(self, harvest: Harvest) -> None:
         self.harvest = harvest
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(cast(_Harvesting, crawler.spider).harvest)
+        spider: Any = crawler.spider
+        return cls(spider.spider_run.harvest)
 
 
 class ElementPipeline(HarvestPipeline):
@@ -117,8 +114,8 @@ class PagePipeline(HarvestPipeline):
             self._point_to_javascript(item)
         html = None if item.page.skip else item.html
         wanted = self._dependencies and html and self._dependencies.of_page(html)
-        # The source may be large, and the assets slow.
-        item.html = html = None
+        # The source may be large, and the assets slow. A callback needs it only if it was rendered.
+        item.html, html = item.html if item.page.rendered else None, None
         if not (item.asset_urls or wanted):
             return item
         try:

@@ -18,6 +18,7 @@ from marshal_crawl.model.options import Options
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.tables import PAGE
 from marshal_crawl.model.urls import origin_text
+from marshal_crawl.project import has_user_components
 from marshal_crawl.runner import Runner
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages import runs
@@ -49,7 +50,7 @@ class RecentRuns:
 
     async def describe(self, job: Job) -> Outcome | None:
         """Store the job's one page and name the run that has it; None if that takes a crawl."""
-        if job.follows_links or job.is_selective:
+        if job.follows_links or job.is_selective or has_user_components():
             return None
         run = await self._run_with_page(job) if _may_reuse(job) else None
         if run and job.needs_browser and run.missing_tables(job) and run.has_html(job):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from marshal_crawl.errors import BadInput
+from marshal_crawl.project import look_beside
 from marshal_crawl.schedule.notify.outbox import Outbox
 from marshal_crawl.schedule.plan import Plan, find_crontab
 from marshal_crawl.schedule.reload import LiveCrontab
@@ -55,7 +56,8 @@ async def _in_turn(
 class Schedule:
     def __init__(self, file: str | None, store: str | None, thread: str | None = None) -> None:
         """Read the crontab, and raise before anything is stored if no thread could run."""
-        self._crontab = LiveCrontab(find_crontab(file), thread)
+        look_beside(path := find_crontab(file))
+        self._crontab = LiveCrontab(path, thread)
         self._folder: Path = self._crontab.path.parent
         self.store = locate_store(store, self._folder)
 

@@ -1,86 +1,73 @@
 """The spider that runs one theme. Scrapy imports every spider, so this imports its work late."""
 
-import asyncio
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
-from scrapy import signals
-from scrapy.crawler import Crawler
-from scrapy.settings import BaseSettings
+import orjson
+from itemadapter import ItemAdapter
+from scrapy import Request
+from scrapy.http import Response
 
-from marshal_crawl.errors import MarshalError, unexpected
-from marshal_crawl.feeds import feeds_of
-from marshal_crawl.model.connection import Pair
-from marshal_crawl.model.outcome import State
-from marshal_crawl.model.tables import Column
+from marshal_crawl.errors import BadInput, unexpected
+from marshal_crawl.feeds import RowFeeds
+from marshal_crawl.items import plain_json
+from marshal_crawl.middlewares import response_for
+from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.model.tables import Row
 from marshal_crawl.project import options_from
-from marshal_crawl.spiders.base import RowSpider
+from marshal_crawl.spiders.base import RowSpider, SpiderRun
 
 if TYPE_CHECKING:
     from marshal_crawl.themes.crawl import ThemeCrawl
+
+
+class ThemeRun(SpiderRun):
+    """Runs the crawl that the runner gives, or else the one that the arguments describe."""
+
+    crawl: "ThemeCrawl"
+
+    async def work(self, feeds: RowFeeds | None) -> None:
+        from marshal_crawl.export.records import require_fitted
+        from marshal_crawl.store.themes.records import records_in_order
+        from marshal_crawl.themes.crawl import crawl_from
+
+        defaults, store = options_from(self.settings), self.settings["MARSHAL_STORE"]
+        crawl = self.crawl = self.given or crawl_from(self.arguments, defaults, store)
+        self.outcome = crawl.outcome
+        crawl.edit_records = self.edit_records if self.is_extended else None
+        if feeds:
+            await feeds.open_files()
+        await crawl.run()
+        if feeds and self.outcome.has_output:
+            require_fitted(crawl.db, crawl.theme.name)
+            await feeds.export(records_in_order(crawl.db, crawl.theme.name))
+
+    async def release(self) -> None:
+        if hasattr(self, "crawl"):
+            self.crawl.db.close()
+            await self.crawl.network.close()
+
+    async def edit_records(
+        self, answer: FetchResult | None, url: str, rows: list[Row]
+    ) -> list[Row]:
+        """Return what the user's spider middlewares and pipelines leave of a page's records."""
+        items = [row | {"Url": url} for row in rows]
+        request = Request(url, lambda *_, **__: items)
+        response = response_for(answer, request) if answer else Response(url, request=request)
+        scraped = await self.scrape(response, request)
+        if scraped.error:
+            raise unexpected(scraped.error)
+        if scraped.requests:
+            raise BadInput("A theme takes no requests from a middleware. Give it `clues`.")
+        kept = [ItemAdapter(item).asdict() for item in scraped.items]
+        names = [each.name for each in self.crawl.theme.extraction.fields]
+        for name in {name for row in kept for name in row} - {*names, "Url"}:
+            advice = f"A pipeline's key {name} is not stored; give the theme a field of that name."
+            self.outcome.advice[f"key {name}"] = advice
+        return [orjson.loads(plain_json({name: row.get(name) for name in names})) for row in kept]
 
 
 class ThemeSpider(RowSpider):
     """Crawls the clues that are due. Its feed gets all the theme's records."""
 
     name = "theme"
-
-    def __init__(self, crawl: "ThemeCrawl") -> None:
-        super().__init__()
-        self.outcome = crawl.outcome
-        self._crawl = crawl
-        self._work: asyncio.Task[None] | None = None
-
-    @classmethod
-    def prepare(cls, arguments: Sequence[Pair], settings: BaseSettings) -> dict[str, Any]:
-        from marshal_crawl.themes.crawl import crawl_from
-
-        crawl = crawl_from(arguments, options_from(settings), settings["MARSHAL_STORE"])
-        return {"crawl": crawl, "owner": True}
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        if "crawl" not in kwargs:
-            kwargs = cls.prepare([(k, str(v)) for k, v in kwargs.items()], crawler.settings)
-        is_owner = kwargs.pop("owner", False)
-        spider = super().from_crawler(crawler, *args, **kwargs)
-        if is_owner:
-            crawler.signals.connect(spider._on_engine_stopped, signals.engine_stopped)
-        return spider
-
-    @property
-    def columns(self) -> Sequence[Column]:
-        return [*(field.column for field in self._crawl.theme.extraction.fields), Column("Url")]
-
-    async def work(self) -> None:
-        self._work = asyncio.create_task(self._run())
-        await asyncio.wait([self._work])
-
-    async def closed(self, reason: str) -> None:
-        if self._work and self._work.cancel():
-            await asyncio.wait([self._work])
-
-    async def _run(self) -> None:
-        from marshal_crawl.export.records import require_fitted
-        from marshal_crawl.store.themes.records import records_in_order
-
-        crawl, feeds = self._crawl, feeds_of(self.crawler)
-        try:
-            if feeds:
-                await feeds.open_files()
-            await crawl.run()
-            if feeds and self.outcome.has_output:
-                require_fitted(crawl.db, crawl.theme.name)
-                await feeds.export(records_in_order(crawl.db, crawl.theme.name))
-        except MarshalError as error:
-            self.outcome.fail(error)
-        except asyncio.CancelledError:
-            self.outcome.state = State.INTERRUPTED
-            raise
-        except Exception as error:
-            self.logger.exception("The crawl failed.")
-            self.outcome.fail(unexpected(error))
-
-    async def _on_engine_stopped(self) -> None:
-        self._crawl.db.close()
-        await self._crawl.network.close()
+    run_class = ThemeRun

@@ -18,6 +18,7 @@ from marshal_crawl.model.themes.crawl_step import (
 )
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.model.toml_table import FileProblems, TomlFile
+from marshal_crawl.project import user_options
 from marshal_crawl.themes.theme_file import read_theme
 
 FOLDER = Path("themes")
@@ -30,7 +31,7 @@ def theme_names(folder: Path = FOLDER) -> list[str]:
 def load_theme(
     folder: Path,
     name: str,
-    defaults: Iterable[Pair] = (),
+    defaults: Iterable[Pair] | None = None,
     overrides: Iterable[Pair] = (),
     *,
     fetches: bool = True,
@@ -41,6 +42,7 @@ def load_theme(
         raise _no_such_theme(folder, name, known)
     file = TomlFile(folder / f"{name}.toml")
     overrides = list(overrides)
+    defaults = user_options() if defaults is None else defaults
     theme = read_theme(name, file.root, list(defaults), overrides, fetches=fetches)
     if not any(fold(key) == "cookies" for key, _ in overrides):
         theme = replace(theme, options=with_cookies_in(folder.parent, theme.options))
@@ -56,7 +58,7 @@ def load_theme(
 
 
 def load_step(
-    folder: Path, name: str, arguments: Iterable[Pair], defaults: Iterable[Pair] = ()
+    folder: Path, name: str, arguments: Iterable[Pair], defaults: Iterable[Pair] | None = None
 ) -> tuple[Theme, CrawlStep]:
     """From `-a` values, each of which is a parameter of the crawl step or an option."""
     parameters, options = {}, []

@@ -8,7 +8,7 @@ from typing import Any
 
 from marshal_crawl.changes.records import changes_of_theme
 from marshal_crawl.crawl.judgement import Evidence, HoldReason
-from marshal_crawl.errors import NotStored
+from marshal_crawl.errors import BadInput, NotStored
 from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.rules import Rules
@@ -16,6 +16,7 @@ from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.clues import Finding
 from marshal_crawl.model.themes.records import KeyConflict, keyed, page_identity
 from marshal_crawl.model.themes.theme import FieldType, Theme
+from marshal_crawl.project import user_pipelines
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes import clues, holds, release, staging, themes
@@ -102,6 +103,8 @@ class _Undo(Exception):
 def replay(db: Database, theme: Theme, *, dry_run: bool = False, force: bool = False) -> Replayed:
     """While a round is held, its pages alone are read: the others are of the old design."""
     themes.stored_theme(db, theme.name)
+    if user_pipelines() and not dry_run:
+        raise BadInput("A replay would undo the work of your ITEM_PIPELINES. Crawl again instead.")
     with undisturbed(db, theme.name):
         if release.is_under_way(db, theme.name):
             with db.transaction():

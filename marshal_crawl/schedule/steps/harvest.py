@@ -1,7 +1,6 @@
 import time
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput
@@ -57,10 +56,7 @@ class HarvestStep(Step):
             waits = job.options.timeout + (job.options.delay or 0) / 1000 + limits().wait_seconds
             harvest.pace.idle = idle
             round.watchdog.watch(lambda: _progress(harvest), waits + max(idle or [0]))
-            sink, commit = (
-                (out.sink, partial(out.commit_for, harvest.outcome)) if out else (None, None)
-            )
-            outcome = await round.runner.harvest(harvest, sink, commit)
+            outcome = await round.runner.harvest_into(harvest, out)
         outcome.raise_if_failed()
         return Report(outcome.summary(), outcome.state is State.DONE, outcome.run_id)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from marshal_crawl.errors import BadInput, NotStored, needing_extra
+from marshal_crawl.project import user_settings
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.db.sqlite import Sqlite
 
@@ -18,6 +19,7 @@ Location = str | os.PathLike[str] | None
 
 def locate_store(location: Location = None, folder: Path = Path()) -> str:
     """What was asked for, else MARSHAL_STORE, else the default file in `folder`."""
+    user_settings()  # which may set that variable
     return os.fspath(location or os.environ.get("MARSHAL_STORE") or folder / DEFAULT_NAME)
 
 

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import repeat
 from typing import Any
@@ -70,13 +71,29 @@ def _document_rows(db: Database, selection: Selection, after: int) -> Iterator[P
 def _page_rows(db: Database, selection: Selection, after: int) -> Iterator[PageRows]:
     names = [column.name for column in selection.columns]
     conversions = _conversions(db, selection.columns)
-    values = [expression(column) for column in selection.columns]
+    # A column that a user's pipeline has added is only in the edits.
+    values = [expression(each) if each in PAGE.columns else "NULL" for each in selection.columns]
     has_content = "Content" in names
-    for record in page_records(db, selection, [*values, "r.body", "r.text"], after):
+    for record in page_records(db, selection, [*values, "v.edits", "r.body", "r.text"], after):
         row = _convert(dict(zip(names, record, strict=False)), conversions)
         if has_content and row["Content"] is not None:
             row["Content"] = _content(db, record[-3], record[-2], selection.raw_content)
+        if record[-4] is not None and not selection.raw_content:
+            edits = orjson.loads(read_body(db, record[-4]))
+            row |= {name: value for name, value in edits.items() if name in row}
         yield record[-1], (row,)
+
+
+def with_added_columns(db: Database, selection: Selection) -> Selection:
+    """Return a selection of Page's usual columns with those that pipelines have added."""
+    if selection.table is not PAGE or selection.columns != PAGE.select(None):
+        return selection
+    source, parameters = selection.source()
+    added: dict[str, None] = {}
+    for (edits,) in db.query(f"SELECT v.edits {source} AND v.edits IS NOT NULL", parameters):
+        added |= dict.fromkeys(orjson.loads(read_body(db, edits)))
+    names = [name for name in added if all(name != column.name for column in PAGE.columns)]
+    return replace(selection, columns=(*selection.columns, *map(Column, names)))
 
 
 def _content(db: Database, body: int, text: int | None, raw: bool) -> str | bytes:

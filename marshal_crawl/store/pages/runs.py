@@ -29,7 +29,9 @@ def variant_of(job: Job) -> int:
     description, agent = job.description, job.options.user_agent
     # The default names our version, and an upgrade must not make every page new.
     traits = [job.account, description["header"], None if agent == Options.user_agent else agent]
-    return key_of(json.dumps([*traits, bool(description.get("javascript"))]))
+    # The user's code may change a stored page's title, text and links.
+    code = [*filter(None, [job.spider]), *job.pipelines]
+    return key_of(json.dumps([*traits, bool(description.get("javascript")), *code]))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,94 @@
+"""Extract a rule's links as Scrapy does, in a fraction of the time."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, cast
+from urllib.parse import urljoin
+
+from lxml import etree
+from scrapy.http import TextResponse
+from scrapy.link import Link
+from scrapy.linkextractors import LinkExtractor
+from scrapy.utils.misc import rel_has_nofollow
+from w3lib.html import strip_html5_whitespace
+from w3lib.url import safe_url_string
+
+from marshal_crawl.model.urls import origin_text
+
+_REMEMBERED_LINKS = 50_000
+_TEXT_OF = etree.XPath("string()", smart_strings=False)
+
+
+class CachingLinkExtractor:
+    """Has a LinkExtractor resolve and judge each href once, and not on each page that has it."""
+
+    def __init__(self, extractor: LinkExtractor) -> None:
+        self._extractor = extractor
+        self._parser = extractor.link_extractor
+        self._url_of = lru_cache(_REMEMBERED_LINKS)(self._judge)
+        self._scans_tag = lru_cache(1024)(self._parser.scan_tag)
+        self._scans_attribute = lru_cache(1024)(self._parser.scan_attr)
+
+    @classmethod
+    def around(cls, extractor: Any) -> Any:
+        """Return the extractor itself if it runs code of the user's, or judges by text."""
+        is_stock = type(extractor) is LinkExtractor and not extractor.restrict_text
+        plain = LinkExtractor().link_extractor.process_attr
+        is_pure = is_stock and extractor.link_extractor.process_attr is plain
+        return cls(extractor) if is_pure else extractor
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._extractor, name)
+
+    def extract_links(self, response: TextResponse) -> list[Link]:
+        extractor, base, encoding = self._extractor, response.base_url, response.encoding
+        if not base.startswith(("http://", "https://")):
+            return extractor.extract_links(response)
+        # As much of the base as an href depends on, so that other pages share the entry.
+        root = origin_text(base) + "/"
+        folder = base.partition("?")[0].partition("#")[0].rpartition("/")[0] + "/"
+        paths = extractor.restrict_xpaths
+        parts = (
+            [p for path in paths for p in response.xpath(path)] if paths else [response.selector]
+        )
+        links = []
+        seen = set[str]()
+        for element, href in self._hrefs(parts):
+            first = href[:1]
+            if href.startswith(root) or (first == "/" and href[1:2].isalnum()):
+                against = root
+            elif ":" not in href and (first.isalnum() or first == "."):
+                against = folder
+            else:
+                against = base
+            if found := self._url_of(against, href, encoding):
+                url, key = found
+                if not (self._parser.unique and key in seen):
+                    seen.add(key)
+                    text = cast(str, _TEXT_OF(element)) if len(element) else element.text or ""
+                    rel = element.get("rel")
+                    links.append(Link(url, text, nofollow=bool(rel and rel_has_nofollow(rel))))
+        return links
+
+    def _hrefs(self, parts: Iterable[Any]) -> list[tuple[Any, str]]:
+        scans_tag, scans_attribute = self._scans_tag, self._scans_attribute
+        return [
+            (element, href)
+            for part in parts
+            for element in part.root.iter(etree.Element)
+            if scans_tag(element.tag)
+            for name, href in element.items()
+            if scans_attribute(name)
+        ]
+
+    def _judge(self, base: str, href: str, encoding: str) -> tuple[str, str] | None:
+        """Return the URL and its key for uniqueness, if the real extractor takes this link."""
+        extractor = self._extractor
+        try:
+            url = urljoin(base, strip_html5_whitespace(href) if self._parser.strip else href)
+            link = Link(urljoin(base, safe_url_string(url, encoding)))
+        except ValueError:
+            return None
+        schemes = {"http", "https"} if extractor.schemes is None else extractor.schemes
+        is_taken = extractor._process_links([link], schemes)
+        return (link.url, self._parser.link_key(link)) if is_taken else None
