@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from time import monotonic
 
 from marshal_crawl.download.redirects import follow
+from marshal_crawl.download.sender import failed_last_time
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.fetch_result import FetchResult, Header, Problem, failure
@@ -47,9 +48,6 @@ class HostHealth:
         """Return the failure that stands for all further answers of this URL's host, if any."""
         return self._hosts[origin_of(url).server].given_up
 
-    def has_served(self, url: str) -> bool:
-        return self._hosts[origin_of(url).server].served_url is not None
-
     def presume_served(self, url: str) -> None:
         self._hosts[origin_of(url).server].served_url = url
 
@@ -66,7 +64,8 @@ class HostHealth:
             if answer.status != 429 or not await self._outwait_limit(session, host):
                 break
             answer = await session.request(url, headers)
-        if answer.problem is Problem.LONG_WAIT:
+        is_long_wait = answer.problem is Problem.LONG_WAIT
+        if is_long_wait and not (answer.status and failed_last_time.get()(url)):
             host.given_up = failure(url, Problem.LONG_WAIT, answer.cause)
         elif _is_served(answer):
             host.failures, host.served_at = 0, monotonic()
@@ -76,18 +75,25 @@ class HostHealth:
         elif answer.is_host_failure:
             host.failures += 1
             async with host.probing:
-                if host.failures >= limits().host_failures and not host.given_up:
+                if (is_long_wait or host.failures >= limits().host_failures) and not host.given_up:
                     await self._probe(session, name, answer)
         return answer
 
     async def _probe(self, session: Session, name: str, last: FetchResult) -> None:
+        """Give the host up, unless it serves some other URL."""
         host = self._hosts[name]
         for url in dict.fromkeys(filter(None, [host.served_url, *self.samples(name)])):
-            if _is_served(await session.request(url)):
+            probe = await session.request(url)
+            if _is_served(probe):
                 host.failures, host.served_url = 0, url
                 return
-        cause = f"{name} failed too often in a row, last with: {last.cause}"
-        host.given_up = failure(last.url, Problem.NO_ANSWER, limit_exceeded("host_failures", cause))
+            if probe.problem is Problem.LONG_WAIT:
+                host.given_up = failure(url, Problem.LONG_WAIT, probe.cause)
+                return
+        if host.failures >= limits().host_failures:
+            cause = f"{name} failed too often in a row, last with: {last.cause}"
+            error = limit_exceeded("host_failures", cause)
+            host.given_up = failure(last.url, Problem.NO_ANSWER, error)
 
     async def _outwait_limit(self, session: Session, host: _Host) -> bool:
         """Return whether the whole host was refusing and has stopped. Its pace spaces probes."""

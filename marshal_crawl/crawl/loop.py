@@ -245,7 +245,7 @@ class CrawlLoop(ABC, Generic[W, R]):
         if self.member:
             seconds = min(POLL_SECONDS, seconds or POLL_SECONDS)
         elif self.is_empty and seconds is None:
-            return
+            seconds = 0
         loop = asyncio.get_running_loop()
         timer = None if seconds is None else loop.call_later(seconds, self.wake)
         await self._changed.wait()

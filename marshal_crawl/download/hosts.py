@@ -1,4 +1,4 @@
-"""Politeness towards one host, shared by every run of the process and by its peers."""
+"""Pace the requests to one host, for every run of the process and with its peers."""
 
 import asyncio
 from time import monotonic

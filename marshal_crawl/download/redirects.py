@@ -1,20 +1,23 @@
-"""Following redirects, so that every URL ends in an answer."""
+"""Follow redirects, so that every URL ends in an answer."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from marshal_crawl.download.visit import visit_after, visiting
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
 from marshal_crawl.model.limits import limit_exceeded, limits
-from marshal_crawl.model.urls import WEB_SCHEMES
+from marshal_crawl.model.urls import WEB_SCHEMES, origin_of
 
 Hop = Callable[[str], Awaitable[FetchResult]]
+_OFF_THE_SITE = "Redirects off the site, to "
+_MOST_HOSTS_NAMED = 5
 
 
 async def follow(
     url: str, hop: Hop, is_in_scope: Callable[[str], bool] | None = None, most: int | None = None
 ) -> FetchResult:
-    """The last answer. A redirect that is not taken is itself the answer, with the reason.
+    """Return the last answer. A redirect that is not taken is itself the answer, with the reason.
 
     A URL may be asked for twice in one chain, since the first answer may have set a cookie.
     """
@@ -39,7 +42,7 @@ async def _follow_on(
         if target is None or not target.startswith(WEB_SCHEMES):
             return _not_followed(answer, "Redirects to something other than an http or https URL")
         if is_in_scope is not None and not is_in_scope(target):
-            return _not_followed(answer, f"Redirects off the site, to {target}")
+            return _not_followed(answer, _OFF_THE_SITE + target)
         if hops == most:
             return answer
         if hops == limits().redirects:
@@ -64,3 +67,19 @@ async def _follow_on(
 
 def _not_followed(answer: FetchResult, error: str) -> FetchResult:
     return replace(answer, problem=Problem.NOT_FOLLOWED, error=error)
+
+
+class OffsiteRedirects:
+    """Name in a run's advice the hosts that its links redirect to, such as those of its files."""
+
+    def __init__(self, advice: dict[str, str]) -> None:
+        self._advice = advice
+        self._hosts = Counter[str]()
+
+    def note(self, error: str | None) -> None:
+        if error and error.startswith(_OFF_THE_SITE):
+            self._hosts[origin_of(error.removeprefix(_OFF_THE_SITE).split()[0]).host] += 1
+            hosts = ",".join(host for host, _ in self._hosts.most_common(_MOST_HOSTS_NAMED))
+            self._advice["redirects"] = (
+                f"Links redirect off the site; domains={hosts} would fetch what they lead to."
+            )

@@ -1,7 +1,9 @@
-"""Sending one request: its turn at the host, its retries, and what its answer does to the pace."""
+"""Send one request: take its turn at the host, retry it, and let its answer set the host's pace."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from dataclasses import replace
 from functools import cache
 
 from marshal_crawl.download.address_guard import AddressGuard, Route
@@ -19,6 +21,9 @@ _RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 522, 524})
 _FIRST_RETRY_PAUSE, _LONGEST_RETRY_PAUSE = 0.1, 5.0
 _LONG_POLL_SECONDS = 2.0
 _Asked = Mapping[str, str] | BrowserRequest | None
+# A crawl sets this to tell whether a URL failed in its last run too. The long wait that such a URL
+# demands does not close its host, or that one URL would keep every run from the others.
+failed_last_time = ContextVar[Callable[[str], bool]]("failed_last_time", default=lambda _: False)
 
 
 class RequestSender:
@@ -36,7 +41,8 @@ class RequestSender:
         retries = self._options.retries if exchange.body is None and not exchange.method else 0
         for attempt in range(retries):
             answer = await self._attempt(exchange, delay, headers)
-            if answer.problem is not Problem.NO_ANSWER and answer.status not in _RETRIED_STATUSES:
+            may_pass = answer.problem is Problem.NO_ANSWER or answer.status in _RETRIED_STATUSES
+            if not may_pass or answer.problem is Problem.LONG_WAIT:
                 return answer
             await asyncio.sleep(min(_FIRST_RETRY_PAUSE * 2**attempt, _LONGEST_RETRY_PAUSE))
         return await self._attempt(exchange, delay, headers)
@@ -54,7 +60,7 @@ class RequestSender:
             else:
                 began = await host.enter(connections, max(delay, route.delay))
         except WaitTooLong as wait:
-            return _long_wait(exchange.url, wait.seconds)
+            return failure(exchange.url, Problem.LONG_WAIT, _demand(exchange.url, wait.seconds))
         if isinstance(headers, BrowserRequest):
             return await self._send_for_browser(exchange, headers, route, host, began)
         try:
@@ -90,9 +96,11 @@ def _heed(answer: FetchResult, host: Host, began: float) -> FetchResult:
     if answer.status in (429, 503):
         host.slow_down(began)
         seconds = _retry_after(answer)
-        host.close_for(seconds)
-        if seconds > limits().wait_seconds:
-            return _long_wait(answer.url, seconds)
+        is_long = seconds > limits().wait_seconds
+        if not (is_long and failed_last_time.get()(answer.url)):
+            host.close_for(seconds)
+        if is_long:
+            return replace(answer, problem=Problem.LONG_WAIT, error=_demand(answer.url, seconds))
     elif answer.error and answer.error.startswith(TIMED_OUT):
         host.slow_down(began)
     elif answer.status is not None:
@@ -110,6 +118,6 @@ def _retry_after(answer: FetchResult) -> float:
     return 0 if until is None else (until - now) / 1000
 
 
-def _long_wait(url: str, seconds: float) -> FetchResult:
+def _demand(url: str, seconds: float) -> str:
     demand = f"{origin_of(url).server} demands a wait of {seconds:,.0f} s"
-    return failure(url, Problem.LONG_WAIT, limit_exceeded("wait_seconds", demand))
+    return limit_exceeded("wait_seconds", demand)

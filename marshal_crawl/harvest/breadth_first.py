@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from marshal_crawl.download.redirects import OffsiteRedirects
 from marshal_crawl.harvest.judge import LastGood
 from marshal_crawl.harvest.publish import publish_pages
 from marshal_crawl.harvest.recent_set import RecentSet
@@ -55,6 +56,7 @@ class BreadthFirstOrder:
         self._bodies = RecentSet[str](20_000)
         self._variants = Counter[int]()
         self._nested_copies = 0
+        self._offsite = OffsiteRedirects(outcome.advice)
         self._labels: list[Label] = []
         self._trails: list[Trail] = []
         self._traps: list[Visit] = []
@@ -139,6 +141,7 @@ class BreadthFirstOrder:
         """Returns whether the visit is a row."""
         if visit.depth == 1:
             self.start = visit
+        self._offsite.note(visit.error)
         skip = visit.skip
         if visit.state != FETCHED:
             self.left_out_ahead -= 1

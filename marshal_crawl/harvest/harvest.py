@@ -11,6 +11,7 @@ from marshal_crawl.crawl.loop import AskLater
 from marshal_crawl.crawl.pace import Pace
 from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.network import Network
+from marshal_crawl.download.sender import failed_last_time
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError, StoreError, needing_extra, unexpected
 from marshal_crawl.harvest.assets import Assets
@@ -18,11 +19,11 @@ from marshal_crawl.harvest.fetcher import RunFetcher
 from marshal_crawl.harvest.frontier import Frontier, LeaderFrontier
 from marshal_crawl.harvest.gone import GoneVerifier
 from marshal_crawl.harvest.judge import refetch_lapsed
-from marshal_crawl.harvest.page_item import finish_links
+from marshal_crawl.harvest.page_item import finish_links, read_page
 from marshal_crawl.harvest.publish import RunFinisher
 from marshal_crawl.harvest.sitemaps import read_sitemaps
 from marshal_crawl.harvest.verdict import advice_on_401
-from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.page import Asset, Page, QueuedUrl
@@ -33,6 +34,7 @@ from marshal_crawl.store.pages import runs
 from marshal_crawl.store.pages.documents import run_selection
 from marshal_crawl.store.pages.responses import fetched_in_run
 from marshal_crawl.store.pages.rows import START, read_pages, with_added_columns
+from marshal_crawl.store.pages.results import has_failed
 from marshal_crawl.store.pages.selection import Selection
 from marshal_crawl.store.pages.single_pages import stored_headers
 from marshal_crawl.store.pages.visits import Visits
@@ -175,6 +177,9 @@ class Harvest:
             return answer
         # Another host's trouble only gives its own pages an error.
         if (trouble := health.given_up(answer.url)) and self.job.site.is_home(answer.url):
+            if answer.problem is Problem.LONG_WAIT and answer.status:
+                # So that the next run knows which URL it was.
+                self.frontier.keep(read_page(queued, answer, with_links=False).page)
             has_rows = queued.depth > 1
             advice = " The same command carries on from here." if has_rows else ""
             self.stop(State.STOPPED if has_rows else State.FAILED, f"{trouble.error}.{advice}")
@@ -232,6 +237,7 @@ class Harvest:
         self.fetcher.health.samples = frontier.queues.samples
         # A follower, or a resumed run, may meet a broken section before any good page.
         self.fetcher.health.presume_served(self.job.first_url)
+        failed_last_time.set(partial(has_failed, self.db, run))
         self.assets = Assets(self.db, run, self.fetcher, self._keep)
 
     async def _visit(self, visit: Visitor, queued: QueuedUrl) -> None:

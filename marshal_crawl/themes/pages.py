@@ -140,7 +140,10 @@ class Pages:
                 raise PageFailed(f"The next page, {url}, is off the site. `domains` allows it")
             if not (clue.is_start and url == clue.url):
                 refuse_unsafe(session, url)
-            answer = await fetcher.page(url.partition("#")[0], is_in_scope)
+            answer = await fetcher.page(address := url.partition("#")[0], is_in_scope)
+            if answer.status == 429 and visited and self.options.retries:
+                # A later page cannot be put off: its list would start again, into the same limit.
+                answer = await fetcher.page(address, is_in_scope)
             if visited and is_past_the_end(paging, answer):
                 return
             visited |= {url, answer.url}

@@ -5,6 +5,8 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from marshal_crawl.crawl.pace import Pace
+from marshal_crawl.download.redirects import OffsiteRedirects
+from marshal_crawl.download.sender import failed_last_time
 from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.tables import Row
@@ -94,6 +96,9 @@ class ClueWalker:
     pace: Pace
     edit_records: RecordEditor | None
 
+    def __post_init__(self) -> None:
+        self._offsite = OffsiteRedirects(self.tally.outcome.advice)
+
     @property
     def has_enough(self) -> bool:
         most = self.theme.options.max_pages
@@ -101,6 +106,7 @@ class ClueWalker:
 
     async def visit(self, clue: Clue) -> None:
         """Walk a clue, unless its host has been given up: then it stays due."""
+        failed_last_time.set(lambda _: clue.failures > 0)
         try:
             if not self.pages.health.given_up(clue.url):
                 await self._walk(clue)
@@ -140,6 +146,7 @@ class ClueWalker:
                 # Before the next await, so that the last page and the state commit together.
                 self._end(clue, ending)
         except PageFailed as error:
+            self._offsite.note(error.answer and error.answer.error)
             if error.answer and not number and self.pages.options.retries:
                 self.queue.put_off_if_busy(clue, error.answer)
             # Giving up on a later page would leave a gap behind it.

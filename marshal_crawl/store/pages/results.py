@@ -195,3 +195,11 @@ def has_assets(db: Database, run: Run) -> bool:
 
 def has_asset(db: Database, run: Run, key: int) -> bool:
     return db.scalar("SELECT 1 FROM asset WHERE run_id = ? AND key = ?", (run.id, key)) is not None
+
+
+def has_failed(db: Database, run: Run, url: str) -> bool:
+    """Tell whether a URL failed the last time that a harvest like this one stored its answer."""
+    sql = """SELECT failed FROM (
+            SELECT run_id, failed FROM visit WHERE key = ? AND fetched_at IS NOT NULL
+        ) f ORDER BY run_id DESC LIMIT 1"""
+    return bool(db.scalar(sql, (key_of(url),)))
