@@ -137,7 +137,7 @@ class Fetcher:
         return await follow(url, lambda target: self._hop(target, target != url))
 
     def _stored(self, url: str) -> tuple[FetchResult, Callable[[], None]] | None:
-        """Return the URL's last 200, and a function that adds its body or raises `NotStored`."""
+        """Return the URL's last 200, and a function that completes it after a 304."""
         return None
 
     def _keeps_header(self, lower_case_name: str) -> bool:

@@ -21,9 +21,16 @@ class Html:
     """Parsed on first use, which a revalidated page may never need."""
 
     def __init__(self, text: Text, url: str) -> None:
-        self.utf8 = text.utf8
-        self.encoding = text.encoding
+        self._text = text
         self.url = url
+
+    @property
+    def utf8(self) -> bytes:
+        return self._text.utf8
+
+    @property
+    def encoding(self) -> str:
+        return self._text.encoding
 
     @property
     def title(self) -> str | None:

@@ -1,6 +1,7 @@
 """Whether a body is HTML, text or binary, and its text as a browser would decode it."""
 
 import re
+from typing import Any
 
 from frostwork import encoding
 
@@ -8,7 +9,7 @@ from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.signatures import file_kind
 
-_HTML_TYPES = ("text/html", "application/xhtml+xml")
+HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = ("", "unknown/unknown", "application/unknown", "*/*")
 _TEXT_ENDINGS = ("xml", "json", "javascript", "ecmascript", "yaml", "x-sh")
 _SNIFFED_BYTES = 1445
@@ -22,7 +23,7 @@ _WHITE_SPACE = re.compile(r"[ \t\n\r\f]+")
 
 def is_html(answer: FetchResult, data: bytes) -> bool:
     media_type = answer.media_type
-    if media_type in _HTML_TYPES:
+    if media_type in HTML_TYPES:
         # A download script that names no type sends its PDF, Office file or image as text/html.
         return not file_kind(data)
     return media_type in _UNKNOWN_TYPES and bool(_MARKUP.match(data))
@@ -30,7 +31,7 @@ def is_html(answer: FetchResult, data: bytes) -> bool:
 
 def is_text(answer: FetchResult, data: bytes) -> bool:
     media_type = answer.media_type
-    if media_type in _HTML_TYPES:
+    if media_type in HTML_TYPES:
         return is_html(answer, data)
     claims_text = media_type.startswith("text/") or media_type.endswith(_TEXT_ENDINGS)
     if not claims_text and media_type not in _UNKNOWN_TYPES:
@@ -54,6 +55,18 @@ class Text:
 
     def as_body(self, original: Body) -> Body:
         return original if self._is_unchanged else Body(self.utf8)
+
+
+class LazyText(Text):
+    """The text of an answer, which is read and decoded on first use."""
+
+    def __init__(self, answer: FetchResult) -> None:
+        self._answer = answer
+
+    def __getattr__(self, name: str) -> Any:
+        answer = self._answer
+        super().__init__(answer.body.read() if answer.body else b"", answer.charset, answer.url)
+        return object.__getattribute__(self, name)
 
 
 def fold_space(text: str) -> str:

@@ -33,7 +33,7 @@ class Assets:
         self.shortfall: str | None = None
 
     async def fetch(self, urls: Iterable[str]) -> None:
-        """Returns once each is on its way to the store, so that no page gets there before them."""
+        """Return once each is on its way to the store, so that no page gets there before them."""
         tasks = [task for url in set(urls) if (task := self._start(url))]
         if tasks:
             await asyncio.wait(tasks)
@@ -42,7 +42,7 @@ class Assets:
                 task.result()
 
     def answer_of(self, url: str) -> FetchResult | None:
-        """Of an asset that has been fetched."""
+        """Return the answer for an asset that has been fetched."""
         return self._unstored.get(key_of(url)) or asset_in_run(self._db, self._run.id, url)
 
     def stored(self, asset: Asset) -> None:

@@ -85,7 +85,7 @@ class BreadthFirstOrder:
             for sitemap, pages in self._last_good.sitemap_pages(set(listing.pages)).items():
                 self._sitemaps[sitemap] = pages
 
-    def advance(self) -> bool:
+    async def advance(self) -> bool:
         """Label what can be labelled, or some of it. Returns whether there may be more."""
         discovered_before = self.discovered
         settled = self._visits.settled(self.labelled, _VISITS_AT_ONCE)
@@ -103,7 +103,7 @@ class BreadthFirstOrder:
                 # What fails the run is no answer of the site's.
                 has_failed = visit.depth == 1 and self._job.page is None and not visit.is_success
                 rows.append(visit._replace(good=0) if has_failed else visit)
-        self._save(rows)
+        await self._save(rows)
         reached_new_labels = self.labelled >= discovered_before
         return not self.is_finished and (reached_new_labels or len(settled) == _VISITS_AT_ONCE)
 
@@ -112,7 +112,7 @@ class BreadthFirstOrder:
         links = set(b"\n".join(lists).decode().split("\n")) - self.seen
         self.seen.update(self._visits.known(links, labelled_only=True))
 
-    def _save(self, rows: list[Visit]) -> None:
+    async def _save(self, rows: list[Visit]) -> None:
         """All else is done before, so that other writers wait for this alone."""
         db, visits, outcome = self._db, self._visits, self._outcome
         first_left = self.labelled
@@ -132,7 +132,7 @@ class BreadthFirstOrder:
             runs.save_progress(db, counted, self.labelled, self.discovered)
             return rest
 
-        outcome.skipped.update(db.retry_transaction(write))
+        outcome.skipped.update(await db.write(write))
         self._labels, self._trails, self._traps, self._stand_ins = [], [], [], []
         # Only now can the store answer for all that the set forgets.
         self.seen.trim()

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from marshal_crawl.crawl.fetcher import Fetcher
 from marshal_crawl.crawl.pace import Pace
 from marshal_crawl.download.session import Session
-from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Outline
-from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.bodies import open_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.baselines import has_history, stored_answer
 from marshal_crawl.store.pages.responses import fetched_in_run
@@ -29,15 +28,17 @@ class Revalidator(Fetcher):
     def _stored(self, url: str) -> tuple[FetchResult, Callable[[], None]] | None:
         db, run = self._db, self._run
         stored = self._has_history and stored_answer(db, run.variant, run.account or "", url)
-        if not stored or not (digest := stored.body_id):
+        if not stored or not (body := stored.answer.body):
             return None
         answer = stored.answer
+        answer.stored_as = stored.response_id
 
         def load() -> None:
-            answer.body, answer.stored_as = Body(read_body(db, digest)), stored.response_id
+            was_page = stored.title is not None or stored.links
             # A rendered page's links were not those of its body.
-            if stored.links and not self.session.options.javascript:
-                answer.outline = Outline(stored.title, read_links(db, stored.links))
+            if was_page and stored.text and not self.session.options.javascript:
+                text = body if stored.text == stored.body_id else open_body(db, stored.text)
+                answer.outline = Outline(stored.title, read_links(db, stored.links), text)
 
         return answer, load
 

@@ -95,7 +95,7 @@ class LeaderFrontier(Frontier):
         # At full speed, labelling several batches at once rewrites far fewer blocks of the indexes.
         self._owes_labels = len(pages) >= COMMIT_PAGES and not self._are_labels_due
         if not self._owes_labels:
-            self._is_labelling = self.breadth_first.advance()
+            self._is_labelling = await self.breadth_first.advance()
             self._labelled_at, self._claim_at = monotonic(), 0
         for page in pages:
             self._provisional.discard(page.queued.key)

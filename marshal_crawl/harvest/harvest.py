@@ -124,7 +124,7 @@ class Harvest:
 
     @property
     def progress(self) -> tuple[int, int]:
-        """The pages that are final, and those known in all."""
+        """Return the pages that are final, and those known in all."""
         if self.outcome.run_id is None:
             return 0, 1
         breadth_first = self.walk.breadth_first
@@ -221,11 +221,15 @@ class Harvest:
     async def _open(self) -> None:
         if not self._is_query:
             self._lock = await wait_for_turn(self.db, self.job)
-        with self.db.transaction():
+
+        def begin() -> runs.Run:
             run = resume_or_create(self.db, self.job, self._is_query)
             self.walk = LeaderFrontier(self.db, self.job, run, self.outcome)
             verifier = GoneVerifier(self.db, run, self.session)
             self._finisher = RunFinisher(self.db, self.job, run, verifier)
+            return run
+
+        run = await self.db.write(begin)
         self.outcome.run_id = run.id
         self.walk.prefetches = self.prefetches
         self._equip(run, self.walk)
@@ -300,7 +304,7 @@ class Harvest:
                 self.outcome.advice = report["advice"] | self.outcome.advice
 
     def _report(self) -> dict[str, object]:
-        """What the other workers must know, which the rows do not say."""
+        """Return what the other workers must know, which the rows do not say."""
         return {
             "shortfall": self.assets.shortfall,
             "advice": self.outcome.advice,

@@ -14,13 +14,15 @@ from marshal_crawl.extract.elements import (
 )
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.links import with_refresh, without_session
-from marshal_crawl.extract.text import Text, is_html, is_text
+from marshal_crawl.extract.text import HTML_TYPES, LazyText, Text, is_html, is_text
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.page import Page, QueuedUrl, Skip
 from marshal_crawl.model.tables import Table
 from marshal_crawl.model.urls import key_of
+
+_SNIFFED_BYTES = 8192
 
 
 @dataclass(slots=True)
@@ -47,16 +49,16 @@ def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True
         page.is_worth_retrying = answer.problem is None
     if answer.problem is Problem.ROBOTS:
         page.skip = Skip.ROBOTS
-    if answer.body is None or not is_text(answer, data := answer.body.read()):
+    if (outline := answer.outline) and answer.media_type in HTML_TYPES:
+        page.title, page.links, page.text = outline.title, outline.links.copy(), outline.text
+        return PageItem(page, Html(LazyText(answer), answer.url))
+    if answer.body is None or not is_text(answer, answer.body.head(_SNIFFED_BYTES)):
         return PageItem(page)
-    text = Text(data, answer.charset, answer.url)
+    text = Text(data := answer.body.read(), answer.charset, answer.url)
     page.text = text.as_body(answer.body)
     if not is_html(answer, data):
         return PageItem(page)
     html = Html(text, answer.url)
-    if answer.outline is not None and with_links:
-        page.title, page.links = answer.outline.title, answer.outline.links.copy()
-        return PageItem(page, html)
     page.title = html.title
     if answer.is_success and with_links:
         page.links = html.links()
@@ -66,7 +68,7 @@ def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True
 def add_elements(
     item: PageItem, table: Table, among: Sequence[Table], *, with_assets: bool
 ) -> None:
-    """`among` is all the tables that will be asked for."""
+    """Add a table's rows to a page. `among` is all the tables that will be asked for."""
     if item.html is None:
         return
     if item.matches is None:

@@ -6,6 +6,7 @@ It needs no Crawler: such a query costs a few statements, and the fetches that a
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from math import inf
 
@@ -61,7 +62,7 @@ class OpenRun:
             # Not the fetcher, which would take a redirect's target from earlier in the run.
             answer = await Revalidator(self._db, self.run, self._session).page(url)
             page = finish_links(read_page(QueuedUrl(key_of(url), url, self._ranks, 1), answer).page)
-            self._store(job, page)
+            await self._store(job, page)
         except BaseException:
             del self.fetches[url]
             raise
@@ -78,7 +79,7 @@ class OpenRun:
         elif tables := self.missing_tables(job):
             shortfall = await self._add_tables(job, visit, tables, rendered) or shortfall
         elif self.job is None:
-            self._publish(job, visit)
+            await self._db.write(lambda: self._publish(job, visit))
         outcome.state, outcome.message = verdict_on(job, visit, shortfall)
         return outcome
 
@@ -88,10 +89,12 @@ class OpenRun:
     def missing_tables(self, job: Job) -> list[Table]:
         return [table for table in job.element_tables if not self._has(job, table)]
 
-    def _store(self, job: Job, page: Page) -> None:
+    async def _store(self, job: Job, page: Page) -> None:
         key, url = page.queued.key, page.queued.url
-        outcome = self.run.outcome
-        with self._db.transaction():
+        total = self.run.outcome
+
+        def write() -> Outcome:
+            outcome = replace(total, skipped=total.skipped.copy())
             self._visits.add_labels([Label(key, url, self._ranks, 1, None, None)], [])
             store_results(self._db, self.run, [page], [], publishes=True)
             if page.skip:
@@ -102,6 +105,10 @@ class OpenRun:
                 if may_publish_alone(self._db, self.run, visit := self._visits.by_url(url)):
                     track_changes(self._db, job, self.run, [visit])
             runs.save_progress(self._db, outcome, self._ranks + 1, self._ranks + 1)
+            return outcome
+
+        counted = await self._db.write(write)
+        total.pages, total.errors, total.skipped = counted.pages, counted.errors, counted.skipped
         self._ranks += 1
         if not page.answer.is_good:
             self.failed.add(url)
@@ -130,9 +137,12 @@ class OpenRun:
         if item.asset_urls:
             with self._using_assets(), visiting(visit_from(item.page.answer)):
                 await self._assets.fetch(item.asset_urls)
-        with self._db.transaction():
+
+        def write() -> None:
             store_elements(self._db, visit.id, item.page.elements)
             self._publish(job, visit)
+
+        await self._db.write(write)
         if item.page.incomplete:
             return f"{visit.url}: {item.page.error}"
         return next(filter(None, map(self._shortfalls.get, item.asset_urls)), None)

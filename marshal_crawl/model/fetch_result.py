@@ -36,6 +36,7 @@ class Outline(NamedTuple):
 
     title: str | None
     links: list[str]
+    text: Body
 
 
 @dataclass(slots=True, repr=False)

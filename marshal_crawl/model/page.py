@@ -35,7 +35,6 @@ class QueuedUrl(NamedTuple):
     url: str
     rank: int | None
     depth: int
-    failed_before: bool = False
 
 
 @dataclass(slots=True)

@@ -38,7 +38,7 @@ _OWN_ARGUMENTS = ("theme", "themes", "url")
 
 
 class ThemeCrawl:
-    """Crawls of one theme take turns, across processes too. Cancelling one loses nothing."""
+    """Crawl a theme's due clues. Crawls of one theme take turns, and cancelling loses nothing."""
 
     def __init__(self, theme: Theme, step: CrawlStep, db: Database, network: Network) -> None:
         self.theme = theme
@@ -58,7 +58,7 @@ class ThemeCrawl:
 
     @property
     def seconds_without_progress(self) -> float:
-        """Beyond the crawl's own waits and timeouts."""
+        """Return how long it has stood still, beyond its own waits and timeouts."""
         return self._pace.seconds_without_progress
 
     async def run(self) -> ThemeOutcome:
@@ -69,7 +69,10 @@ class ThemeCrawl:
                 with self._pace.waiting():
                     await lock.acquire()
             await self._settler.take_over()
-            if (crawl_id := self._begin()) is not None:
+            self.outcome.run_id = crawl_id = await self.db.write(self._begin)
+            if crawl_id is None:
+                self.outcome.message = "No clue is due."
+            else:
                 try:
                     await self._crawl(crawl_id)
                     await self._settler.settle(crawl_id)
@@ -89,25 +92,23 @@ class ThemeCrawl:
         return self.outcome
 
     async def help(self, crawl_id: int, member: Member) -> None:
-        """In place of `run`: a share in a crawl that another process has begun, and will settle."""
+        """Take a share in a crawl that another process has begun and will settle."""
         try:
             await self._walk_clues(crawl_id, member)
         finally:
             await self._pages.close()
 
     def _begin(self) -> int | None:
+        """Wake the clues that are due, and return the new crawl's id if there is work."""
         db, name = self.db, self.theme.name
-        with db.transaction():
-            has_changed = themes.save_theme(db, self.theme)
-            set_start_clues(db, name, self.theme.start)
-            clues.wake_failed(db, name, regardless=has_changed)
-            if self._step.renew:
-                clues.wake_extracted(db, name, self._step.period)
-            if self._settler.begin(has_changed) or clues.due_clues(db, name, -1, None, 1):
-                self.outcome.run_id = themes.begin_crawl(db, self.theme)
-            else:
-                self.outcome.message = "No clue is due."
-        return self.outcome.run_id
+        has_changed = themes.save_theme(db, self.theme)
+        set_start_clues(db, name, self.theme.start)
+        clues.wake_failed(db, name, regardless=has_changed)
+        if self._step.renew:
+            clues.wake_extracted(db, name, self._step.period)
+        if self._settler.begin(has_changed) or clues.due_clues(db, name, -1, None, 1):
+            return themes.begin_crawl(db, self.theme)
+        return None
 
     async def _crawl(self, crawl_id: int) -> None:
         options = self._pages.options

@@ -121,7 +121,7 @@ class Pages:
         )
 
     async def of(self, clue: Clue) -> AsyncGenerator[ExtractedPage]:
-        """Turns the page only when asked for the next. Raises `PageFailed`."""
+        """Yield a clue's pages, each fetched only when asked for, or raise `PageFailed`."""
         session = self.session_for(clue.home)
         own_site = Site(clue.url)
         # Each clue has a task of its own, with which its visit ends.

@@ -59,7 +59,7 @@ class Pagination:
         return is_repeat
 
     def ending_after(self, page: ThemePage, shown: ExtractedPage) -> ClueResult | None:
-        """None to go on. Notes on the page which of its items were not known."""
+        """Return the walk's end, or None to go on. Note on the page which items were not known."""
         marks = self._marks_of(page)
         if shown.by_click:
             # A "more" button leaves the earlier items on the page.
@@ -116,7 +116,7 @@ class ClueWalker:
             self.queue.queues.leave(clue)
 
     async def _walk(self, clue: Clue) -> None:
-        """A walk that is cut off leaves its clue due, to start again from its first page."""
+        """Read a clue's pages. A walk that is cut off leaves it due, to start from its first."""
         pagination = self.theme.extraction.paging and Pagination(
             self.db, self.theme, self.step, clue
         )
@@ -146,7 +146,7 @@ class ClueWalker:
                 # Before the next await, so that the last page and the state commit together.
                 self._end(clue, ending)
         except PageFailed as error:
-            self._offsite.note(error.answer and error.answer.error)
+            self._offsite.note(error.answer.error if error.answer else None)
             if error.answer and not number and self.pages.options.retries:
                 self.queue.put_off_if_busy(clue, error.answer)
             # Giving up on a later page would leave a gap behind it.

@@ -1,5 +1,8 @@
 """Harvests and themes revalidate and follow redirects by the same rules."""
 
+import pytest
+
+from tests.changes.sites import validated
 from tests.support.site import Reply, html, redirect
 from tests.support.themes import ITEM
 
@@ -64,3 +67,16 @@ def test_the_summary_names_the_host_that_a_file_redirects_to(serve, product):
     assert "domains=127.0.0.2 " in product.harvest(site.url()).stderr
     followed = product.harvest(site.url() + ";domains=127.0.0.2")
     assert followed.rows[1]["StatusCode"] == 200 and "domains=" not in followed.stderr
+
+
+@pytest.mark.sqlite_only
+def test_a_recrawl_reads_an_unchanged_body_only_for_a_table_that_needs_it(serve, product):
+    site = serve(validated({"/": html("Start", "/a"), "/a": html("Intact", "/b"), "/b": html("B")}))
+    first = product.harvest(site.url(), "--columns", "Url,Title,MD5").rows
+    product.sql(
+        "UPDATE body SET data = CAST(replace(CAST(data AS TEXT), '/b', '/c') AS BLOB) "
+        "WHERE CAST(data AS TEXT) LIKE '%<title>Intact%'"
+    )
+    assert product.harvest(site.url(), "--columns", "Url,Title,MD5").rows == first
+    product.harvest(site.url() + ";tables=Page-AHref")
+    assert site.url("/c") in str(product.export("Page-AHref"))

@@ -85,6 +85,7 @@ def test_a_dead_second_host_does_not_stop_a_harvest(serve, product):
 
 
 @pytest.mark.parametrize("option", ["", ";fresh=true"])
+@pytest.mark.both_stores
 def test_one_url_that_demands_an_hour_stops_only_one_harvest(serve, product, option):
     site = serve({"/": html("", "/wait", "/a"), "/wait": LONG_WAIT, "/a": html("", "/b")})
     site.routes["/b"] = GOOD

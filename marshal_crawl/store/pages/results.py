@@ -15,7 +15,7 @@ from marshal_crawl.store.pages.responses import ResponseWriter
 from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.store.pages.visits import FETCHED, WAITING
 from marshal_crawl.store.references import VISIT_BODIES
-from marshal_crawl.store.urls import UrlId, find_urls
+from marshal_crawl.store.urls import URL_ID, UrlId, find_urls
 
 _FINISH_VISIT = f"""
     UPDATE visit SET
@@ -199,7 +199,11 @@ def has_asset(db: Database, run: Run, key: int) -> bool:
 
 def has_failed(db: Database, run: Run, url: str) -> bool:
     """Tell whether a URL failed the last time that a harvest like this one stored its answer."""
-    sql = """SELECT failed FROM (
-            SELECT run_id, failed FROM visit WHERE key = ? AND fetched_at IS NOT NULL
-        ) f ORDER BY run_id DESC LIMIT 1"""
-    return bool(db.scalar(sql, (key_of(url),)))
+    sql = f"""
+        SELECT n.id, v.failed FROM run n JOIN visit v ON v.run_id = n.id AND v.url_id = {URL_ID}
+        WHERE n.variant = ? AND v.fetched_at IS NOT NULL
+        UNION ALL
+        SELECT n.id, CASE WHEN a.error IS NULL THEN 0 ELSE 1 END
+        FROM run n JOIN asset a ON a.run_id = n.id AND a.key = ? WHERE n.variant = ?
+        ORDER BY 1 DESC LIMIT 1"""
+    return any(failed for _, failed in db.query(sql, (url, run.variant, key_of(url), run.variant)))

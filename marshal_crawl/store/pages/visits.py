@@ -78,7 +78,7 @@ _SELECT_ANY = f"""
     {PARENT_JOIN.format("v")} {TRAIL_JOIN.format("v")}"""
 _SELECT = f"{_SELECT_ANY} WHERE v.run_id = ?"
 # Of a visit, with no alias: what a QueuedUrl has after its key.
-QUEUED_COLUMNS = "(SELECT url FROM url WHERE url.id = visit.url_id), rank, depth, failed"
+QUEUED_COLUMNS = "(SELECT url FROM url WHERE url.id = visit.url_id), rank, depth"
 
 
 def visits_by_id(db: Database, ids: Sequence[int]) -> list[Visit]:
