@@ -33,8 +33,8 @@ from marshal_crawl.store.db.database import Database, Lock
 from marshal_crawl.store.pages import runs
 from marshal_crawl.store.pages.documents import run_selection
 from marshal_crawl.store.pages.responses import fetched_in_run
-from marshal_crawl.store.pages.rows import START, read_pages, with_added_columns
 from marshal_crawl.store.pages.results import has_failed
+from marshal_crawl.store.pages.rows import START, read_pages, with_added_columns
 from marshal_crawl.store.pages.selection import Selection
 from marshal_crawl.store.pages.single_pages import stored_headers
 from marshal_crawl.store.pages.visits import Visits
