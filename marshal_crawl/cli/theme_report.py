@@ -46,6 +46,19 @@ def show_preview(
         raise RunFailed(printable(result["problem"]))
 
 
+def show_new(folder: Path, name: str, urls: list[str], examples: list[str]) -> None:
+    from marshal_crawl.themes.infer.examples import read_examples
+    from marshal_crawl.themes.new import write_new_theme
+
+    values = read_examples(examples)
+    new = run(lambda runner: write_new_theme(folder, name, urls, values, runner.network))
+    print(*map(printable, new.text.splitlines()), sep="\n")
+    print(f"Saved {new.path}. `marshal-crawl theme run {name}` gives its records.", file=sys.stderr)
+    if new.variables:
+        names = ", ".join(new.variables)
+        print(f"Secrets are not saved. Set these variables: {names}.", file=sys.stderr)
+
+
 def show_run(
     folder: Path,
     name: str,
@@ -109,6 +122,28 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def show_repair(folder: Path, name: str, store: str | None, write: bool) -> None:
+    from marshal_crawl.themes.repair import apply_repair, propose_repair
+
+    path = folder / f"{name}.toml"
+    with open_store(locate_store(store, folder.parent), create=False) as db:
+        repair = propose_repair(db, folder, name)
+        for part, old, new in repair.edits:
+            lines = (f"- {part} = {old}", f"+ {part} = {new}")
+            print(*map(printable, lines), sep="\n", file=sys.stderr)
+        replayed = apply_repair(db, folder, name, repair) if write else repair.replayed
+    if repair.edits:
+        print(f"Saved {path}." if write else f"--write saves this in {path}.", file=sys.stderr)
+    elif not repair.lost:
+        print("No other selector does better on the newest stored pages.", file=sys.stderr)
+    if repair.lost:
+        raise RunFailed(
+            f"The new pages do not show what {', '.join(repair.lost)} gave before, so no record "
+            f"was changed. Edit that in {path}, then run `theme replay {name}`."
+        )
+    show_replay(name, replayed)
+
+
 def show_replay(name: str, result: Replayed) -> None:
     StandardOutput().write(result.changes)
     for misfit in result.misfits[:_MISFITS_SHOWN]:
@@ -120,5 +155,5 @@ def show_replay(name: str, result: Replayed) -> None:
     if result.objection and not result.is_applied:
         raise RunFailed(
             f"The theme still looks broken: {result.objection.reason}. "
-            "Repair it, or apply it with --force."
+            f"Edit it, or apply it with `theme replay {name} --force`."
         )

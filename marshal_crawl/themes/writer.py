@@ -10,7 +10,7 @@ from tomlkit.items import InlineTable, Item
 from marshal_crawl.model.names import fold
 from marshal_crawl.model.themes.theme import Extraction, Field, FieldType, Selector
 
-_SINGLE_SELECTORS = ("each", "empty", "next_page", "next_click")
+SINGLE_SELECTORS = ("each", "empty", "next_page", "next_click")
 _NEEDS_NO_ESCAPE = re.compile(r"[^'\x00-\x1f\x7f]*")
 
 
@@ -30,7 +30,7 @@ def theme_text(
         document["start"] = tomlkit.item(list(start)).multiline(len(start) > 1)
     if options:
         document["options"] = _item(options)
-    for name in _SINGLE_SELECTORS:
+    for name in SINGLE_SELECTORS:
         if selector := getattr(extraction, name):
             document[name] = _shortest(selector.settings, selector)
     if key:
@@ -51,7 +51,7 @@ def theme_text(
 def edited_text(text: str, old: Extraction, new: Extraction) -> str:
     """Return a theme's text with the selectors of `new`, which has the same parts as `old`."""
     document = tomlkit.parse(text)
-    for name in _SINGLE_SELECTORS:
+    for name in SINGLE_SELECTORS:
         if (selector := getattr(new, name)) != getattr(old, name):
             document[_spelled(document, name)] = _shortest(selector.settings, selector)
     for before, after in zip(old.fields, new.fields, strict=True):

@@ -129,3 +129,24 @@ def test_details_are_what_differs_and_the_list_lacks(layout):
 
 def test_pages_that_differ_in_nothing_give_no_field():
     assert detail_fields([book(BOOKS[0]), book(BOOKS[0])]) == ()
+
+
+def test_details_in_json_answers():
+    answers = [page({"book": each, "shop": "Corner"}) for each in BOOKS]
+    fields = detail_fields(answers, [{"name": each["Title"]} for each in BOOKS])
+    [record] = records(Extraction(fields=fields), answers[1])
+    assert sorted(record.values(), key=str) == [12.0, 340, "Tom Reed"]
+
+
+def test_theme_new_writes_a_theme_that_runs(serve, product):
+    shown = {f"/{n}": book(each).utf8.decode() for n, each in enumerate([*BOOKS, LACKING])}
+    site = serve(shown)
+    new = ["theme", "new", "books", site.url("/0"), site.url("/1"), "--example=by=Ida Marsh"]
+    assert "does not show 'Nobody'" in product.run(*new, "--example=x=Nobody", status=2).stderr
+    assert not (product.folder / "themes").exists()
+    assert "Author" in product.run(*new, "--example", "cost = $9.50").stdout
+    assert "exists already" in product.run(*new, status=2).stderr
+    product.run("theme", "add", "books", site.url("/3"))
+    rows = product.run("theme", "run", "books").rows
+    expected = [("Ida Marsh", "$9.50"), ("Tom Reed", "$12.00"), (None, "$3.00")]
+    assert [(row["by"], row["cost"]) for row in rows] == expected

@@ -22,6 +22,29 @@ theme_app = typer.Typer(no_args_is_help=True, help="Write, try, run and repair t
 
 
 @theme_app.command()
+def new(
+    name: Name,
+    urls: Annotated[
+        list[str],
+        typer.Argument(metavar="URL...", help="A list, or several pages with one record each."),
+    ],
+    examples: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--example",
+            metavar="NAME=VALUE",
+            help="A field, by a value that the first page shows. May be repeated.",
+        ),
+    ] = None,
+    themes: Themes = Path("themes"),
+) -> None:
+    """Write a theme from its pages. Nothing is stored."""
+    from marshal_crawl.cli.theme_report import show_new
+
+    show_new(themes, name, urls, examples or [])
+
+
+@theme_app.command()
 def run(
     name: Name,
     output: OutputFile = None,
@@ -104,6 +127,21 @@ def replay(
     theme = load_theme(themes, name, fetches=False)
     with open_store(locate_store(store, themes.parent), create=False) as db:
         show_replay(name, replay_theme(db, theme, dry_run=dry_run, force=force))
+
+
+@theme_app.command()
+def repair(
+    name: Name,
+    write: Annotated[
+        bool, typer.Option("--write", help="Save the new selectors, and replay.")
+    ] = False,
+    themes: Themes = Path("themes"),
+    store: Store = None,
+) -> None:
+    """After a redesign, learn new selectors from the records in force."""
+    from marshal_crawl.cli.theme_report import show_repair
+
+    show_repair(themes, name, store, write)
 
 
 @theme_app.command()

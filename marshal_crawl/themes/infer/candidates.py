@@ -7,7 +7,7 @@ its page, so the rules here need not be exact.
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice, product
+from itertools import chain, islice, product, takewhile
 from typing import Any, NamedTuple
 
 from marshal_crawl.model.themes.theme import Field, FieldType, Selector
@@ -113,6 +113,9 @@ def _kinds(
             yield (each for each in selectors if ":nth" in each[0].text)
             # The longest path is right where the short ones match by chance.
             yield selectors[-1:]
+            if region is not region.sample.whole:
+                for each, cost in _by_neighbours(region.element, target):
+                    yield [(Selector(each + ending), cost + extra)]
         yield _columns(region, spot)
         yield _by_folder(spot)
         if spot.number is not None and len(region.sample.span(spot.element)) > 1:
@@ -157,6 +160,28 @@ def _css_cost(text: str) -> float:
     if positions := bare.count(":nth"):
         cost += _POSITION_COST + 0.03 * min(positions, 5)
     return cost + 0.05 * min(len(steps), 3)
+
+
+def _by_neighbours(record: Element, target: Element) -> Iterator[tuple[str, float]]:
+    """Yield selectors for a nameless part of a record, which moves when another is missing."""
+    below = ""
+    for element in islice(
+        takewhile(lambda e: e is not record, chain([target], target.ancestors())), _MOST_WRAPPERS
+    ):
+        assert element.parent
+        tag, above = css.steps(element)[0], css.steps(element.parent)[0]
+        own = [f"{above} > {tag}:not([class])", f"{tag}:not([class])"]
+        if before := element.sibling(-1):
+            own.append(f"{css.steps(before)[0]} + {tag}")
+        if after := element.sibling(1):
+            own.append(f"{tag}:has(+ {css.steps(after)[0]})")
+        later = element.parent.children[element.position :]
+        own += [
+            f"{above} > {tag}:nth-child({element.position + 1})",
+            f"{above} > {tag}:nth-last-child({len(later)})",
+        ]
+        yield from ((each + below, 0.7 + 0.3 * (":nth" in each)) for each in own)
+        below = f" > {tag}{below}"
 
 
 def _by_folder(spot: Spot) -> Iterator[_Costed]:

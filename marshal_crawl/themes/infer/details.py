@@ -12,6 +12,7 @@ from marshal_crawl.model.themes.theme import Field, FieldType, Selector
 from marshal_crawl.themes.infer.candidates import candidates, escaped, labelled_candidates
 from marshal_crawl.themes.infer.css import selector_within, steps
 from marshal_crawl.themes.infer.examples import Comparison
+from marshal_crawl.themes.infer.json_lists import json_fields
 from marshal_crawl.themes.infer.labels import LabelledValue, labelled_values
 from marshal_crawl.themes.infer.main_text import (
     beside_the_content,
@@ -90,6 +91,9 @@ class _Details:
         self._columns = {name: [row.get(name) for row in known] for name in names}
 
     def fields(self) -> Iterator[Field]:
+        if answers := [each.page.tree.json for each in self._samples if each.page.tree.json]:
+            yield from self._new(json_fields(answers))
+            return
         title = self._at("title", self._titles)
         yield from self._new([title] if title else [])
         for name in _DECLARED:
@@ -125,7 +129,7 @@ class _Details:
             if len(self._own_names) >= _MOST_FIELDS or any(
                 _is_copy(texts, column) or _is_copy(values, column)
                 for name, column in self._columns.items()
-                if name == field.name or not is_constant
+                if name.removeprefix("detail_") == field.name or not is_constant
             ):
                 continue
             name = self._free_name(field.name)
@@ -285,6 +289,8 @@ def _placed(text: Spot) -> tuple[str, str]:
 
 def _is_named_as(name: str, element: Element) -> bool:
     """Return whether an element is the innermost that is called by a usual field's name."""
+    if name == "date" and element.tag == "time":
+        return True
     if not 0 < element.size <= _LONGEST_VALUE or not _NAMED[name].search(names_of(element)):
         return False
     if any(each.size and _NAMED[name].search(names_of(each)) for each in element.descendants()):
@@ -316,6 +322,8 @@ def _is_same(value: Any, other: Any) -> bool:
     own, known = (str(comparable(each)) for each in (value, other))
     if value == other or own == known:
         return True
+    if isinstance(other, list):
+        return re.findall(r"\w+", str(value)) == re.findall(r"\w+", " ".join(map(str, other)))
     if not isinstance(other, str) or other.endswith(("...", "\u2026")):
         return False
     # Give or take a word such as `By`, or the time of a day.

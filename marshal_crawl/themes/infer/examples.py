@@ -16,6 +16,7 @@ from marshal_crawl.model.themes.theme import Extraction, Field, FieldType, Selec
 from marshal_crawl.model.urls import WEB_SCHEMES
 from marshal_crawl.themes.infer.candidates import Candidate, candidates, partial_candidates
 from marshal_crawl.themes.infer.css import selector_for_all
+from marshal_crawl.themes.infer.json_lists import json_lists
 from marshal_crawl.themes.infer.labels import is_marked_as_label, label_before
 from marshal_crawl.themes.infer.page import Element, Page
 from marshal_crawl.themes.infer.spots import (
@@ -23,7 +24,6 @@ from marshal_crawl.themes.infer.spots import (
     Sample,
     Spot,
     comparable,
-    json_arrays,
     regions_of,
 )
 
@@ -34,6 +34,10 @@ _MOST_COMPARED = 12
 _WORDS_OF_AN_OPENING = 6
 _CELL_TAGS = frozenset(("td", "th", "dd", "span", "b", "i", "strong"))
 _MENU_TAGS = frozenset(("nav", "footer", "aside", "select"))
+
+
+class NotShown(BadInput):
+    """The pages do not show what a theme was to be learned from."""
 
 
 def read_examples(arguments: Iterable[str]) -> dict[str, str]:
@@ -61,7 +65,7 @@ def learn_list(page: Page, examples: Mapping[str, str], eaches: Sequence[Selecto
     """Return what takes the list that shows the examples, or else the page as one record."""
     sample = Sample(page)
     _require_shown(sample.whole, examples, on_a_list=True)
-    arrays = (Selector(json=path) for path in json_arrays(page.tree.json))
+    arrays = (each for each, _ in json_lists(page.tree.json))
     for each in chain(eaches, arrays, _repeats_around(sample, examples)):
         regions = regions_of(sample, each)
         showing = {name: _regions_showing(regions, value) for name, value in examples.items()}
@@ -196,15 +200,15 @@ def _regions_showing(regions: list[Region], value: str) -> list[Region]:
 
 def _require_shown(page: Region, examples: Mapping[str, str], *, on_a_list: bool = False) -> None:
     # The spots of a JSON page hold only the first items of its arrays.
-    arrays = json_arrays(page.sample.page.tree.json) if on_a_list else ()
-    items = [item for path in arrays for item in regions_of(page.sample, Selector(json=path))]
+    arrays = json_lists(page.sample.page.tree.json) if on_a_list else ()
+    items = [item for each, _ in arrays for item in regions_of(page.sample, each)]
     for name, value in examples.items():
         if problem := name_problem(name):
             raise BadInput(problem)
         if not value.strip():
             raise BadInput(f"The example of {name} is empty. Write it as {name}=VALUE.")
         if not any(_spots(region, value) for region in (page, *items)):
-            raise BadInput(
+            raise NotShown(
                 f"{page.sample.page.url} does not show {value[:200]!r}, the example of {name}. "
                 "Copy the value from that page."
             )

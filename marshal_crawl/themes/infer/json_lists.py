@@ -30,7 +30,7 @@ _MORE = re.compile(r"total|count|pages|has_?(?:more|next)|last_?page")
 def json_lists(data: Any) -> list[tuple[Selector, list[Any]]]:
     """Return the selector and the items of each array of records, the fullest first."""
     arrays = sorted(_arrays(data, ()), key=lambda each: -len(repr(each[1][:1000])))
-    return [(Selector(json=_jmespath(path) or "@"), items) for path, items in arrays]
+    return [(Selector(json=jmespath_of(path) or "@"), items) for path, items in arrays]
 
 
 def json_fields(items: Sequence[Any]) -> list[Field]:
@@ -52,7 +52,7 @@ def json_fields(items: Sequence[Any]) -> list[Field]:
     for path in sorted(paths, key=rank)[:_MOST_FIELDS]:
         values = columns[path]
         has_markup = any(isinstance(each, str) and _MARKUP.search(each) for each in values)
-        selector = Selector("body" if has_markup else "", json=_jmespath(path))
+        selector = Selector("body" if has_markup else "", json=jmespath_of(path))
         name = field_name(labels[path], [field.name for field in fields])
         fields.append(Field(name, selector, _type(values), many=_EVERY in path))
     return fields
@@ -68,10 +68,10 @@ def json_next_pages(page: Page, count: int) -> Iterator[Selector]:
     onward.sort(key=lambda each: "next" not in names[each[0]])
     for path, value in onward:
         if isinstance(value, str) and value.startswith(("http:", "https:", "/", "?")):
-            yield Selector(json=_jmespath(path))
+            yield Selector(json=jmespath_of(path))
         elif not isinstance(value, bool):
             for name in _parameters_for(path, value, given):
-                yield Selector(json=_jmespath(path), parameter=name)
+                yield Selector(json=jmespath_of(path), parameter=name)
     for name in [*given, *(str(path[-1]) for path, value in leaves if type(value) is int)]:
         if _PAGE.fullmatch(name.lower()):
             yield Selector(parameter=name if name in given or "current" not in name else "page")
@@ -122,7 +122,7 @@ def _leaves(data: Any, path: Path) -> Iterator[tuple[Path, Any]]:
             yield from _leaves(value, (*path, _EVERY if path else index))
 
 
-def _jmespath(path: Path) -> str:
+def jmespath_of(path: Path) -> str:
     text = ""
     for key in path:
         if isinstance(key, int):

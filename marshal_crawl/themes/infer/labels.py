@@ -42,7 +42,7 @@ def labelled_values(sample: Sample, is_fixed: Callable[[Spot], bool]) -> Iterato
             yield LabelledValue(inline[1], text, text, False, is_inside=True)
         elif following and (is_marked or (is_fixed(text) and _looks_like_label(text))):
             is_label_too = is_marked_as_label(following)
-            if not is_label_too and (found := _value_after(sample, text, following)):
+            if not is_label_too and (found := _value_after(sample, text, following, is_fixed)):
                 yield LabelledValue(text.text, text, found[0], is_marked, found[1])
 
 
@@ -53,7 +53,9 @@ def _looks_like_label(text: Spot) -> bool:
     return _may_be_label(text) and is_short and not (is_control or text.text[0].islower())
 
 
-def _value_after(sample: Sample, label: Spot, first: Spot) -> tuple[Spot, bool] | None:
+def _value_after(
+    sample: Sample, label: Spot, first: Spot, is_fixed: Callable[[Spot], bool]
+) -> tuple[Spot, bool] | None:
     """Return the value that begins with the text `first`, and whether it includes the label."""
     assert label.element
     around = (label.element, *label.element.ancestors())
@@ -72,7 +74,9 @@ def _value_after(sample: Sample, label: Spot, first: Spot) -> tuple[Spot, bool] 
     is_in_pieces = len(rest) > (len(sample.span(branch)) if branch else 1)
     if is_one_value and is_in_pieces and top.tag not in ("tr", "dl"):
         is_one_line = not any(each.tag in ("br", "div", "p", "li") for each in top.descendants())
-        if is_one_line and not any(map(is_marked_as_label, rest)):
+        # Words that every page has there, as in `Budget: 5. Closes on`, begin something else.
+        words = (each for each in rest[1:] if each.element is top and len(each.text) > 5)
+        if is_one_line and not any(map(is_marked_as_label, rest)) and not any(map(is_fixed, words)):
             return Spot(top.text, top), True
     if branch is None:
         return (first, False) if any(map(str.isalnum, first.text)) else None

@@ -126,7 +126,7 @@ def _fitted(container: Element, title: Element | None, prose: Counter[Element]) 
 
     if title and container.contains(title):
         largest = max(container.children, key=amount, default=container)
-        is_all = amount(largest) >= 0.75 * amount(container) and not largest.contains(title)
+        is_all = amount(largest) >= 0.6 * amount(container) and not largest.contains(title)
         rivals = [c for c in container.children if steps(c)[0] == steps(largest)[0] and amount(c)]
         if is_all and len(rivals) == 1:
             return largest

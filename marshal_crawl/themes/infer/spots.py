@@ -1,6 +1,5 @@
 """Find the spots where a page shows a value: a text, an element, an attribute or a JSON key."""
 
-import json
 import re
 import unicodedata
 from bisect import bisect_left
@@ -15,6 +14,7 @@ from marshal_crawl.extract.json_data import Json
 from marshal_crawl.extract.selectors import Match, Scope, SelectorError, compile_selector
 from marshal_crawl.extract.tree import ExtractionError
 from marshal_crawl.model.themes.theme import Field, FieldType, Selector
+from marshal_crawl.themes.infer.json_lists import jmespath_of
 from marshal_crawl.themes.infer.page import Element, Page
 
 _NOT_DATA = frozenset(("class", "style", "rel", "type", "role", "target", "width", "height"))
@@ -24,7 +24,7 @@ _AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", "\
 # An element with more text is read only when a value of about its length is looked for.
 _LONGEST_INDEXED = 200
 _LONGEST_TYPED = 80
-_MOST_ITEMS = 5
+_MOST_ITEMS = 10
 _DEEPEST_KEY = 12
 
 
@@ -214,26 +214,14 @@ def part_pattern(text: str) -> re.Pattern[str]:
     return re.compile(before + words + after, re.IGNORECASE)
 
 
-def json_arrays(data: Any, path: str = "") -> Iterator[str]:
-    """Yield the paths of the arrays of objects in a JSON value."""
-    if isinstance(data, list) and any(isinstance(item, dict | list) for item in data):
-        yield path or "@"
-    elif isinstance(data, dict) and path.count(".") < _DEEPEST_KEY:
-        for key, value in data.items():
-            yield from json_arrays(value, _joined(path, key))
-
-
-def _leaves(data: Any, path: str = "", depth: int = 0) -> Iterator[Spot]:
-    if depth > _DEEPEST_KEY or data is None:
-        return
-    if isinstance(data, dict):
-        for key, value in data.items():
-            yield from _leaves(value, _joined(path, key), depth + 1)
-    elif isinstance(data, list):
-        for index, item in enumerate(data[:_MOST_ITEMS]):
-            yield from _leaves(item, f"{path}[{index}]", depth + 1)
-    else:
-        yield Spot(Json(data).text, path=path or "@")
+def _leaves(data: Any, path: tuple[str | int, ...] = ()) -> Iterator[Spot]:
+    """Yield the values of a JSON value, and of the first items of its arrays."""
+    if isinstance(data, dict | list) and len(path) < _DEEPEST_KEY:
+        items = data.items() if isinstance(data, dict) else enumerate(data[:_MOST_ITEMS])
+        for key, value in items:
+            yield from _leaves(value, (*path, key))
+    elif data is not None:
+        yield Spot(Json(data).text, path=jmespath_of(path) or "@")
 
 
 def _typed_leaves(linked: dict[str, Any]) -> Iterator[Spot]:
@@ -243,11 +231,6 @@ def _typed_leaves(linked: dict[str, Any]) -> Iterator[Spot]:
         yield spot
         if isinstance(kind, str) and kind.isalnum():
             yield replace(spot, path=f"""[?"@type"=='{kind}'].{spot.path}""")
-
-
-def _joined(path: str, key: str) -> str:
-    name = key if _PLAIN_KEY.fullmatch(key) else json.dumps(key, ensure_ascii=False)
-    return f"{path}.{name}" if path else name
 
 
 def _contents(element: Element) -> list[Spot | Element]:
