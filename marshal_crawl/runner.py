@@ -76,7 +76,7 @@ class Runner:
         except MarshalError as error:
             harvest.outcome.fail(error)
         finally:
-            harvest.close()
+            await harvest.close()
         return harvest.outcome
 
     async def harvest_into(self, harvest: Harvest, output: Output | None) -> Outcome:

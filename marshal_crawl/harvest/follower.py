@@ -21,16 +21,16 @@ class FollowerHarvest(Harvest):
     ) -> None:
         table = table_named(details["table"], (*TABLES, DOCUMENTS))
         super().__init__(Job(table, details["url"], read_options(*details["options"])), db, network)
-        self._run = runs.get_run(db, details["run"])
+        self._shared_run = runs.get_run(db, details["run"])
         self._member = member
-        if self.job.identity != self._run.identity:
+        if self.job.identity != self._shared_run.identity:
             raise RunFailed("Its variables or files make it another harvest here.")
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self.stop(State.INTERRUPTED)
 
     async def _open(self) -> None:
-        self._equip(self._run, Frontier(self.db, self.job, self._run))
+        self._equip(self._shared_run, Frontier(self.db, self.job, self._shared_run))
         self.frontier.member = self._member
 
     async def _walk(self, sink: Sink | None) -> None:

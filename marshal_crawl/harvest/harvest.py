@@ -29,7 +29,7 @@ from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.page import Asset, Page, QueuedUrl
 from marshal_crawl.model.tables import PAGE, Row
 from marshal_crawl.model.times import DAY_MS, local_iso, now_ms
-from marshal_crawl.store.db.database import Database, Lock
+from marshal_crawl.store.db.database import Database, Lock, writing_to
 from marshal_crawl.store.pages import runs
 from marshal_crawl.store.pages.documents import run_selection
 from marshal_crawl.store.pages.responses import fetched_in_run
@@ -134,6 +134,10 @@ class Harvest:
 
     async def run(self, visit: Visitor, sink: Sink | None) -> None:
         """Fetch and store the site's pages, each in a task of its own that calls `visit`."""
+        with writing_to(runs.scope_of(self.job.site.name)):
+            await self._run(visit, sink)
+
+    async def _run(self, visit: Visitor, sink: Sink | None) -> None:
         try:
             if self.job.needs_browser:
                 with needing_extra("browser"):
@@ -199,15 +203,19 @@ class Harvest:
             self.outcome.fail(known or unexpected(error))
             self._wake()
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self.stop(State.INTERRUPTED)
-        outcome = self.outcome
-        # A store that has failed leaves the run as a kill would.
-        with suppress(StoreError):
-            if outcome.run_id is not None:
-                runs.set_state(self.db, outcome.run_id, outcome.state, outcome.message)
-        if self._lock:
-            self._lock.release()
+        db, outcome = self.db, self.outcome
+        try:
+            # A store that has failed leaves the run as a kill would.
+            with suppress(StoreError), writing_to(runs.scope_of(self.job.site.name)):
+                if (run_id := outcome.run_id) is not None:
+                    await db.write(
+                        lambda: runs.set_state(db, run_id, outcome.state, outcome.message)
+                    )
+        finally:
+            if self._lock:
+                self._lock.release()
 
     async def _greet(self, first: QueuedUrl) -> None:
         """Get the start page's cookies, if another process has fetched that page for this run."""

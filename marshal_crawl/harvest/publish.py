@@ -18,7 +18,7 @@ from marshal_crawl.harvest.judge import HarvestJudge
 from marshal_crawl.model.job import Job, stored_job
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.page import Skip
-from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.db.database import WHOLE_STORE, Database, writing_to
 from marshal_crawl.store.packing import count_superseded, pack_superseded
 from marshal_crawl.store.pages import holds, latest, reached, runs
 from marshal_crawl.store.pages.changes import adopt_from_queries, count_changes
@@ -96,7 +96,12 @@ class RunFinisher:
             await db.write(partial(holds.forget_held_pages, db, run))
         await db.write(partial(expire_bookkeeping, db, run))
         if count_superseded(db) >= (_WORTH_A_QUERYS_TIME if run.is_query else 1):
-            await _run_through(chain(pack_superseded(db), db.release_space()))
+            # Any site's pages may share a body.
+            with writing_to(WHOLE_STORE):
+                for _ in chain([None], pack_superseded(db), db.release_space()):
+                    await asyncio.sleep(0)
+                    # The next step would block the event loop while another writer has the lock.
+                    await db.write(lambda: None)
         return state, message
 
     async def close_if_stopped(self, outcome: Outcome) -> None:
@@ -130,17 +135,18 @@ def accept_run(db: Database, run_id: int) -> Counter[str]:
     if not lock.try_acquire():
         raise RunFailed(f"{run.site} is being harvested. Try again when that has ended.")
     try:
-        if run_id not in (each.id for each in holds.held_runs(db, run.site)):
-            raise RunFailed(f"Run {run_id} is not held, or a later round has taken its place.")
-        if not run.description.get("recipe"):
-            going = {page.old_visit for page in holds.held_pages(db, run_id) if page.goes}
-            gone = [page for page in reached.absent_pages(db, run) if page.visit_id in going]
-            job = stored_job(run.url, run.description)
-            for write in _writes_to_publish(db, job, run, gone):
-                db.retry_transaction(write)
-        with db.transaction():
-            holds.forget_held_pages(db, run)
-            runs.set_state(db, run_id, State.DONE, "It was held, and has been accepted.")
+        with writing_to(runs.scope_of(run.site)):
+            if run_id not in (each.id for each in holds.held_runs(db, run.site)):
+                raise RunFailed(f"Run {run_id} is not held, or a later round has taken its place.")
+            if not run.description.get("recipe"):
+                going = {page.old_visit for page in holds.held_pages(db, run_id) if page.goes}
+                gone = [page for page in reached.absent_pages(db, run) if page.visit_id in going]
+                job = stored_job(run.url, run.description)
+                for write in _writes_to_publish(db, job, run, gone):
+                    db.retry_transaction(write)
+            with db.transaction():
+                holds.forget_held_pages(db, run)
+                runs.set_state(db, run_id, State.DONE, "It was held, and has been accepted.")
     finally:
         lock.release()
     return Counter(count_changes(db, run_id))

@@ -4,11 +4,12 @@ It needs no Crawler: such a query costs a few statements, and the fetches that a
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from math import inf
+from typing import TypeVar
 
 from marshal_crawl.changes.detect import track_changes
 from marshal_crawl.crawl.loop import COMMIT_PAGES
@@ -27,12 +28,13 @@ from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import Asset, Page, QueuedUrl
 from marshal_crawl.model.tables import ELEMENT_TABLES, Table
 from marshal_crawl.model.urls import key_of
-from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.db.database import Database, writing_to
 from marshal_crawl.store.pages import latest, runs
 from marshal_crawl.store.pages.results import store_results
 from marshal_crawl.store.pages.single_pages import store_elements, stored_answer
 from marshal_crawl.store.pages.visits import Label, Visit, Visits
 
+T = TypeVar("T")
 _LARGEST_READ_AHEAD = 1 * MB
 
 
@@ -79,7 +81,7 @@ class OpenRun:
         elif tables := self.missing_tables(job):
             shortfall = await self._add_tables(job, visit, tables, rendered) or shortfall
         elif self.job is None:
-            await self._db.write(lambda: self._publish(job, visit))
+            await self._write(lambda: self._publish(job, visit))
         outcome.state, outcome.message = verdict_on(job, visit, shortfall)
         return outcome
 
@@ -107,11 +109,15 @@ class OpenRun:
             runs.save_progress(self._db, outcome, self._ranks + 1, self._ranks + 1)
             return outcome
 
-        counted = await self._db.write(write)
+        counted = await self._write(write)
         total.pages, total.errors, total.skipped = counted.pages, counted.errors, counted.skipped
         self._ranks += 1
         if not page.answer.is_good:
             self.failed.add(url)
+
+    async def _write(self, work: Callable[[], T]) -> T:
+        with writing_to(runs.scope_of(self.run.site)):
+            return await self._db.write(work)
 
     def _publish(self, job: Job, visit: Visit) -> None:
         if may_publish_alone(self._db, self.run, visit):
@@ -142,7 +148,7 @@ class OpenRun:
             store_elements(self._db, visit.id, item.page.elements)
             self._publish(job, visit)
 
-        await self._db.write(write)
+        await self._write(write)
         if item.page.incomplete:
             return f"{visit.url}: {item.page.error}"
         return next(filter(None, map(self._shortfalls.get, item.asset_urls)), None)
@@ -179,7 +185,8 @@ class OpenRun:
 
     def _store_assets(self) -> None:
         if self._unstored:
-            store_results(self._db, self.run, [], self._unstored, publishes=True)
+            with writing_to(runs.scope_of(self.run.site)):
+                store_results(self._db, self.run, [], self._unstored, publishes=True)
         for asset in self._unstored:
             self._fetcher.stored(asset.answer)
             self._assets.stored(asset)

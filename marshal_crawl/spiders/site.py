@@ -97,7 +97,7 @@ class HarvestRun(SpiderRun):
 
     async def release(self) -> None:
         if hasattr(self, "harvest"):
-            self.harvest.close()
+            await self.harvest.close()
             self.harvest.db.close()
             await self.harvest.session.network.close()
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from marshal_crawl.model.outcome import State
 from marshal_crawl.model.themes.crawl_step import CrawlStep
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.store.db.connect import locate_store, open_store
-from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.db.database import Database, Lock, writing_to
 from marshal_crawl.store.themes import clues, themes
 from marshal_crawl.store.themes.clues import add_typed_clues, set_start_clues
 from marshal_crawl.store.themes.page_writer import PageWriter
@@ -64,6 +65,14 @@ class ThemeCrawl:
     async def run(self) -> ThemeOutcome:
         lock = themes.theme_lock(self.db, self.theme.name)
         try:
+            with writing_to(f"theme {self.theme.name}"):
+                await self._run(lock)
+        finally:
+            lock.release()
+        return self.outcome
+
+    async def _run(self, lock: Lock) -> None:
+        try:
             if not lock.try_acquire():
                 logger.info("Theme %s is being crawled; waiting for that to end.", self.theme.name)
                 with self._pace.waiting():
@@ -86,15 +95,15 @@ class ThemeCrawl:
             if self.outcome.state is State.RUNNING:
                 self.outcome.state = State.INTERRUPTED
             with suppress(StoreError):
-                if self.outcome.run_id is not None:
-                    themes.end_crawl(self.db, self.outcome.run_id, self.outcome.state)
-            lock.release()
-        return self.outcome
+                if (crawl_id := self.outcome.run_id) is not None:
+                    state = self.outcome.state
+                    await self.db.write(partial(themes.end_crawl, self.db, crawl_id, state))
 
     async def help(self, crawl_id: int, member: Member) -> None:
         """Take a share in a crawl that another process has begun and will settle."""
         try:
-            await self._walk_clues(crawl_id, member)
+            with writing_to(f"theme {self.theme.name}"):
+                await self._walk_clues(crawl_id, member)
         finally:
             await self._pages.close()
 

@@ -144,3 +144,8 @@ def present_state(db: Database, run: Run) -> State:
         return State.RUNNING
     state = get_run(db, run.id).outcome.state
     return State.INTERRUPTED if state is State.RUNNING else state
+
+
+def scope_of(site: str) -> str:
+    """Return the name under which all that write a site's runs and pages take turns."""
+    return f"site {site}"
