@@ -27,7 +27,7 @@ from marshal_crawl.model.tables import DOCUMENTS
 from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import WEB_SCHEMES, keep_parameters, key_of, parse_typed, resolve
 from marshal_crawl.spiders.base import Scraped
-from marshal_crawl.spiders.links import CachingLinkExtractor
+from marshal_crawl.spiders.links import CachingLinkExtractor, RuleLink
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.pages.visits import Visit, Visits
 
@@ -41,14 +41,6 @@ _ADVICE_ON_META = {
     "cookiejar": _PLAIN_SPIDER,
     "dont_redirect": _PLAIN_SPIDER,
 }
-
-
-class RuleLink(NamedTuple):
-    """Stands for a rule's request where no code of the user's would see that. It is far cheaper."""
-
-    url: str
-    rule: int
-    text: str
 
 
 class PageScraper:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 from urllib.parse import urljoin
 
 from lxml import etree
@@ -19,6 +19,14 @@ _REMEMBERED_LINKS = 50_000
 _TEXT_OF = etree.XPath("string()", smart_strings=False)
 
 
+class RuleLink(NamedTuple):
+    """Stands for a rule's request where no code of the user's would see that. It is far cheaper."""
+
+    url: str
+    rule: int
+    text: str
+
+
 class CachingLinkExtractor:
     """Has a LinkExtractor resolve and judge each href once, and not on each page that has it."""
 
@@ -26,16 +34,18 @@ class CachingLinkExtractor:
         self._extractor = extractor
         self._parser = extractor.link_extractor
         self._url_of = lru_cache(_REMEMBERED_LINKS)(self._judge)
-        self._scans_tag = lru_cache(1024)(self._parser.scan_tag)
+        taken, denied = cast(Any, self._parser.scan_tag).args
+        self._tags = taken - denied
         self._scans_attribute = lru_cache(1024)(self._parser.scan_attr)
 
     @classmethod
     def around(cls, extractor: Any) -> Any:
-        """Return the extractor itself if it runs code of the user's, or judges by text."""
+        """Return the extractor itself if it runs the user's code, judges text or takes any tag."""
         is_stock = type(extractor) is LinkExtractor and not extractor.restrict_text
         plain = LinkExtractor().link_extractor.process_attr
         is_pure = is_stock and extractor.link_extractor.process_attr is plain
-        return cls(extractor) if is_pure else extractor
+        caching = cls(extractor) if is_pure else None
+        return caching if caching and caching._tags and "*" not in caching._tags else extractor
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._extractor, name)
@@ -71,12 +81,11 @@ class CachingLinkExtractor:
         return links
 
     def _hrefs(self, parts: Iterable[Any]) -> list[tuple[Any, str]]:
-        scans_tag, scans_attribute = self._scans_tag, self._scans_attribute
+        scans_attribute = self._scans_attribute
         return [
             (element, href)
             for part in parts
-            for element in part.root.iter(etree.Element)
-            if scans_tag(element.tag)
+            for element in part.root.iter(*self._tags)
             for name, href in element.items()
             if scans_attribute(name)
         ]

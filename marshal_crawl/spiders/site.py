@@ -14,9 +14,8 @@ from scrapy.utils.conf import build_component_list
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import MIDDLEWARES
 from marshal_crawl.feeds import RowFeeds
-from marshal_crawl.harvest.harvest import Harvest, Sink
+from marshal_crawl.harvest.harvest import Harvest, Sink, Visitor
 from marshal_crawl.harvest.page_item import read_page
-from marshal_crawl.items import revived
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.job import Job, read_job
 from marshal_crawl.model.names import fold
@@ -27,7 +26,7 @@ from marshal_crawl.model.tables import DOCUMENTS, PAGE, Table
 from marshal_crawl.model.urls import key_of, origin_of, parse_typed
 from marshal_crawl.project import components, options_from
 from marshal_crawl.spiders.base import RowSpider, SpiderRun
-from marshal_crawl.spiders.callbacks import PageScraper, RuleLink
+from marshal_crawl.spiders.links import RuleLink
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.pages.documents import documents_of
 
@@ -83,8 +82,10 @@ class HarvestRun(SpiderRun):
         self.tables = TablePipelines.from_crawler(self.crawler)
         if feeds:
             await feeds.open_files()
-        await harvest.run(self._scraper().visit if self.is_extended else self._visit, sink)
+        await harvest.run(self._extended_visit() if self.is_extended else self._visit, sink)
         if feeds and self.gives_items and self.outcome.has_output:
+            from marshal_crawl.items import revived
+
             assert self.outcome.run_id is not None
             pages = documents_of(harvest.db, self.outcome.run_id, -1)
             await feeds.export(revived(item) for _, items in pages for item in items)
@@ -109,7 +110,9 @@ class HarvestRun(SpiderRun):
             self.crawler.stats.inc_value(name)
         return item.page
 
-    def _scraper(self) -> PageScraper:
+    def _extended_visit(self) -> Visitor:
+        from marshal_crawl.spiders.callbacks import PageScraper
+
         spider, harvest = self.spider, self.harvest
         if harvest.workers > 1:
             spider.logger.warning("There is one worker, so that your components see each page.")
@@ -120,7 +123,7 @@ class HarvestRun(SpiderRun):
         if not scraper.shows_links and not any(map(self._overrides, builders)):
             rules = enumerate(spider._rules)
             spider.plain_rules = {n for n, rule in rules if rule.process_request is _AS_IT_IS}
-        return scraper
+        return scraper.visit
 
     def _overrides(self, method: str) -> bool:
         return getattr(type(self.spider), method) is not getattr(SiteSpider, method)

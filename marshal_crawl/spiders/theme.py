@@ -3,13 +3,11 @@
 from typing import TYPE_CHECKING
 
 import orjson
-from itemadapter import ItemAdapter
 from scrapy import Request
 from scrapy.http import Response
 
 from marshal_crawl.errors import BadInput, unexpected
 from marshal_crawl.feeds import RowFeeds
-from marshal_crawl.items import plain_json
 from marshal_crawl.middlewares import response_for
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.tables import Row
@@ -50,6 +48,10 @@ class ThemeRun(SpiderRun):
         self, answer: FetchResult | None, url: str, rows: list[Row]
     ) -> list[Row]:
         """Return what the user's spider middlewares and pipelines leave of a page's records."""
+        from itemadapter import ItemAdapter
+
+        from marshal_crawl.items import plain_json
+
         items = [row | {"Url": url} for row in rows]
         request = Request(url, lambda *_, **__: items)
         response = response_for(answer, request) if answer else Response(url, request=request)
