@@ -73,10 +73,11 @@ class BreadthFirstOrder:
         return f"{self._shortfall}. In all, {self._incomplete:,} pages are missing or incomplete"
 
     def begin(self) -> None:
-        url = self._job.first_url
-        self.seen.add(url)
-        self._visits.add_labels([Label(key_of(url), url, 0, 1, None, None)], [])
-        self.discovered = 1
+        urls = [self._job.first_url, *self._job.more_urls]
+        self.seen.update(urls)
+        labels = [Label(key_of(url), url, rank, 1, None, None) for rank, url in enumerate(urls)]
+        self._visits.add_labels(labels, [])
+        self.discovered = len(urls)
 
     def add_sitemaps(self, listing: SitemapListing) -> None:
         """Put their pages after the start page's links. One that was not read keeps its last."""
@@ -139,7 +140,8 @@ class BreadthFirstOrder:
 
     def _settle(self, visit: Visit, lists: dict[int, bytes]) -> bool:
         """Returns whether the visit is a row."""
-        if visit.depth == 1:
+        # Of several start pages, one that answers is enough.
+        if visit.depth == 1 and (self.start is None or visit.is_success):
             self.start = visit
         self._offsite.note(visit.error)
         skip = visit.skip

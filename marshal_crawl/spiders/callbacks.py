@@ -5,7 +5,7 @@ The requests that come of a page are stored with it. A URL's own is read from it
 
 from collections.abc import AsyncIterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import orjson
 from itemadapter import ItemAdapter

@@ -26,7 +26,7 @@ class Rules:
     ]
 
     def __init__(self, origin, **kwargs):
-        self.start_urls = [origin + "/"]
+        self.start_urls = [origin + path for path in ("/item/gone", "/", "/other")]
         super().__init__(**kwargs)
 
     def marked(self, request, response):
@@ -85,7 +85,7 @@ def test_the_same_class_gives_the_items_and_requests_of_a_crawl_spider(serve, pr
         results.append((sorted(json.dumps(row, sort_keys=True) for row in rows), set(site.paths())))
     for ours, stock in zip(*results, strict=True):
         assert ours == stock
-    assert len(results[0][0]) > 5
+    assert len(results[0][0]) == 11
 
 
 def test_a_killed_crawl_gives_every_item_once(serve, product, project):
