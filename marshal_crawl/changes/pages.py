@@ -8,7 +8,7 @@ from marshal_crawl.errors import NotStored
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.times import local_iso
 from marshal_crawl.model.urls import without_tokens
-from marshal_crawl.store.db.counters import require_in_log
+from marshal_crawl.store.db.counters import cursor_at, place_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages import runs
 from marshal_crawl.store.pages.baselines import versions
@@ -36,9 +36,7 @@ def changes_of_site(db: Database, wanted: ChangeFilter, after: int | None) -> It
         wanted = replace(wanted, run_id=run_id)
     elif newest_run_id(db, wanted, with_queries=True) is None:
         raise NotStored(f"{db.name} has no run of {wanted.site}.")
-    if after:
-        require_in_log(after, end_of_log(db))
-    return read_changes(db, wanted, after or 0)
+    return read_changes(db, wanted, place_of(db, after or 0, end_of_log(db)))
 
 
 def describe(db: Database, change: PageChange) -> Row:
@@ -50,7 +48,7 @@ def describe(db: Database, change: PageChange) -> Row:
         "Account": change.account,
         "run": change.run_id,
         "time": local_iso(change.found_at),
-        "cursor": change.cursor,
+        "cursor": cursor_at(db, change.cursor),
     }
     return row | _details(db, change) if change.kind == Kind.CHANGED else row
 

@@ -9,7 +9,7 @@ from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.records import differing
 from marshal_crawl.model.themes.theme import URL_COLUMN
 from marshal_crawl.model.times import local_iso
-from marshal_crawl.store.db.counters import require_in_log
+from marshal_crawl.store.db.counters import cursor_at, place_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.changes import Kind
 from marshal_crawl.store.themes.holds import standing_of
@@ -36,7 +36,7 @@ def changes_of_theme(
     if run_id is not None and not has_crawl(db, theme, run_id):
         raise NotStored(f"The theme {theme} has no run {run_id}, or it was pruned.")
     if after:
-        require_in_log(after, last_cursor(db, theme))
+        after = place_of(db, after, last_cursor(db, theme))
     if after is None and since is None and run_id is None:
         after = standing_of(db, theme).round_after
 
@@ -49,7 +49,7 @@ def changes_of_theme(
             "record": shaped(columns, change.fields),
             "run": change.run_id,
             "time": local_iso(change.found_at),
-            "cursor": change.cursor,
+            "cursor": cursor_at(db, change.cursor),
         }
         if change.kind == Kind.CHANGED:
             old, new = change.old_fields, orjson.loads(change.fields)

@@ -23,7 +23,7 @@ async def answer_records(call: Call) -> Done:
     conditions = read_conditions(theme.table, request.mapping("where"))
     if listed := [column.name for column in conditions if column.many]:
         raise bad_request(f"where cannot compare {listed[0]}, which is a list.")
-    paging = Paging(request.text("after"), request.whole("limit"))
+    paging = Paging(db, request.text("after"), request.whole("limit"))
     records = read_records(db, name, paging.after)
     await call.send(paging.take((at, matching([row], conditions, columns)) for at, row in records))
     return paging.done()

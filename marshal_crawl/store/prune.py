@@ -13,7 +13,7 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.model.limits import MB
 from marshal_crawl.model.outcome import RESUMABLE, State
 from marshal_crawl.model.times import DAY_MS, now_ms
-from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.db.database import WHOLE_STORE, Database, writing_to
 from marshal_crawl.store.packing import store_packed
 from marshal_crawl.store.pages.expiry import PRUNED
 from marshal_crawl.store.pages.holds import HELD_RUNS
@@ -174,6 +174,7 @@ def doomed_runs(db: Database, retention: Retention) -> list[int]:
     return retention.doomed(map(PastRun._make, rows), now_ms())
 
 
+@writing_to(WHOLE_STORE)
 def prune(db: Database, retention: Retention) -> Pruned:
     size = db.size_bytes()
     with db.transaction():

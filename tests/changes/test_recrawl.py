@@ -4,6 +4,7 @@ from secrets import token_hex
 
 import pytest
 
+from marshal_crawl.store.db.connect import open_store
 from tests.changes.sites import changes, validated
 from tests.support.commands import wait_until
 from tests.support.router import Router
@@ -141,6 +142,24 @@ def test_a_cursor_past_the_end_of_the_log_is_refused(serve, product):
     assert "past the end of the log, which is 1" in product.run(*command, 2, status=2).stderr
     with closing(Router(product)) as router:
         assert router.ask(op="changes", site=site.url(), after="2").code == "bad_request"
+
+
+@pytest.mark.sqlite_only
+def test_a_cursor_of_another_store_is_refused(serve, product):
+    site = serve({"/": html("Home", "/a"), "/a": html("A")})
+    stored = {"table": "Page", "connection": site.url(), "source": "store", "limit": 1}
+    changes = {"op": "changes", "site": site.url(), "limit": 1}
+    product.harvest(site.url(), "--store", "other.db")
+    with closing(Router(product, "--store", "other.db")) as router:
+        cursors = [router.ask(**ask).end["cursor"] for ask in (stored, changes)]
+    assert int(cursors[1]) > 10**14
+    product.harvest(site.url())
+    # Two random bases may be equal, which would fail this test now and then.
+    with open_store(product.store) as db:
+        db.execute("UPDATE store SET cursor_base = ?", (int(cursors[1]) - 1 - 10**11,))
+    with closing(Router(product)) as router:
+        for ask, cursor in zip((stored, changes), cursors, strict=True):
+            assert "from another store" in router.ask(**ask, after=cursor).end["error"]["message"]
 
 
 def test_gone_under_a_store_rule(serve, product):

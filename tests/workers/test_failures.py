@@ -3,14 +3,16 @@
 import json
 import os
 import signal
+import time
 
 import pytest
 
 from marshal_crawl.model.limits import Limits
 from marshal_crawl.store.db.connect import open_store
-from marshal_crawl.store.db.counters import take_numbers
+from marshal_crawl.store.db.counters import take_number
 from marshal_crawl.store.db.database import ConnectionLost
 from marshal_crawl.store.db.postgres import address
+from marshal_crawl.store.pages.changes import ChangeFilter, read_changes
 from tests.support.commands import wait_until
 from tests.support.site import Reply
 from tests.workers.sites import (
@@ -78,10 +80,42 @@ def test_postgresql_restarts_in_mid_harvest(serve, product, postgres, mode, work
     assert_stored_once(product, site, routes)
 
 
-def test_a_writer_that_freezes_in_a_transaction_holds_up_nobody(postgres_store, monkeypatch):
+def test_a_frozen_transaction_is_ended_after_the_lease(postgres_store, monkeypatch):
     monkeypatch.setattr(address, "limits", lambda: Limits(lease_seconds=1))
     with open_store(postgres_store) as frozen, open_store(postgres_store) as other:
         with pytest.raises(ConnectionLost), frozen.transaction():
-            take_numbers(frozen, "n", 10)
-            assert take_numbers(other, "n") == range(1, 2)
-        assert take_numbers(frozen, "n") == range(2, 3)
+            take_number(frozen, "n")
+            assert take_number(other, "n") == 1
+        assert take_number(frozen, "n") == 2
+
+
+def test_a_run_frozen_in_a_transaction_holds_up_no_other_site(serve, product):
+    routes = tangle(600)
+    slow, other = serve(routes), serve(tangle(30))
+    product.harvest(other.url())
+    process = product.start("harvest", slow.url(), env={"MARSHAL_LIMIT_LEASE_SECONDS": "600"})
+    writing = """SELECT CAST(backend_xid AS text) AS id FROM pg_stat_activity
+        WHERE state = 'idle in transaction' AND backend_xid IS NOT NULL
+        AND datname = current_database()"""
+
+    def freeze_in_a_transaction():
+        assert process.poll() is None
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(0.02)
+        return product.sql(writing) or process.send_signal(signal.SIGCONT)
+
+    wait_until(lambda: len(slow.requests) > 20)
+    frozen = wait_until(freeze_in_a_transaction)
+    try:
+        other.routes["/1"] += "edited"
+        product.harvest(other.url())
+        assert product.sql(writing) == frozen
+        with open_store(product.store) as db:
+            seen = list(read_changes(db, ChangeFilter()))
+    finally:
+        process.send_signal(signal.SIGCONT)
+    finish(process)
+    assert (seen[-1].kind, seen[-1].url) == ("changed", other.url("/1"))
+    with open_store(product.store) as db:
+        seen += read_changes(db, ChangeFilter(), seen[-1].cursor)
+    assert len(seen) == len({(change.kind, change.url) for change in seen}) == 600 + 30 + 1

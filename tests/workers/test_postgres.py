@@ -5,7 +5,7 @@ import pytest
 from marshal_crawl.errors import BadInput, NotStored, StoreError
 from marshal_crawl.model.tables import TABLES
 from marshal_crawl.store.db.connect import open_store
-from marshal_crawl.store.db.counters import take_numbers
+from marshal_crawl.store.db.counters import take_number
 from tests.support.commands import Product
 from tests.support.site import Reply, html
 from tests.support.stores import PostgresStore
@@ -65,7 +65,7 @@ def test_a_lost_connection_keeps_locks_and_repeats_a_transaction(postgres_store)
         attempts = []
 
         def count():
-            attempts.append(take_numbers(db, "n"))
+            attempts.append(take_number(db, "n"))
             if len(attempts) == 1:
                 cut_connections(postgres_store)
 
@@ -83,7 +83,7 @@ def test_whoever_lost_a_lock_to_another_writes_no_more(postgres_store):
             assert other.lock("mine").try_acquire()
             for _ in range(2):
                 with pytest.raises(StoreError, match="took over"):
-                    take_numbers(db, "n")
+                    take_number(db, "n")
             assert not other.query("SELECT value FROM counter")
 
 

@@ -14,6 +14,7 @@ from marshal_crawl.router.paging import AT_LIMIT
 from marshal_crawl.router.protocol import Code
 from marshal_crawl.router.records import open_theme
 from marshal_crawl.router.request import Request, bad_request, refused_as
+from marshal_crawl.store.db.counters import cursor_at, place_of
 from marshal_crawl.store.pages.changes import ChangeFilter, reported_cursor
 from marshal_crawl.store.themes.records import last_cursor
 
@@ -35,7 +36,7 @@ async def answer(call: Call) -> Done:
         wanted = ChangeFilter(site, run, start, call.resources.public_only)
         end = reported_cursor(db, site)
         changes = (describe(db, change) for change in changes_of_site(db, wanted, after))
-    done: Done = {"cursor": str(end if after is None else after)}
+    done: Done = {"cursor": str(cursor_at(db, end if after is None else place_of(db, after)))}
 
     def rows() -> Iterator[Row]:
         for count, change in enumerate(changes):

@@ -24,7 +24,7 @@ KEYS = ("table", "theme", "connection", "columns", "where", "source", "limit", "
 
 async def answer_stored(call: Call, query: Query) -> Done:
     job, db = query.job, call.resources.db
-    paging = Paging(call.request.text("after"), query.limit)
+    paging = Paging(db, call.request.text("after"), query.limit)
     selection = Selection(
         job.table,
         job.columns,
@@ -47,7 +47,7 @@ async def answer_live(call: Call, query: Query) -> Done:
     if query.limit == 0:
         return AT_LIMIT
     job = query.job
-    paging = Paging(None, query.limit)
+    paging = Paging(call.resources.db, None, query.limit)
     outcome = await call.resources.recent.describe(job)
     if outcome is None:
         outcome = await _harvest(call, query, paging)

@@ -13,6 +13,7 @@ from marshal_crawl.model.tables import Row
 from marshal_crawl.schedule.crontab.threads import EVENTS, FAILED
 from marshal_crawl.schedule.notify.outbox import recipients_of
 from marshal_crawl.schedule.plan import Plan
+from marshal_crawl.store.db.counters import place_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.changes import ChangeFilter, read_changes, reported_cursor
 from marshal_crawl.store.schedule import notices
@@ -67,12 +68,13 @@ def _site(site: str) -> Subject:
 def _theme(name: str) -> Subject:
     def entries(db: Database, after: int) -> Iterator[Entry]:
         if last_cursor(db, name) > after:
-            yield from map(_record_entry, changes_of_theme(db, name, after))
+            for change in changes_of_theme(db, name, after):
+                yield _record_entry(place_of(db, change["cursor"]), change)
 
     return Subject(name, "record", lambda db: last_cursor(db, name), entries)
 
 
-def _record_entry(change: Row) -> Entry:
+def _record_entry(place: int, change: Row) -> Entry:
     """Return an entry with the record's title, name or first text, and with its link."""
     texts = {name.lower(): v for name, v in change["record"].items() if v and isinstance(v, str)}
     links = [v for v in texts.values() if re.fullmatch(r"https?://\S+", v)]
@@ -83,7 +85,7 @@ def _record_entry(change: Row) -> Entry:
     details = "; ".join(parts[:_FIELDS_SHOWN] + ["\u2026"] * (len(parts) > _FIELDS_SHOWN))
     own = next((texts[name] for name in ("link", "url", "href") if texts.get(name) in links), None)
     title = f"{title} ({details})" if details else title
-    return Entry(change["cursor"], change["change"], title, own or change["Url"])
+    return Entry(place, change["change"], title, own or change["Url"])
 
 
 def _change(old: Any, new: Any) -> str:

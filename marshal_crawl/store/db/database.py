@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
+from functools import cached_property
 from time import monotonic
 from typing import Any, Self, TypeVar
 
@@ -182,6 +183,10 @@ class Database(ABC):
                 return work()
         with self.transaction(wait=wait):
             return work()
+
+    @cached_property
+    def cursor_base(self) -> int:
+        return int(self.scalar("SELECT cursor_base FROM store"))
 
     def require_in_place(self) -> None:  # noqa: B027
         """Raise `Disconnected` if the store has been deleted or replaced since it was opened."""

@@ -1,8 +1,7 @@
 """Create a store, or bring an older one to this release's format."""
 
-import os
-
 from marshal_crawl.errors import BadInput
+from marshal_crawl.store.db.counters import new_cursor_base
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.db.schema import CURRENT_FORMAT, create_tables
 from marshal_crawl.store.db.views import Dialect, views
@@ -30,11 +29,7 @@ def migrate(db: Database, version: int, dialect: Dialect) -> None:
         Migration(db).run()
     else:
         create_tables(db)
-    db.execute("INSERT INTO store (identity) VALUES (?)", (os.urandom(8).hex(),))
+    # The cursors that a store has given out stay as they are.
+    db.execute("INSERT INTO store VALUES (?)", (0 if version else new_cursor_base(),))
     for name, select in views(dialect).items():
         db.execute(f"CREATE VIEW {name} AS {select}")
-
-
-def identity(db: Database) -> str:
-    """Return the random name that tells this store, and its copies, from every other."""
-    return str(db.scalar("SELECT identity FROM store"))

@@ -6,8 +6,8 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from marshal_crawl.model.times import now_ms
-from marshal_crawl.store.db.counters import last_number, take_numbers
-from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.db.counters import count_at_commit, last_number
+from marshal_crawl.store.db.database import Database, placeholders
 from marshal_crawl.store.pages.runs import Run
 
 _COUNTER = "page_change"
@@ -58,12 +58,12 @@ def log_changes(db: Database, run: Run, found: Sequence[Found]) -> None:
     if not found:
         return
     common = (run.id, None if run.is_query else run.id, now_ms())
-    cursors = take_numbers(db, _COUNTER, len(found))
-    db.execute_many(
-        """INSERT INTO page_change (
+    count_at_commit(db, _COUNTER, len(found))
+    db.execute_last(
+        f"""INSERT INTO page_change (
             id, run_id, round_id, found_at, kind, url, title, status, old_visit, new_visit
-        ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        [(n, *common, each.kind.value, *each[1:]) for n, each in zip(cursors, found, strict=True)],
+        ) VALUES ((SELECT value FROM counter WHERE name = '{_COUNTER}') + ?, {placeholders(9)})""",
+        [(n, *common, each.kind.value, *each[1:]) for n, each in enumerate(found, 1 - len(found))],
     )
 
 

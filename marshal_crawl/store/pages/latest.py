@@ -18,7 +18,7 @@ def publish(db: Database, job: Job, visits: Sequence[Visit]) -> None:
     """Show the visits in each table that the job has, unless it shows better ones already."""
     account = job.account or ""
     note_displaced_pages(db, account, [visit.id for visit in visits])
-    db.execute_many(
+    db.execute_last(
         _upsert(job.element_tables, job.follows_links),
         [
             (

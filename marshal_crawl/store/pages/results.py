@@ -107,7 +107,7 @@ def publish_assets(db: Database, run: Run, assets: Sequence[tuple[int, int | Non
     """Make these the latest, each a key and a status. No failure or refusal displaces a file."""
     account = run.account or ""
     note_displaced_assets(db, account, run.id, [key for key, _ in assets])
-    db.execute_many(
+    db.execute_last(
         _PUBLISH_ASSET,
         [
             (key, account, int(200 <= (status or 0) < 300 or status in GONE_STATUSES), run.id)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from marshal_crawl.model.times import now_ms
-from marshal_crawl.store.db.counters import take_numbers
+from marshal_crawl.store.db.counters import take_number
 from marshal_crawl.store.db.database import Database, Lock
 
 # Containers may have equal names and process ids.
@@ -51,7 +51,7 @@ def add_worker(db: Database, leader_id: int | None, work: str, seat: int, title:
     def add() -> int:
         for worker in _select(db, "work = ? AND seat = ?", work, seat):
             remove_worker(db, worker.id)
-        [new_id] = take_numbers(db, "worker")
+        new_id = take_number(db, "worker")
         where = (platform.node(), os.getpid(), THIS_PROCESS)
         db.execute(
             """INSERT INTO worker (id, crew, work, seat, title, machine, pid, process, started_at)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from marshal_crawl.errors import BadInput, StoreError
+from marshal_crawl.store.db.database import WHOLE_STORE, writing_to
 from marshal_crawl.store.db.postgres.database import Postgres
 from marshal_crawl.store.db.sqlite import Sqlite
 
@@ -13,7 +14,7 @@ _COLUMNS = """SELECT attname, atttypid, attidentity <> '' FROM pg_attribute
 
 def copy_store(source: Sqlite, target: Postgres, report: Callable[[str, int], None]) -> None:
     """All of it as it is at one moment, or nothing. `report` gets each table and its rows."""
-    with source.snapshot(), target.transaction():
+    with source.snapshot(), writing_to(WHOLE_STORE), target.transaction():
         tables = [name for (name,) in source.query(_TABLES)]
         if foreign := [name for name in tables if not target.query(_COLUMNS, (name,))]:
             raise BadInput(

@@ -2,7 +2,7 @@
 
 from marshal_crawl.errors import BadInput, NotStored
 from marshal_crawl.store.db import migrations
-from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.db.database import WHOLE_STORE, Database, writing_to
 from marshal_crawl.store.db.views import Dialect
 
 # Text cannot hold NUL. Backslashes are set aside first, so that none is taken for the start of one.
@@ -41,7 +41,7 @@ def prepare(db: Database, create: bool) -> None:
     if not version and not create:
         raise NotStored(f"There is no store at {db.name}. Harvest first, or name one with --store.")
     if version < migrations.current_version():
-        with db.transaction():
+        with writing_to(WHOLE_STORE), db.transaction():
             # Another process may have got here first.
             _migrate(db, _version(db))
 

@@ -1,6 +1,6 @@
--- One row: a random name that tells this store, and its copies, from every other.
+-- One row, which a copy of the store shares. See counters.py.
 CREATE TABLE store (
-    identity TEXT NOT NULL
+    cursor_base BIGINT NOT NULL
 );
 
 -- Numbers in the order of their commits, which are never used twice.
