@@ -1,4 +1,4 @@
-"""The one way to start a crawl, other than Scrapy's own command."""
+"""Start crawls in Scrapy's engine, for every interface but Scrapy's own commands."""
 
 import asyncio
 import gc
@@ -41,7 +41,7 @@ _CRAWLS_BETWEEN_COLLECTIONS = 16
 
 
 class Runner:
-    """A process has one. Its crawls share the network, and so each host's limits."""
+    """Runs a process's crawls, which share the network and so each host's limits."""
 
     def __init__(self, process: AsyncCrawlerProcess) -> None:
         self._process = process
@@ -49,7 +49,7 @@ class Runner:
         self.network = Network()
 
     async def crawl(self, spider: type[RowSpider], **arguments: Any) -> None:
-        """Cancelling this stops the crawl, and returns once it has stopped."""
+        """Run a spider. Cancelling this stops the crawl, and returns once it has stopped."""
         self._crawls += 1
         if not self._crawls % _CRAWLS_BETWEEN_COLLECTIONS:
             # An ended Crawler lives in cycles, which our thresholds would leave for hours.
@@ -68,7 +68,7 @@ class Runner:
     async def harvest(
         self, harvest: Harvest, sink: Sink | None = None, commit: Callable[[], None] | None = None
     ) -> Outcome:
-        """`commit` puts the output in place. The run counts as finished only after that."""
+        """Run a harvest, which counts as finished once `commit` has put its output in place."""
         try:
             await self.crawl(PageSpider, _given=harvest, row_sink=sink)
             if commit and harvest.outcome.has_output:
@@ -166,7 +166,7 @@ def _settings() -> Settings:
 
 
 def cancel_at_end_of_input() -> None:
-    """Makes a child process stop with its parent, also when that is killed."""
+    """Make a child process stop with its parent, also when that is killed."""
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task
 

@@ -1,31 +1,19 @@
 """Prepare a page for the tables: apply the store rules, render it, and mark its unsafe links."""
 
 import asyncio
-from typing import Self
 
-from scrapy.crawler import Crawler
-from scrapy.exceptions import NotConfigured
-
-from marshal_crawl.errors import MarshalError
 from marshal_crawl.harvest.page_item import PageItem
 from marshal_crawl.model.page import Page, Skip
 from marshal_crawl.pipelines.tables import HarvestPipeline
 
 
 class StoreRulesPipeline(HarvestPipeline):
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        pipeline = super().from_crawler(crawler)
-        if not pipeline.harvest.job.rules.selects_pages:
-            raise NotConfigured
-        return pipeline
+    def is_needed(self) -> bool:
+        return self.harvest.job.rules.selects_pages
 
     async def process_item(self, item: PageItem) -> PageItem:
-        try:
-            if item.page.skip is None and not await self._is_wanted(item.page):
-                item.page.skip = Skip.STORE_RULES
-        except MarshalError as error:
-            self.harvest.fail(error)
+        if item.page.skip is None and not await self._is_wanted(item.page):
+            item.page.skip = Skip.STORE_RULES
         return item
 
     async def _is_wanted(self, page: Page) -> bool:
@@ -43,19 +31,12 @@ class StoreRulesPipeline(HarvestPipeline):
 
 
 class BrowserPipeline(HarvestPipeline):
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        pipeline = super().from_crawler(crawler)
-        if not pipeline.harvest.job.needs_browser:
-            raise NotConfigured
-        return pipeline
+    def is_needed(self) -> bool:
+        return self.harvest.job.needs_browser
 
     async def process_item(self, item: PageItem) -> PageItem:
         assert self.harvest.rendering is not None
-        try:
-            await self.harvest.rendering.apply(item)
-        except MarshalError as error:
-            self.harvest.fail(error)
+        await self.harvest.rendering.apply(item)
         kept, run_id = self.harvest.rendered, self.harvest.outcome.run_id
         if kept and run_id and item.html and item.page.rendered:
             kept.keep(run_id, item.page.queued.url, item.html)
@@ -63,12 +44,8 @@ class BrowserPipeline(HarvestPipeline):
 
 
 class UnsafeLinksPipeline(HarvestPipeline):
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        pipeline = super().from_crawler(crawler)
-        if pipeline.harvest.job.account is None:
-            raise NotConfigured
-        return pipeline
+    def is_needed(self) -> bool:
+        return self.harvest.job.account is not None
 
     def process_item(self, item: PageItem) -> PageItem:
         # Only now, so that a plain harvest does not load a second parser.

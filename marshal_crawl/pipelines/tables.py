@@ -7,7 +7,6 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from marshal_crawl.download.visit import visit_from, visiting
-from marshal_crawl.errors import MarshalError
 from marshal_crawl.harvest.harvest import Harvest
 from marshal_crawl.harvest.page_item import PageItem, add_elements
 from marshal_crawl.model.login_urls import is_sent_to_sign_in, path_of
@@ -19,24 +18,28 @@ if TYPE_CHECKING:
 
 
 class HarvestPipeline:
+    """Adds its part to each page of a harvest, and removes itself if the job needs none."""
+
     def __init__(self, harvest: Harvest) -> None:
         self.harvest = harvest
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         spider: Any = crawler.spider
-        return cls(spider.spider_run.harvest)
+        pipeline = cls(spider.spider_run.harvest)
+        if not pipeline.is_needed():
+            raise NotConfigured
+        return pipeline
+
+    def is_needed(self) -> bool:
+        return True
 
 
 class ElementPipeline(HarvestPipeline):
     table: ClassVar[Table]
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        pipeline = super().from_crawler(crawler)
-        if cls.table not in pipeline.harvest.job.element_tables:
-            raise NotConfigured
-        return pipeline
+    def is_needed(self) -> bool:
+        return self.table in self.harvest.job.element_tables
 
     def process_item(self, item: PageItem) -> PageItem:
         if item.page.skip is None:
@@ -66,12 +69,8 @@ class ScriptPipeline(ElementPipeline):
 
 
 class DocumentsPipeline(HarvestPipeline):
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        pipeline = super().from_crawler(crawler)
-        if pipeline.harvest.documents is None:
-            raise NotConfigured
-        return pipeline
+    def is_needed(self) -> bool:
+        return self.harvest.documents is not None
 
     def process_item(self, item: PageItem) -> PageItem:
         assert self.harvest.documents is not None
@@ -80,9 +79,11 @@ class DocumentsPipeline(HarvestPipeline):
 
 
 class PagePipeline(HarvestPipeline):
+    """Waits for a page's assets, and gives advice on a start page that leads nowhere."""
+
     @cached_property
     def _dependencies(self) -> "DependencyFetcher | None":
-        """With all three tables of assets, all else that a replay needs is kept too."""
+        """Return what fetches all else that a replay needs, with all three tables of assets."""
         if set(self.harvest.job.asset_tables) != {IMAGE, LINK, SCRIPT}:
             return None
         from marshal_crawl.harvest.dependencies import DependencyFetcher
@@ -118,11 +119,8 @@ class PagePipeline(HarvestPipeline):
         item.html, html = item.html if item.page.rendered else None, None
         if not (item.asset_urls or wanted):
             return item
-        try:
-            with visiting(visit_from(item.page.answer)):
-                await self.harvest.assets.fetch(item.asset_urls)
-                if self._dependencies and wanted:
-                    await self._dependencies.fetch(wanted)
-        except MarshalError as error:
-            self.harvest.fail(error)
+        with visiting(visit_from(item.page.answer)):
+            await self.harvest.assets.fetch(item.asset_urls)
+            if self._dependencies and wanted:
+                await self._dependencies.fetch(wanted)
         return item

@@ -9,6 +9,7 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.model.accounts import MASK
 from marshal_crawl.model.limits import limits
 from marshal_crawl.model.themes.theme import Theme
+from marshal_crawl.project import has_user_components
 from marshal_crawl.schedule.crontab.markup import Element
 from marshal_crawl.schedule.crontab.parameters import errors_among
 from marshal_crawl.schedule.crontab.threads import read_thread
@@ -82,7 +83,7 @@ def _assignment(crontab: LiveCrontab, plan: Plan) -> dict[str, Any] | None:
     """Return a round as a job, or None if it must stay on this machine."""
     thread = plan.thread
     has_secret = any(MASK in text for _, text in thread.understood)
-    if has_secret or not all(each.step.can_travel for each in plan.steps):
+    if has_secret or has_user_components() or not all(each.step.can_travel for each in plan.steps):
         return None
     try:
         themes = crontab.prepare(plan).values()

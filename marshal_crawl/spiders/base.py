@@ -76,6 +76,7 @@ class SpiderRun:
         connect(self._on_stopped, signals.engine_stopped)
 
     async def work(self, feeds: RowFeeds | None) -> None:
+        """Do what the spider is for. Here, that is a coroutine function of the runner's."""
         await self.given()
 
     def stop(self, reason: str) -> None:
@@ -85,6 +86,11 @@ class SpiderRun:
 
     async def release(self) -> None:
         """Close what the work has opened, now that the feeds are written."""
+
+    def use_one_worker(self, work: Any) -> None:
+        if work.workers > 1:
+            self.spider.logger.warning("There is one worker, so that your code sees each page.")
+        work.workers = 1
 
     async def begin_page(self, request: Request) -> None:
         """Have a closing spider finish this task's page, or else not begin it."""

@@ -44,6 +44,8 @@ _ADVICE_ON_META = {
 
 
 class PageScraper:
+    """Visits a queued URL with the Request and the Response that the user's code expects."""
+
     def __init__(self, run: "HarvestRun") -> None:
         self._run, self._spider, self._harvest = run, run.spider, run.harvest
         # With callbacks, Scrapy's HttpErrorMiddleware is among them.

@@ -114,10 +114,9 @@ class HarvestRun(SpiderRun):
         from marshal_crawl.spiders.callbacks import PageScraper
 
         spider, harvest = self.spider, self.harvest
-        if harvest.workers > 1:
-            spider.logger.warning("There is one worker, so that your components see each page.")
+        self.use_one_worker(harvest)
         # A page that is fetched ahead has no parent yet, and so no rule.
-        harvest.workers, harvest.prefetches = 1, False
+        harvest.prefetches = False
         scraper = PageScraper(self)
         builders = ("_requests_to_follow", "_build_request", "parse_with_rules")
         if not scraper.shows_links and not any(map(self._overrides, builders)):

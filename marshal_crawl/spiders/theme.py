@@ -31,7 +31,9 @@ class ThemeRun(SpiderRun):
         defaults, store = options_from(self.settings), self.settings["MARSHAL_STORE"]
         crawl = self.crawl = self.given or crawl_from(self.arguments, defaults, store)
         self.outcome = crawl.outcome
-        crawl.edit_records = self.edit_records if self.is_extended else None
+        if self.is_extended:
+            self.use_one_worker(crawl)
+            crawl.edit_records = self.edit_records
         if feeds:
             await feeds.open_files()
         await crawl.run()
