@@ -12,6 +12,7 @@ from typing import NamedTuple
 from marshal_crawl.export import formats
 from marshal_crawl.export.outputs import FileOutput, Output
 from marshal_crawl.export.whole_file import writing
+from marshal_crawl.model.body import Body
 from marshal_crawl.model.filenames import safe_name, split_extension
 from marshal_crawl.model.tables import Column, Row
 
@@ -23,7 +24,7 @@ class File(NamedTuple):
     url: str
     name: str
     fetched_at: str | None
-    data: bytes
+    data: Body
 
 
 class FolderOutput(Output):
@@ -53,10 +54,17 @@ class FolderOutput(Output):
 
     def _save(self, file: File) -> Row:
         name = self._free_name(file.name)
-        with writing(self._folder / name):
-            (self._staging / name).write_bytes(file.data)
-        digest = hashlib.sha256(file.data).hexdigest()
-        return {"Url": file.url, "File": name, "FetchedAt": file.fetched_at, "SHA256": digest}
+        digest = hashlib.sha256()
+        with writing(self._folder / name), (self._staging / name).open("wb") as saved:
+            for chunk in file.data.chunks():
+                saved.write(chunk)
+                digest.update(chunk)
+        return {
+            "Url": file.url,
+            "File": name,
+            "FetchedAt": file.fetched_at,
+            "SHA256": digest.hexdigest(),
+        }
 
     def _free_name(self, wanted: str) -> str:
         stem, extension = split_extension(wanted)

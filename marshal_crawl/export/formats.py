@@ -5,7 +5,7 @@ import csv
 import json
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import IO, Any, Protocol
@@ -68,6 +68,9 @@ class Format(Protocol):
     def finish(self) -> None: ...
 
 
+MakeFormat = Callable[[IO[bytes], Sequence[Column]], Format]
+
+
 class _Encoded:
     """Takes text for a stream. A file that is appended to gets no second byte-order mark."""
 
@@ -103,6 +106,10 @@ class JsonLines:
 
     def finish(self) -> None:
         pass
+
+    @staticmethod
+    def escape(text: str) -> str:
+        return orjson.dumps(text)[1:-1].decode()
 
     def _put(self, text: str) -> None:
         try:
@@ -156,6 +163,10 @@ class Csv:
     def finish(self) -> None:
         pass
 
+    @staticmethod
+    def escape(text: str) -> str:
+        return text.replace('"', '""')
+
 
 class Xml:
     """Writes the shape of Scrapy's XML feeds: `items`, `item`, and an element for each column."""
@@ -175,8 +186,12 @@ class Xml:
 
     def write(self, rows: Iterable[Row]) -> None:
         for row in rows:
-            cells = (f"<{k}>{escape(xml_cell(v), _KEEP_RETURNS)}</{k}>" for k, v in row.items())
+            cells = (f"<{k}>{self.escape(v)}</{k}>" for k, v in row.items())
             self._text.write(f"<{self._item}>{''.join(cells)}</{self._item}>\n")
 
     def finish(self) -> None:
         self._text.write(f"</{self._root}>\n")
+
+    @staticmethod
+    def escape(value: Any) -> str:
+        return escape(xml_cell(value), _KEEP_RETURNS)

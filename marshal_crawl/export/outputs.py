@@ -3,17 +3,17 @@
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
 from marshal_crawl.errors import BadInput, needing_extra
 from marshal_crawl.export import formats
+from marshal_crawl.export.formats import MakeFormat
+from marshal_crawl.export.large_cells import with_large_cells
 from marshal_crawl.export.whole_file import WholeFile, writing
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.tables import Column, Row
-
-MakeFormat = Callable[[IO[bytes], Sequence[Column]], formats.Format]
 
 
 class Output(ABC):
@@ -49,7 +49,7 @@ class FileOutput(Output):
     def __init__(self, path: Path, make_format: MakeFormat, columns: Sequence[Column]) -> None:
         self.path = self._path = path
         self._file = WholeFile(path)
-        self._format = make_format(self._file.stream, columns)
+        self._format = with_large_cells(make_format, self._file.stream, columns)
 
     def write(self, rows: Iterable[Row]) -> None:
         with writing(self._path):
@@ -65,9 +65,12 @@ class FileOutput(Output):
 
 
 class StandardOutput(Output):
+    def __init__(self, columns: Sequence[Column] = ()) -> None:
+        self._columns = columns
+
     def write(self, rows: Iterable[Row]) -> None:
         with writing("to standard output"):
-            formats.JsonLines(sys.stdout.buffer, ()).write(rows)
+            with_large_cells(formats.JsonLines, sys.stdout.buffer, self._columns).write(rows)
             sys.stdout.buffer.flush()
 
     def commit(self) -> None:
@@ -87,7 +90,7 @@ def is_archive(target: str) -> bool:
 
 def open_output(target: str, columns: Sequence[Column]) -> Output:
     if target == "-":
-        return StandardOutput()
+        return StandardOutput(columns)
     if is_folder(target):
         raise BadInput(f"{target} is a folder. Only `export` writes files into one.")
     path = Path(target).expanduser()

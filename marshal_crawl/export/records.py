@@ -9,12 +9,13 @@ from marshal_crawl.export.outputs import is_folder, open_output
 from marshal_crawl.export.result_xml import file_path, result_name, result_xml
 from marshal_crawl.export.tables import write_all
 from marshal_crawl.export.whole_file import writing
+from marshal_crawl.model.body import Body
 from marshal_crawl.model.names import split_list
 from marshal_crawl.model.tables import Column, Row, Table
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.clues import first_clue
 from marshal_crawl.store.themes.holds import has_fitted
-from marshal_crawl.store.themes.records import file_bytes, records_in_order
+from marshal_crawl.store.themes.records import file_body, records_in_order
 from marshal_crawl.store.themes.result_pages import ResultPage, read_result_pages
 from marshal_crawl.store.themes.themes import stored_theme
 
@@ -60,8 +61,8 @@ def _write_result_files(db: Database, theme: str, folder: Path) -> int:
     count = 0
     for page in read_result_pages(db, theme):
         for file in _files(page):
-            _replace(folder / file_path(file), file_bytes(db, file))
-        _replace(folder / result_name(page), result_xml(page))
+            _replace(folder / file_path(file), file_body(db, file))
+        _replace(folder / result_name(page), Body(result_xml(page)))
         count += 1
     return count
 
@@ -72,12 +73,15 @@ def _files(page: ResultPage) -> list[dict[str, str]]:
     return [one for one in singles if isinstance(one, dict)]
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _replace(path: Path, body: Body) -> None:
     """Write a file whole. An unchanged one keeps its time, for programs that watch the folder."""
     with writing(path):
-        if path.is_file() and path.read_bytes() == data:
-            return
+        if path.is_file() and path.stat().st_size == body.size:
+            with path.open("rb") as old:
+                if all(old.read(len(chunk)) == chunk for chunk in body.chunks()):
+                    return
         path.parent.mkdir(exist_ok=True)
         part = path.with_name(f".{path.name}.{os.getpid()}.part")
-        part.write_bytes(data)
+        with part.open("wb") as new:
+            new.writelines(body.chunks())
         part.replace(path)

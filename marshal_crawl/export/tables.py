@@ -8,6 +8,7 @@ from marshal_crawl.errors import BadInput, NotStored, needing_extra
 from marshal_crawl.export.faults import FAULT_TABLES, read_faults
 from marshal_crawl.export.folder import File, FolderOutput
 from marshal_crawl.export.outputs import Output, is_archive, is_folder, open_output
+from marshal_crawl.model.body import Body, LargeCell
 from marshal_crawl.model.filenames import split_extension
 from marshal_crawl.model.names import nearest, split_list
 from marshal_crawl.model.signatures import extension_of
@@ -31,6 +32,7 @@ from marshal_crawl.store.pages.documents import stored_selection
 from marshal_crawl.store.pages.rows import read_rows, read_skipped, with_added_columns
 from marshal_crawl.store.pages.selection import Selection, require_stored
 
+_SIGNATURE_BYTES = 16
 _ASSET_FETCHED_AT = Column("FetchedAt", Type.TIME, Source.ASSET)
 
 
@@ -66,9 +68,12 @@ def read_files(db: Database, selection: Selection) -> Iterator[Row]:
                     continue
                 written.add(identity)
             file_name = row[name.name]
+            body = data.body if isinstance(data, LargeCell) else Body(data)
             if column.source is Source.CAPTURE:
-                file_name = split_extension(file_name)[0] + extension_of(data)
-            yield File(row[url.name], file_name, row[time.name], data)._asdict()
+                file_name = split_extension(file_name)[0] + extension_of(
+                    body.head(_SIGNATURE_BYTES)
+                )
+            yield File(row[url.name], file_name, row[time.name], body)._asdict()
 
 
 def _holds_files(table: Table, column: Column) -> bool:
@@ -86,6 +91,7 @@ def select(table: str, site: str | None, run_id: int | None, columns: str | None
 
 def export_table(db: Database, selection: Selection, target: str) -> int:
     """Write a table to a file or folder, and return the number of rows or files."""
+    selection = replace(selection, large_cells=True)
     if selection.site and selection.run_id is None:
         _require_site(db, selection.site)
     if selection.table is DOCUMENTS:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from io import BytesIO
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from warcio.statusandheaders import StatusAndHeaders
@@ -12,6 +12,7 @@ from warcio.warcwriter import WARCWriter
 from marshal_crawl.export.whole_file import WholeFile, writing
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Header
+from marshal_crawl.store.bodies import PART_BYTES
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.archive import read_answers
 from marshal_crawl.store.pages.selection import Selection
@@ -52,9 +53,13 @@ def write_warc(db: Database, selection: Selection, stream: IO[bytes], name: str)
     for asked, answer in read_answers(db, selection):
         for each in [answer] if asked == answer.url else [_redirect(asked, answer), answer]:
             # A redirect's target or an image may be a page as well.
-            if (identity := hash((each.url, each.body and each.body.read()))) not in written:
+            if (
+                identity := hash((each.url, each.body and each.body.hash("sha256")))
+            ) not in written:
                 written.add(identity)
-                writer.write_record(_record(writer, each, {} if each is answer else _MADE_UP))
+                with SpooledTemporaryFile(PART_BYTES) as payload:
+                    fields = {} if each is answer else _MADE_UP
+                    writer.write_record(_record(writer, each, payload, fields))
                 yield
 
 
@@ -63,18 +68,21 @@ def _redirect(asked: str, final: FetchResult) -> FetchResult:
     return FetchResult(asked, 302, "Found", "1.1", headers, Body(), fetched_at=final.fetched_at)
 
 
-def _record(writer: Any, answer: FetchResult, fields: dict[str, str]) -> Any:
+def _record(writer: Any, answer: FetchResult, payload: IO[bytes], fields: dict[str, str]) -> Any:
     assert answer.body is not None
-    data = answer.body.read()
+    for chunk in answer.body.chunks():
+        payload.write(chunk)
+    payload.seek(0)
+    size = answer.body.size
     # A WARC's readers know the text form of HTTP only.
     protocol = "HTTP/1.0" if answer.protocol == "1.0" else "HTTP/1.1"
-    head = _Head(f"{answer.status} {answer.reason or ''}", _headers(answer, len(data)), protocol)
+    head = _Head(f"{answer.status} {answer.reason or ''}", _headers(answer, size), protocol)
     date = datetime.fromtimestamp(answer.fetched_at // 1000, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     return writer.create_warc_record(
         answer.url,
         "response",
-        payload=BytesIO(data),
-        length=len(data),
+        payload=payload,
+        length=size,
         http_headers=head,
         warc_headers_dict={"WARC-Date": date, **fields},
     )

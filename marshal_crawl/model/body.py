@@ -1,10 +1,12 @@
 """Hold bytes that wait to be stored. Large ones wait on disk, which bounds a crawl's memory."""
 
+import codecs
 import hashlib
 import tempfile
 import weakref
+from base64 import b64encode
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, NamedTuple
 
 from marshal_crawl.errors import StoreError
 from marshal_crawl.model.limits import MB, limits
@@ -74,3 +76,28 @@ class Body:
                 f"Cannot keep a large body in the temporary folder: {error.strerror}."
             ) from error
         self._parts.clear()
+
+
+class LargeCell(NamedTuple):
+    """A row's value that an output reads piece by piece, since it may not fit in memory."""
+
+    body: Body
+    # Whether the body is UTF-8. If not, text formats give it as base64.
+    is_text: bool = False
+    # Whether its column holds bytes, and not text.
+    is_bytes: bool = False
+
+    def pieces(self) -> Iterator[str]:
+        if self.is_text:
+            yield from codecs.iterdecode(self.body.chunks(), "utf-8")
+            return
+        rest = b""
+        for chunk in self.body.chunks():
+            data = rest + chunk
+            end = len(data) - len(data) % 3
+            rest = data[end:]
+            yield b64encode(data[:end]).decode()
+        yield b64encode(rest).decode()
+
+    def whole(self) -> str | bytes:
+        return self.body.read() if self.is_bytes else "".join(self.pieces())

@@ -60,21 +60,29 @@ def digest_of(body: Body) -> bytes:
 class StoredBody(Body):
     """A body that stays in the store until it is read, and is stored again at no cost."""
 
-    __slots__ = ("_db", "_id")
+    __slots__ = ("_data", "_db", "_id")
 
-    def __init__(self, db: Database, body_id: int, size: int, md5: str | None = None) -> None:
+    def __init__(
+        self,
+        db: Database,
+        body_id: int,
+        size: int,
+        md5: str | None = None,
+        data: bytes | None = None,
+    ) -> None:
         super().__init__()
         self._db = db
+        self._data = data
         self.stored_id = self._id = body_id
         self.size = size
         if md5:
             self._hashes["md5"] = bytes.fromhex(md5)
 
     def read(self) -> bytes:
-        return read_body(self._db, self._id)
+        return read_body(self._db, self._id) if self._data is None else self._data
 
     def chunks(self, size: int = MB) -> Iterator[bytes]:
-        for part in _parts(self._db, self._id):
+        for part in _parts(self._db, self._id) if self._data is None else [self._data]:
             yield from (part[start : start + size] for start in range(0, len(part), size))
 
 
@@ -204,7 +212,7 @@ def open_body(db: Database, body_id: int) -> Body:
     for size, data in db.query(
         "SELECT size, CASE WHEN chain = 0 THEN data END FROM body WHERE id = ?", (body_id,)
     ):
-        return StoredBody(db, body_id, size) if data is None else Body(data)
+        return StoredBody(db, body_id, size, data=data)
     raise NotStored(_PRUNED)
 
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import orjson
 
+from marshal_crawl.model.body import LargeCell
 from marshal_crawl.model.tables import DOCUMENTS, HEADER, PAGE, SKIPPED, Column, Row, Source, Type
 from marshal_crawl.model.times import local_iso
-from marshal_crawl.store.bodies import read_body
+from marshal_crawl.store.bodies import PART_BYTES, open_body, read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.columns import PARENT_JOIN, expression
 from marshal_crawl.store.pages.documents import documents_of
@@ -70,14 +71,14 @@ def _document_rows(db: Database, selection: Selection, after: int) -> Iterator[P
 
 def _page_rows(db: Database, selection: Selection, after: int) -> Iterator[PageRows]:
     names = [column.name for column in selection.columns]
-    conversions = _conversions(db, selection.columns)
+    conversions = _conversions(db, selection, selection.columns)
     # A column that a user's pipeline has added is only in the edits.
     values = [expression(each) if each in PAGE.columns else "NULL" for each in selection.columns]
     has_content = "Content" in names
     for record in page_records(db, selection, [*values, "v.edits", "r.body", "r.text"], after):
         row = _convert(dict(zip(names, record, strict=False)), conversions)
         if has_content and row["Content"] is not None:
-            row["Content"] = _content(db, record[-3], record[-2], selection.raw_content)
+            row["Content"] = _content(db, selection, record[-3], record[-2])
         if record[-4] is not None and not selection.raw_content:
             edits = orjson.loads(read_body(db, record[-4]))
             row |= {name: value for name, value in edits.items() if name in row}
@@ -96,17 +97,29 @@ def with_added_columns(db: Database, selection: Selection) -> Selection:
     return replace(selection, columns=(*selection.columns, *map(Column, names)))
 
 
-def _content(db: Database, body: int, text: int | None, raw: bool) -> str | bytes:
-    if raw:
-        return read_body(db, body)
-    return (b64encode(read_body(db, body)) if text is None else read_body(db, text)).decode()
+def _content(
+    db: Database, selection: Selection, body_id: int, text_id: int | None
+) -> str | bytes | LargeCell:
+    if selection.raw_content:
+        return _bytes(db, selection, body_id)
+    data = _bytes(db, selection, text_id or body_id)
+    if isinstance(data, LargeCell):
+        return LargeCell(data.body, is_text=text_id is not None)
+    return (b64encode(data) if text_id is None else data).decode()
+
+
+def _bytes(db: Database, selection: Selection, body_id: int) -> bytes | LargeCell:
+    if not selection.large_cells:
+        return read_body(db, body_id)
+    body = open_body(db, body_id)
+    return LargeCell(body, is_bytes=True) if body.size > PART_BYTES else body.read()
 
 
 def _child_rows(db: Database, selection: Selection, after: int) -> Iterator[PageRows]:
     table, columns = selection.table, selection.columns
     in_run = selection.run_id is not None
     asset_columns = [column for column in columns if column.source is Source.ASSET]
-    conversions = _conversions(db, asset_columns)
+    conversions = _conversions(db, selection, asset_columns)
     names = [column.name for column in columns]
     # Each row is picked from: Url, Position, the element's values, the asset's key and its values.
     layout = ["Url", "Position", *table.element_fields, "key", *(c.name for c in asset_columns)]
@@ -139,11 +152,11 @@ def _child_rows(db: Database, selection: Selection, after: int) -> Iterator[Page
         yield cursor, rows(url, orjson.loads(elements), owner) if elements else ()
 
 
-def _conversions(db: Database, columns: Sequence[Column]) -> Conversions:
+def _conversions(db: Database, selection: Selection, columns: Sequence[Column]) -> Conversions:
     by_type: dict[Type, Callable[[Any], Any]] = {
         Type.TIME: local_iso,
         Type.BOOLEAN: bool,
-        Type.BYTES: partial(read_body, db),
+        Type.BYTES: partial(_bytes, db, selection),
     }
     return [(column.name, by_type[column.type]) for column in columns if column.type in by_type]
 

@@ -23,6 +23,8 @@ class Selection:
     public_only: bool = False
     # Page's Content as the bytes that were downloaded.
     raw_content: bool = False
+    # Whether a large body comes as a `LargeCell`, which the outputs of export/ take.
+    large_cells: bool = False
     # In a run, gives a page that failed its last good values, and not what the server said.
     keeps_last_good: bool = False
 

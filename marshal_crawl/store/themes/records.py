@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from marshal_crawl.model.body import Body
 from marshal_crawl.model.tables import Column, Row, Type
 from marshal_crawl.model.themes.theme import URL_COLUMN
-from marshal_crawl.store.bodies import attachment_id, read_body
+from marshal_crawl.store.bodies import attachment_id, open_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.themes import stored_theme
 from marshal_crawl.store.urls import find_urls
@@ -83,8 +84,8 @@ def shaped(columns: tuple[Column, ...], fields: str) -> Row:
     return {column.name: _shaped(column, stored.get(column.name)) for column in columns}
 
 
-def file_bytes(db: Database, file: dict[str, str]) -> bytes:
-    return read_body(db, attachment_id(db, bytes.fromhex(file["digest"])))
+def file_body(db: Database, file: dict[str, str]) -> Body:
+    return open_body(db, attachment_id(db, bytes.fromhex(file["digest"])))
 
 
 def _shaped(column: Column, value: Any) -> Any:
@@ -105,8 +106,8 @@ def _of_type(kind: Type, value: Any) -> Any:
 
 def _bytes(db: Database, value: Any) -> Any:
     if isinstance(value, list):
-        return [file_bytes(db, each) for each in value]
-    return value and file_bytes(db, value)
+        return [file_body(db, each).read() for each in value]
+    return value and file_body(db, value).read()
 
 
 class RecordChange(NamedTuple):
