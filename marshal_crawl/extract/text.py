@@ -1,6 +1,7 @@
 """Whether a body is HTML, text or binary, and its text as a browser would decode it."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from frostwork import encoding
@@ -67,6 +68,32 @@ class LazyText(Text):
         answer = self._answer
         super().__init__(answer.body.read() if answer.body else b"", answer.charset, answer.url)
         return object.__getattribute__(self, name)
+
+
+def text_of_large(body: Body, charset: str | None, url: str) -> Body:
+    """Return what `Text` would hold of a body, without having all of it in memory."""
+    sample = next((lines for lines in _whole_lines(body) if not lines.isascii()), b"")
+    name = encoding.detect_encoding(sample or body.head(_SNIFFED_BYTES), charset, url=url)
+    if name.startswith("UTF-16"):  # Its bytes cannot be cut at a line feed.
+        return Text(body.read(), charset, url).as_body(body)
+    if all(Text(lines, name, url).utf8 == lines for lines in _whole_lines(body)):
+        return body
+    text = Body()
+    for lines in _whole_lines(body):
+        text.write(Text(lines, name, url).utf8)
+    return text
+
+
+def _whole_lines(body: Body) -> Iterator[bytes]:
+    """Yield a body in pieces that end with a line, or else a word, so in no character's middle."""
+    rest = b""
+    for chunk in body.chunks():
+        end = chunk.rfind(b"\n") + 1 or chunk.rfind(b" ") + 1 or chunk.rfind(b",") + 1
+        if end:
+            yield rest + chunk[:end]
+            rest = b""
+        rest += chunk[end:]
+    yield rest
 
 
 def fold_space(text: str) -> str:

@@ -14,13 +14,14 @@ from marshal_crawl.extract.elements import (
 )
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.links import with_refresh, without_session
-from marshal_crawl.extract.text import HTML_TYPES, LazyText, Text, is_html, is_text
+from marshal_crawl.extract.text import HTML_TYPES, LazyText, Text, is_html, is_text, text_of_large
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.page import Page, QueuedUrl, Skip
 from marshal_crawl.model.tables import Table
 from marshal_crawl.model.urls import key_of
+from marshal_crawl.store.bodies import PART_BYTES
 
 _SNIFFED_BYTES = 8192
 
@@ -53,6 +54,9 @@ def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True
         page.title, page.links, page.text = outline.title, outline.links.copy(), outline.text
         return PageItem(page, Html(LazyText(answer), answer.url))
     if answer.body is None or not is_text(answer, answer.body.head(_SNIFFED_BYTES)):
+        return PageItem(page)
+    if answer.body.size > PART_BYTES and not is_html(answer, answer.body.head(_SNIFFED_BYTES)):
+        page.text = text_of_large(answer.body, answer.charset, answer.url)
         return PageItem(page)
     text = Text(data := answer.body.read(), answer.charset, answer.url)
     page.text = text.as_body(answer.body)

@@ -18,7 +18,7 @@ from marshal_crawl.harvest.judge import HarvestJudge
 from marshal_crawl.model.job import Job, stored_job
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.page import Skip
-from marshal_crawl.store.db.database import WHOLE_STORE, Database, writing_to
+from marshal_crawl.store.db.database import Database, writing_to
 from marshal_crawl.store.packing import count_superseded, pack_superseded
 from marshal_crawl.store.pages import holds, latest, reached, runs
 from marshal_crawl.store.pages.changes import adopt_from_queries, count_changes
@@ -96,12 +96,11 @@ class RunFinisher:
             await db.write(partial(holds.forget_held_pages, db, run))
         await db.write(partial(expire_bookkeeping, db, run))
         if count_superseded(db) >= (_WORTH_A_QUERYS_TIME if run.is_query else 1):
-            # Any site's pages may share a body.
-            with writing_to(WHOLE_STORE):
-                for _ in chain([None], pack_superseded(db), db.release_space()):
-                    await asyncio.sleep(0)
-                    # The next step would block the event loop while another writer has the lock.
-                    await db.write(lambda: None)
+            await pack_superseded(db)
+            for _ in chain([None], db.release_space()):
+                await asyncio.sleep(0)
+                # The next step would block the event loop while another writer has the lock.
+                await db.write(lambda: None)
         return state, message
 
     async def close_if_stopped(self, outcome: Outcome) -> None:

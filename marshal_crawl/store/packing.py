@@ -3,12 +3,15 @@
 A base is plain when a delta is made against it, so no chain of deltas can close into a loop.
 """
 
+import asyncio
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 
 from marshal_crawl.model.limits import MB
 from marshal_crawl.store import bodies
 from marshal_crawl.store.bodies import read_body
-from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.db.database import WHOLE_STORE, Database, writing_to
 from marshal_crawl.store.references import RESPONSE_BODIES, VISIT_BODIES, plain_references
 
 LONGEST_CHAIN = 32
@@ -16,6 +19,8 @@ _BODIES_AT_ONCE = 200
 _BYTES_AT_ONCE = 16 * MB
 # Packing begins with a look at the whole latest state. In a large store, it waits until that pays.
 _PAGES_LOOKED_AT_FOR_A_BODY = 1000
+_PATIENCE_SECONDS = 2
+_LEAVE_QUEUE = "DELETE FROM superseded WHERE body_id = ? AND is_checked = 1"
 _OLD_AND_NEW = [
     *(f"r.{body}, new_r.{body}" for body in RESPONSE_BODIES),
     "v.links, new_v.links",
@@ -67,46 +72,50 @@ def count_superseded(db: Database) -> int:
     return int(db.scalar("SELECT count(*) FROM superseded"))
 
 
-def pack_superseded(db: Database) -> Iterator[None]:
-    """Pack the displaced bodies that no view shows. Yields between its short transactions."""
+async def pack_superseded(db: Database) -> None:
+    """Pack the displaced bodies that no view shows, or leave them to a later run."""
     pages = db.scalar("SELECT max(id) FROM latest") or 0
     lock = db.lock("packing", guards=False)
     if count_superseded(db) * _PAGES_LOOKED_AT_FOR_A_BODY < pages or not lock.try_acquire():
         return
     try:
-        # From here on, whoever stores one of them again takes it out of the queue.
-        with db.transaction():
-            db.execute("UPDATE superseded SET is_checked = 1")
-        # Another page may have the same body. This search holds up no writer.
-        for column, rows in plain_references():
-            sql = f"SELECT DISTINCT {column} FROM {rows} JOIN superseded s ON s.body_id = {column}"
-            if shown := db.query(f"{sql} WHERE s.is_checked = 1"):
-                with db.transaction():
-                    db.execute_many("DELETE FROM superseded WHERE body_id = ?", shown)
-            yield
-        while _pack_some(db):
-            yield
+        with suppress(TimeoutError):
+            await _keep_unused(db)
+            while await db.write(partial(_pack_some, db)):
+                await asyncio.sleep(0)
     finally:
         lock.release()
 
 
+async def _keep_unused(db: Database) -> None:
+    """Take those out of the queue that another page shows. The search holds up no writer."""
+    # Every other transaction ends before this one, or finds the queue. Whoever stores one of its
+    # bodies again then takes it out.
+    async with asyncio.timeout(_PATIENCE_SECONDS):
+        with writing_to(WHOLE_STORE):
+            await db.write(partial(db.execute, "UPDATE superseded SET is_checked = 1"))
+    for column, rows in plain_references():
+        sql = f"SELECT DISTINCT {column} FROM {rows} JOIN superseded s ON s.body_id = {column}"
+        if shown := db.query(f"{sql} WHERE s.is_checked = 1"):
+            await db.write(partial(db.execute_many, _LEAVE_QUEUE, shown))
+        await asyncio.sleep(0)
+
+
 def _pack_some(db: Database) -> bool:
-    with db.transaction():
-        waiting = db.query(
-            """SELECT s.body_id, s.successor_id, b.size, b.chain
-            FROM superseded s LEFT JOIN body b ON b.id = s.body_id
-            WHERE s.is_checked = 1 ORDER BY s.body_id LIMIT ?""",
-            (_BODIES_AT_ONCE,),
-        )
-        done = 0
-        for body_id, successor_id, size, chain in waiting:
-            # Another site's run may have wanted it back this very moment.
-            is_ours = db.execute("DELETE FROM superseded WHERE body_id = ?", (body_id,))
-            if is_ours and chain == 0 and size <= bodies.LARGEST_BASE:
-                store_packed(db, body_id, successor_id)
-                done += size
-            if done > _BYTES_AT_ONCE:
-                break
+    waiting = db.query(
+        """SELECT s.body_id, s.successor_id, b.size, b.chain
+        FROM superseded s LEFT JOIN body b ON b.id = s.body_id
+        WHERE s.is_checked = 1 ORDER BY s.body_id LIMIT ?""",
+        (_BODIES_AT_ONCE,),
+    )
+    done = 0
+    for body_id, successor_id, size, chain in waiting:
+        # Another site's run may have wanted it back this very moment.
+        if db.execute(_LEAVE_QUEUE, (body_id,)) and chain == 0 and size <= bodies.LARGEST_BASE:
+            store_packed(db, body_id, successor_id)
+            done += size
+        if done > _BYTES_AT_ONCE:
+            break
     return bool(waiting)
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from functools import cache, partial
+from heapq import nsmallest
 
 from marshal_crawl.crawl.judgement import Evidence, HoldReason, Lapse, reason_to_hold
 from marshal_crawl.crawl.notices import NoticeFinder
@@ -136,7 +137,7 @@ def add_changed(
 ) -> None:
     """Give the finder each clue whose first page has few enough records to be a notice."""
     few = [
-        (page, sorted(walks[page.clue_id].shown_before)[:_MOST_IN_A_NOTICE])
+        (page, nsmallest(_MOST_IN_A_NOTICE, walks[page.clue_id].shown_before))
         for page in pages
         if page.number == 0 and 0 < len(page.records) <= _MOST_IN_A_NOTICE
     ]

@@ -1,3 +1,4 @@
+import asyncio
 import random
 from dataclasses import replace
 
@@ -78,7 +79,7 @@ def test_chains_of_deltas_are_bounded_and_never_loop(tmp_path):
             if previous not in (None, body_id):
                 sql = "INSERT INTO superseded (body_id, successor_id) VALUES (?, ?)"
                 db.execute(sql, (previous, body_id))
-                list(packing.pack_superseded(db))
+                asyncio.run(packing.pack_superseded(db))
             texts[previous := body_id] = data.encode()
         assert all(read_body(db, body_id) == data for body_id, data in texts.items())
         assert db.query("SELECT id FROM body WHERE chain = 0") == [(previous,)]

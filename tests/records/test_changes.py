@@ -115,7 +115,7 @@ def test_pages_and_attachments_revalidate(market):
     assert market.product.run("theme", "replay", "offer").rows == []
     market.product.run("prune", "--keep", 1)
     assert market.records("offer") == before
-    assert market.count("shared_body") == 10
+    assert market.count("shared_body") == 1
 
 
 @pytest.mark.both_stores
