@@ -1,1 +1,1 @@
-"""The one download path: robots.txt, host limits, the address guard, retries."""
+"""Download everything by one path: robots.txt, host limits, the address guard, retries."""

@@ -1,4 +1,4 @@
-"""The address guard: how a session reaches an origin, and whether it may."""
+"""Decide whether a session may reach an origin, and by which addresses or proxy."""
 
 from dataclasses import dataclass
 
@@ -42,7 +42,7 @@ class AddressGuard:
         return await self._found.get(origin, lambda: self._find_route(origin))
 
     async def own_reach(self) -> Reach:
-        """Settled once, so that a name which later points inwards gains nothing."""
+        """Settle the site's reach once, so that a name which later points inwards gains nothing."""
         if self._reach is None:
             start = origin_of(self._site.start_url)
             addresses = await self._network.addresses(start.host)

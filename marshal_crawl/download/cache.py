@@ -1,4 +1,4 @@
-"""Results that many tasks want at once, made once and kept for a while."""
+"""Make a result once for all the tasks that want it, and keep it for a while."""
 
 import asyncio
 import time

@@ -5,7 +5,7 @@ chain up to a root that was trusted before.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 
 import pycurl
@@ -16,9 +16,11 @@ from OpenSSL import crypto
 
 from marshal_crawl.download.curl import aim, new_handle, trusted_certificates
 from marshal_crawl.download.exchange import Exchange
-from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.download.redirects import Hop, follow
+from marshal_crawl.model.limits import KB
 from marshal_crawl.model.urls import resolve
 
+CERTIFICATE_BYTES = 64 * KB
 _MOST_DOWNLOADS = 5
 _READERS: tuple[Callable[[bytes], list[x509.Certificate]], ...] = (
     lambda data: [x509.load_der_x509_certificate(data)],
@@ -27,9 +29,7 @@ _READERS: tuple[Callable[[bytes], list[x509.Certificate]], ...] = (
 )
 
 
-async def verified_issuers(
-    exchange: Exchange, download: Callable[[str], Awaitable[FetchResult]]
-) -> bytes:
+async def verified_issuers(exchange: Exchange, download: Hop) -> bytes:
     """Return the server's issuers up to a trusted root, in PEM; empty if there is no such chain."""
     chain = await asyncio.to_thread(_presented, exchange)
     asked: set[str] = set()
@@ -38,7 +38,7 @@ async def verified_issuers(
         if not urls or len(asked) == _MOST_DOWNLOADS:
             return b""
         asked.add(urls[0])
-        answer = await download(urls[0])
+        answer = await follow(urls[0], download)
         if answer.is_success and answer.body is not None:
             chain += _certificates(answer.body.read())
     return issuers if chain else b""

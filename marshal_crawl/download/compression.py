@@ -1,4 +1,4 @@
-"""Undoing Content-Encoding in bounded memory, and noticing a stream that was cut."""
+"""Undo Content-Encoding in bounded memory, and notice a stream that was cut."""
 
 import sys
 import zlib

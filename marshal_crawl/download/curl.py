@@ -136,10 +136,14 @@ def _after_error(
         answer = exchange.answer(receiver.head, receiver.body, seconds)
         if ends_with_connection(answer):
             return answer
-    is_refused = code == pycurl.E_PEER_FAILED_VERIFICATION
-    if is_refused and exchange.guard and handle.getinfo(pycurl.SSL_VERIFYRESULT) in _NO_ISSUER:
+    if exchange.guard and lacks_issuer(error, handle):
         raise UnknownIssuer(explain(error, exchange)) from None
     return explain(error, exchange)
+
+
+def lacks_issuer(error: pycurl.error, handle: pycurl.Curl) -> bool:
+    is_refused = error.args[0] == pycurl.E_PEER_FAILED_VERIFICATION
+    return is_refused and handle.getinfo(pycurl.SSL_VERIFYRESULT) in _NO_ISSUER
 
 
 def lacks_close_notify(error: pycurl.error) -> bool:

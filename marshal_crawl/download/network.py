@@ -14,16 +14,13 @@ from marshal_crawl.download.curl import Transport, UnknownIssuer, UnusualHeaders
 from marshal_crawl.download.exchange import Exchange
 from marshal_crawl.download.hosts import Host, Peers
 from marshal_crawl.download.lenient import get_leniently
-from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.robots import Robots
 from marshal_crawl.extract.text import is_text
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
-from marshal_crawl.model.limits import KB
 from marshal_crawl.model.url_secrets import UrlSecrets
 from marshal_crawl.model.urls import Origin, origin_of
 
 _MOST_HOSTS = 4096
-_CERTIFICATE_BYTES = 64 * KB
 MakePeers = Callable[[str, Host], Peers]
 
 
@@ -134,7 +131,7 @@ class Network:
 
     async def _with_issuers(self, exchange: Exchange, reach: Reach) -> FetchResult | None:
         """Send the request again with the certificates that the server omits, if they verify."""
-        from marshal_crawl.download.certificates import verified_issuers
+        from marshal_crawl.download.certificates import CERTIFICATE_BYTES, verified_issuers
 
         guard, origin = exchange.guard, origin_of(exchange.url)
         assert guard
@@ -145,11 +142,11 @@ class Network:
                 return failure(url, route.problem, route.error)
             way = route.addresses, route.proxy
             return await self.send(
-                Exchange(url, [], *way, exchange.timeout, _CERTIFICATE_BYTES), reach
+                Exchange(url, [], *way, exchange.timeout, CERTIFICATE_BYTES), reach
             )
 
         issuers = await self._issuer_searches.get(
-            (origin, reach), lambda: verified_issuers(exchange, lambda url: follow(url, get))
+            (origin, reach), lambda: verified_issuers(exchange, get)
         )
         if not issuers:
             return None

@@ -1,4 +1,4 @@
-"""What an answer for robots.txt means, by RFC 9309."""
+"""Decide what an answer for robots.txt means, by RFC 9309."""
 
 import re
 from dataclasses import dataclass

@@ -33,6 +33,7 @@ class SignInForm:
     password_field: str
     others: tuple[tuple[str, str], ...]
     encoding: str
+    says_sign_in: bool
 
     def filled(self, username: str, password: str) -> bytes:
         user = [(self.user_field, username)] if self.user_field else []
@@ -69,6 +70,7 @@ def sign_in_forms(text: Text, url: str) -> list[SignInForm]:
             _name(passwords[0]),
             _values(others, button),
             "UTF-8" if "utf-8" in (given.get("accept-charset") or "").lower() else text.encoding,
+            bool(_SIGNING_IN.search(f"{labels} {button.html if button else ''}")),
         )
         found.append((unlikeliness, sign_in_form))
     return [form for _, form in sorted(found, key=lambda pair: pair[0])]

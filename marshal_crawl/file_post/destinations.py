@@ -1,4 +1,4 @@
-"""Where a file goes: a URL, or a name in destinations.toml."""
+"""Read where a file goes: a URL, or a name in destinations.toml."""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Why a POST failed, as a code that scripts can act on."""
+"""Say why a POST failed, as a code that scripts can act on."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

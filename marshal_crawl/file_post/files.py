@@ -1,4 +1,4 @@
-"""The file that is sent, and the file that takes the answer."""
+"""Open the file that is sent, and the file that takes the answer."""
 
 import shutil
 import sys

@@ -1,4 +1,4 @@
-"""One POST as the user asked for it, checked before anything is sent."""
+"""Hold one POST as the user asked for it, and check it before anything is sent."""
 
 import os
 from dataclasses import dataclass, replace

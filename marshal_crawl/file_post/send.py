@@ -4,7 +4,7 @@ import asyncio
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import IO
 
@@ -19,7 +19,8 @@ from marshal_crawl.file_post.errors import PostError, PostErrorCode, coded, fail
 from marshal_crawl.file_post.files import ResponseFile, open_upload
 from marshal_crawl.file_post.request import PASSWORD_VARIABLE, PostRequest
 from marshal_crawl.file_post.transfer import Sink, Transfer
-from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
 from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.urls import WEB_SCHEMES, Origin, origin_of, without_query
 from marshal_crawl.version import VERSION
@@ -42,7 +43,7 @@ class PostRoute:
         self._home_addresses: set[str] = set()
 
     def is_home(self, url: str) -> bool:
-        """The destination's own server, and never a step down from https to http."""
+        """Tell whether it is the destination's own server, and no step down from https to http."""
         origin = origin_of(url)
         return origin.server == self._home.server and origin.secure >= self._home.secure
 
@@ -56,6 +57,20 @@ class PostRoute:
         addresses = self._addresses(origin, proxy)
         self._guard(url, addresses)
         return Exchange(url, headers, () if proxy else addresses, proxy, target.timeout, max_bytes)
+
+    def omitted_issuers(self, exchange: Exchange, stop: Event) -> bytes:
+        from marshal_crawl.download.certificates import CERTIFICATE_BYTES, verified_issuers
+
+        def download(url: str) -> FetchResult:
+            body = Body()
+            try:
+                asked = replace(self.exchange(url, CERTIFICATE_BYTES), headers=[])
+                answer = Transfer(asked, "post_answer_bytes", lambda _: body.write, stop).run(None)
+            except PostError as error:
+                return failure(url, Problem.NO_ANSWER, str(error))
+            return replace(answer, body=body)
+
+        return asyncio.run(verified_issuers(exchange, lambda url: asyncio.to_thread(download, url)))
 
     def _addresses(self, origin: Origin, proxy: str) -> tuple[str, ...]:
         async def look_up() -> tuple[str, ...]:
@@ -93,7 +108,7 @@ class Posted:
 
 
 def send(order: PostRequest) -> Posted:
-    """Works in a thread, where neither the caller's event loop nor Ctrl+C can get in the way."""
+    """Send it from a thread, where neither the caller's event loop nor Ctrl+C gets in the way."""
     stop = Event()
     with open_upload(order.file) as upload, ThreadPoolExecutor(1) as thread:
         try:
@@ -103,7 +118,7 @@ def send(order: PostRequest) -> Posted:
 
 
 def send_until(order: PostRequest, stop: Event) -> Posted:
-    """For a caller that has a thread of its own."""
+    """Send it for a caller that has a thread of its own."""
     with open_upload(order.file) as upload:
         return _Post(order, stop).run(upload)
 
@@ -180,18 +195,25 @@ class _Post:
             exchange.headers.append(f"Content-Type: {self._order.content_type.strip()}".encode())
         if cookie := self._jar.header_for(url):
             exchange.headers.append(f"Cookie: {cookie}".encode("latin-1", errors="replace"))
-        transfer = Transfer(exchange, output.limit, on_head, self._stop)
-        try:
-            return transfer.run(upload)
-        finally:
-            self._was_sent |= transfer.is_connected
+        while True:
+            transfer = Transfer(exchange, output.limit, on_head, self._stop)
+            try:
+                return transfer.run(upload)
+            except PostError:
+                # The handshake has failed, so nothing was sent.
+                is_first = transfer.lacks_issuer and not exchange.issuers
+                exchange.issuers = route.omitted_issuers(exchange, self._stop) if is_first else b""
+                if not exchange.issuers:
+                    raise
+            finally:
+                self._was_sent |= transfer.is_connected
 
     def _is_wanted(self, answer: FetchResult) -> bool:
         return answer.is_success or (self._order.any_status and not answer.is_redirect)
 
 
 def _wants_the_file(answer: FetchResult, location: str) -> bool:
-    """Whether a redirect says "not here", so that a GET would pass for a POST that never landed."""
+    """Tell whether a redirect says "not here", so that a GET would pass for a lost POST."""
     if answer.status == 302:
         # Mostly "done, see there", but also how servers move to https or add a slash.
         old, new = (without_query(url).partition("://")[2] for url in (answer.url, location))

@@ -16,6 +16,7 @@ from marshal_crawl.download.curl import (
     explain,
     has_whole_head,
     lacks_close_notify,
+    lacks_issuer,
     new_handle,
 )
 from marshal_crawl.download.exchange import Exchange
@@ -38,7 +39,7 @@ _TLS_ERRORS = (
 
 
 class Transfer:
-    """`on_head` gets the status and headers, and says where the body goes: None for nowhere."""
+    """Give the status and headers to `on_head`, which says where the body goes, if anywhere."""
 
     def __init__(
         self,
@@ -57,7 +58,7 @@ class Transfer:
         self._trouble: Exception | None = None
         self._progress = (0, 0, 0)
         self._moved_at = 0.0
-        self.is_connected = False
+        self.is_connected = self.lacks_issuer = False
 
     def run(self, upload: IO[bytes] | None) -> FetchResult:
         # libcurl sends again by itself only on a reused connection, and a new handle has none.
@@ -70,6 +71,7 @@ class Transfer:
                     raise self._trouble from None
                 if self._stop.is_set():
                     raise Interrupted("The POST was stopped.") from None
+                self.lacks_issuer = lacks_issuer(error, handle)
                 is_unwanted = self._answer is not None and self._sink is None
                 if self.is_connected and self._answer is None and has_whole_head(self._head):
                     # The headers came, and their status and cookies count.
@@ -108,7 +110,7 @@ class Transfer:
         return int(pycurl.PREREQFUNC_OK)
 
     def _watch(self, _to_receive: int, received: int, _to_send: int, sent: int) -> bool:
-        """True ends the transfer."""
+        """Return whether the transfer is to end."""
         now, progress = time.monotonic(), (received, sent, len(self._head))
         if progress != self._progress:
             self._progress, self._moved_at = progress, now

@@ -1,4 +1,4 @@
-"""Any HTML as well-formed XHTML in UTF-8, with the tree that a browser would build."""
+"""Write any HTML as well-formed XHTML in UTF-8, with the tree that a browser would build."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,10 @@ from itertools import islice
 
 from frostwork import encoding
 from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from marshal_crawl.extract.tree import is_too_deep
+from marshal_crawl.file_post.errors import PostErrorCode, failed
+from marshal_crawl.model.limits import limit_exceeded
 
 _HTML = "http://www.w3.org/1999/xhtml"
 _FOREIGN = {"svg": "http://www.w3.org/2000/svg", "math": "http://www.w3.org/1998/Math/MathML"}
@@ -32,6 +36,10 @@ def to_xhtml(data: bytes, charset: str | None, media_type: str = "") -> Iterator
         text = _SELF_CLOSED.sub(
             lambda m: m[0] if m[1] in _VOID else f"<{m[1]}{m[2]}></{m[1]}>", text
         )
+    # The parser's time grows with the square of the depth.
+    if is_too_deep(text.encode()):
+        message = limit_exceeded("nested_elements", "The answer's elements are nested too deeply")
+        raise failed(PostErrorCode.TOO_LARGE, f"{message}.")
     pieces = _pieces(LexborHTMLParser(text).root)
     yield _PROLOGUE.encode()
     while batch := list(islice(pieces, 4096)):
@@ -49,7 +57,7 @@ def _encoding_of(data: bytes, charset: str | None) -> str:
 
 
 def _pieces(root: LexborNode | None) -> Iterator[str]:
-    """Without recursion, since pages may nest to any depth."""
+    """Walk the tree without recursion, since pages may nest to any depth."""
     # Each open element: where to go on after it, its name, and the namespaces around it.
     opened: list[tuple[LexborNode | None, str, str, str]] = []
     node, declared, expected = root, "", _HTML

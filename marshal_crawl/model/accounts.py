@@ -20,7 +20,7 @@ _URL_HEADERS = ("location", "content-location")
 
 
 def account_of(options: Options) -> str | None:
-    """The `Account` column. Any header that we do not know may be a credential."""
+    """Return the `Account` column. Any header that we do not know may be a credential."""
     if options.username:
         return options.username
     if options.cookies:
@@ -34,7 +34,7 @@ def account_of(options: Options) -> str | None:
 
 
 def with_cookies_in(folder: Path, options: Options) -> Options:
-    """A file's options name the cookies file from where that file is, not from where we are."""
+    """Find the cookies file from the folder of the file that names it, not from where we are."""
     if not options.cookies:
         return options
     path = folder / Path(options.cookies).expanduser()
@@ -43,13 +43,13 @@ def with_cookies_in(folder: Path, options: Options) -> Options:
 
 @lru_cache(maxsize=64)
 def fingerprint(secrets: tuple[Pair, ...]) -> str:
-    """Slow and short on purpose, so that it is of little use for guessing the secrets."""
+    """Hash secrets, slowly and to few bits, so that the hash is of little use for guessing."""
     text = repr(sorted((name.lower(), value) for name, value in secrets))
     return hashlib.scrypt(text.encode(), salt=b"marshal_crawl", n=2**13, r=8, p=1, dklen=5).hex()
 
 
 def refusal_key(site: Site, options: Options) -> RefusalKey:
-    """The site, the user and 16 bits of a slow hash.
+    """Return the site, the user and 16 bits of a slow hash.
 
     That notices a new password, and one in 65,536 guesses fits, so it confirms none.
     """
@@ -60,7 +60,7 @@ def refusal_key(site: Site, options: Options) -> RefusalKey:
 
 
 class Refusals:
-    """The passwords that sites have refused. This one forgets; the store's does not."""
+    """Remember the passwords that sites have refused. This one forgets; the store's does not."""
 
     def __init__(self) -> None:
         self._keys: set[RefusalKey] = set()

@@ -1,4 +1,4 @@
-"""The URLs of sign-in pages."""
+"""Read and recognise the URLs of sign-in pages."""
 
 import re
 from urllib.parse import parse_qsl
@@ -12,7 +12,7 @@ _SIGN_IN_PATH = re.compile(r"[/-](?:log|sign)[_-]?(?:in|on)(?:\.\w+)?$|/authoriz
 
 
 def login_url(start_url: str, text: str) -> str:
-    """The option `login`: a URL, or a path on the site."""
+    """Read the option `login`: a URL, or a path on the site."""
     is_path = text.startswith("/") and not text.startswith("//")
     try:
         url = parse_typed(origin_text(start_url) + text if is_path else text).url
@@ -31,7 +31,7 @@ def login_url(start_url: str, text: str) -> str:
 
 
 def address_of(url: str) -> str:
-    """The same for a page whichever page it is to lead back to."""
+    """Name a page the same, whichever page it is to lead back to."""
     pairs = parse_qsl(url.partition("?")[2], keep_blank_values=True)
     kept = [
         (name, value)
@@ -50,7 +50,7 @@ def is_sent_to_sign_in(asked: str, reached: str) -> bool:
 
 
 def path_of(url: str) -> str:
-    """Without a session's id, which Java servers put after a semicolon."""
+    """Return the path without a session's id, which Java servers put after a semicolon."""
     if not url.startswith(WEB_SCHEMES):
         return url
     return without_query(url)[len(origin_text(url)) :].partition(";")[0].rstrip("/")

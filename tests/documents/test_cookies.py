@@ -47,8 +47,9 @@ def test_cookies_that_end_midway_stop_the_run_until_there_are_new_ones(serve, pr
     assert "Resuming" in result.stderr
 
 
-def test_without_a_check_a_redirect_to_the_sign_in_page_is_an_error(serve, product):
-    members = Members(serve, numbered(4))
+@pytest.mark.parametrize("signed_out", ["redirect", "form"])
+def test_without_a_check_the_sign_in_page_is_an_error(serve, product, signed_out):
+    members = Members(serve, numbered(4), signed_out)
     rows = product.harvest(export(product, members, "old", uses=3), status=3).rows
     assert sum("export the cookies" in (row["Error"] or "") for row in rows) == 2
     assert "Sign in" not in [row["Title"] for row in rows]

@@ -2,9 +2,12 @@
 
 import asyncio
 import datetime
+import select
+import socket
 import ssl
 import time
 from ipaddress import ip_address
+from types import SimpleNamespace
 
 import pytest
 from cryptography import x509
@@ -27,6 +30,7 @@ from tests.support.site import Reply, redirect
 OK = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 # libcurl refuses it, so the lenient transport takes over.
 ODD = b"X-Odd: a\0b\r\n"
+POSTING = {"SSL_CERT_FILE": "root.pem", "MARSHAL_POST_COOKIES": "jars"}
 
 
 def get_all(site, *paths, **options):
@@ -52,8 +56,8 @@ class Certificate:
         builder = x509.CertificateBuilder(
             signer, self.name, self.key.public_key(), 1, now - day, now + day
         ).add_extension(x509.BasicConstraints(is_authority, None), critical=True)
-        if not is_authority and name[0].isdigit():
-            address = x509.IPAddress(ip_address(name))
+        if not is_authority:
+            address = x509.IPAddress(ip_address(name)) if name[0].isdigit() else x509.DNSName(name)
             builder = builder.add_extension(x509.SubjectAlternativeName([address]), critical=False)
         if issuer_url:
             method = x509.AuthorityInformationAccessOID.CA_ISSUERS
@@ -87,7 +91,9 @@ def serve_tls(serve, tmp_path):
     return start
 
 
-def test_omitted_certificates_are_fetched_once_and_without_credentials(serve, serve_tls, root):
+def test_omitted_certificates_are_fetched_once_and_without_credentials(
+    serve, serve_tls, root, product
+):
     authority = serve()
     upper = Certificate("upper", root)
     lower = Certificate("lower", upper, authority.url("/moved"))
@@ -103,6 +109,30 @@ def test_omitted_certificates_are_fetched_once_and_without_credentials(serve, se
     assert [answer.error or answer.body.read() for answer in answers] == [b"page"] * 3
     assert authority.paths() == ["/lower.der", "/moved", "/upper.p7c"]
     assert not any(seen.headers["X-Key"] for seen in authority.requests)
+    (product.folder / "body").write_text("x")
+    assert product.run("post", site.url(), "--file=body", "-o-", env=POSTING).stdout == "page"
+    assert site.count("/") == 1
+
+
+def test_a_public_site_cannot_name_a_private_issuer(serve, serve_tls, root):
+    issuer = Certificate("issuer", root)
+    private = serve({"/": Reply(issuer.der)})
+
+    def tunnel(request):
+        with socket.create_connection((site.host, site.port)) as server:
+            request.socket.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            peers = {server: request.socket, request.socket: server}
+            while data := (source := select.select(peers, [], [])[0][0]).recv(65536):
+                peers[source].sendall(data)
+
+    # Only this proxy knows the names, so they count as public.
+    proxy = serve({"site.test:443": tunnel, "http://issuer.test/": Reply(issuer.der)})
+    public = SimpleNamespace(url=lambda path="/": f"https://site.test{path}")
+    for issuer_url, status in (("http://issuer.test/", 200), (private.url(), None)):
+        site = serve_tls({"/": "page"}, issuer, issuer_url, "site.test")
+        [answer] = get_all(public, "/", proxy=proxy.url())
+        assert answer.status == status, answer.error
+    assert not private.requests
 
 
 @pytest.mark.parametrize("kind", ["own root", "disguised root", "no authority", "name", "garbage"])
@@ -133,9 +163,8 @@ def test_tls_may_end_without_close_notify_unless_the_body_is_cut_short(serve_tls
     bodies = [answer.body and answer.body.read() for answer in get_all(site, *routes)]
     assert bodies == [b"page", b"page", None, None, None, None]
     (product.folder / "body").write_text("x")
-    posting = {"env": {"SSL_CERT_FILE": "root.pem", "MARSHAL_POST_COOKIES": "jars"}}
-    assert product.run("post", site.url(), "--file=body", "-o-", **posting).stdout == "page"
-    product.run("post", site.url("/short"), "--file=body", "-oout", status=1, **posting)
+    assert product.run("post", site.url(), "--file=body", "-o-", env=POSTING).stdout == "page"
+    product.run("post", site.url("/short"), "--file=body", "-oout", status=1, env=POSTING)
 
 
 def test_timeout_is_the_longest_silence(serve):

@@ -146,3 +146,8 @@ PARTS = [
 @given(st.lists(st.sampled_from([*PARTS, " ", " ", "\r", "\f"]) | st.text(max_size=3), max_size=30))
 def test_anything_becomes_well_formed(parts):
     assert tree("".join(parts)).tag == f"{H}html"
+
+
+def test_endless_nesting_is_refused(site, failing):
+    site.routes["/deep"] = "<div>" * 100_000
+    assert "NESTED_ELEMENTS" in str(failing(site.url("/deep"), "too_large", xhtml=True))

@@ -1,4 +1,4 @@
-"""The ways of signing in that a 401 offers."""
+"""Read the ways of signing in that a 401 offers."""
 
 import re
 
@@ -9,7 +9,7 @@ _SCHEME = re.compile(r"(?:^|,)\s*([A-Za-z][\w-]{0,30})(?=\s*(?:,|$)|\s+[^\s=])",
 
 
 def unsupported_schemes(headers: list[Header]) -> str | None:
-    """What to tell the user, if no password can help."""
+    """Return what to tell the user, if no password can help."""
     offers = [value for name, value in headers if name.lower() == "www-authenticate"]
     schemes = [each for offer in offers for each in _SCHEME.findall(_QUOTED.sub("_", offer))]
     if not schemes or "basic" in map(str.lower, schemes):

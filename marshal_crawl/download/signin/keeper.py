@@ -1,4 +1,4 @@
-"""Keeping a run signed in, so that a sign-in page never passes for the page that was asked for."""
+"""Keep a run signed in, so that a sign-in page never passes for the page that was asked for."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -42,6 +42,7 @@ class SignInKeeper:
             self.identity.is_signed_in = True
         self._failure: SignInFailed | None = None
         self._needless = 0
+        self._has_seen_content = False
         # Pages that ask to sign in even just after a sign-in, as a second form does.
         self._walls: set[str] = set()
 
@@ -51,7 +52,7 @@ class SignInKeeper:
                 pass
 
     async def fetch(self, fetch: Fetch) -> FetchResult:
-        """`fetch` may be called again, after a new sign-in."""
+        """Return the answer of `fetch`, which may be called again, after a new sign-in."""
         await self.ensure()
         async with self.identity.gate.together():
             if self._failure:
@@ -70,14 +71,14 @@ class SignInKeeper:
     async def fetch_for_browser(
         self, asked: BrowserRequest, send: Callable[[BrowserRequest], Awaitable[FetchResult]]
     ) -> FetchResult:
-        """A GET by a page that may have been loaded before the latest sign-in."""
+        """Send a GET of a page that may have been loaded before the latest sign-in."""
         if not any(name.lower() == "cookie" for name in asked.headers):
             return await send(asked)
         return await self.fetch(lambda: send(self.identity.renewed(asked)))
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:
-        """Signed in, with no other request under way. One failure holds for the whole run."""
+        """Be signed in, with no other request under way. One failure holds for the whole run."""
         async with self.identity.gate.alone():
             if self._failure:
                 raise self._failure
@@ -118,7 +119,7 @@ class SignInKeeper:
         return answer, sign
 
     async def _ask_witness(self, suspect: str) -> SignInEvidence:
-        """Tells a session that has ended from a page that is closed to this user."""
+        """Tell a session that has ended from a page that is closed to this user."""
         url = self.identity.witness or (self._site.start_url if self._check else None)
         if url in (None, suspect):
             return SignInEvidence.DOUBT
@@ -150,6 +151,12 @@ class SignInKeeper:
             return SignInEvidence.SIGNED_IN
         if answer.status == 401 or (text and form and signs.shows_form(form, text, answer.url)):
             return SignInEvidence.SIGNED_OUT
+        if text and self._login is None and not is_named_like_sign_in(answer.url):
+            # A site may show the form on all its pages, and be given cookies for another reason.
+            if not signs.is_sign_in_page(text, answer.url):
+                self._has_seen_content = True
+            elif self._has_seen_content:
+                return SignInEvidence.SIGNED_OUT
         is_unmatched = self._check and text and answer.is_success
         return SignInEvidence.DOUBT if is_unmatched or answer.status == 403 else SignInEvidence.NONE
 

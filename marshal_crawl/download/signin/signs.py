@@ -1,5 +1,6 @@
-"""What an answer shows of whether the session is signed in."""
+"""Read what an answer shows of whether the session is signed in."""
 
+import re
 from enum import Enum, auto
 
 from marshal_crawl.errors import BadInput
@@ -7,9 +8,13 @@ from marshal_crawl.extract.forms import SignInForm, sign_in_forms
 from marshal_crawl.extract.selectors import compile_selector, selector_problems
 from marshal_crawl.extract.text import Text, is_html
 from marshal_crawl.extract.tree import Tree, is_too_deep
+from marshal_crawl.extract.visible import visible_text
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.login_urls import path_of
 from marshal_crawl.model.themes.theme import Selector
+
+_LONGEST_SIGN_IN_PAGE = 2000
+_TITLE = re.compile(rb"<title[^<]*\b(?:log|sign).?[io]n\b", re.IGNORECASE)
 
 
 class SignInEvidence(Enum):
@@ -39,9 +44,18 @@ def matches(check: Selector, text: Text) -> bool:
 
 
 def shows_form(known: SignInForm, text: Text, url: str) -> bool:
-    """Other forms have a password too, so it must be the one that signed us in."""
+    """Look for the very form that signed us in, since others have a password too."""
     return any(
         (form.user_field, form.password_field) == (known.user_field, known.password_field)
         and (not form.names_its_action or path_of(form.action) == path_of(known.action))
         for form in sign_in_forms(text, url)
     )
+
+
+def is_sign_in_page(text: Text, url: str) -> bool:
+    """Tell whether a page is little more than a sign-in form, where we know of no such form."""
+    has_form = any(
+        form.user_field and (form.says_sign_in or _TITLE.search(text.utf8))
+        for form in sign_in_forms(text, url)
+    )
+    return has_form and len(visible_text(text.utf8)) < _LONGEST_SIGN_IN_PAGE
