@@ -50,15 +50,18 @@ class ClueQueue(CrawlLoop[Clue, Result]):
 
     @property
     def is_finished(self) -> bool:
-        """A follower stays until the leader ends the crawl: the others may find new clues."""
+        """Tell whether to end. A follower stays for the clues that the others may yet find."""
         step, member = self._step, self.member
         if not (self.is_empty and self._is_drained):
             return False
-        # The clues of a host that was given up stay open.
-        if member is None or self._tally.halt:
+        if member is None:
             return True
-        return member.id == member.leader_id and not claims.has_open_clues(
-            self._db, step.theme, self._writer.crawl_id, member.leader_id, step.width
+        # A worker keeps the clues of a host that it has given up, until it leaves.
+        has_given_up = self._tally.halt is not None
+        if member.id != member.leader_id:
+            return has_given_up
+        return not claims.has_open_clues(
+            self._db, step.theme, self._writer.crawl_id, member.id, step.width, but_own=has_given_up
         )
 
     def _claim(self) -> Sequence[Clue]:

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.support.commands import wait_until
-from tests.support.site import html
+from tests.support.site import Reply, html
 from tests.workers.sites import Gate, finish, workers_led_by
 
 pytestmark = pytest.mark.both_stores
@@ -40,3 +40,14 @@ def test_workers_share_the_clues_keep_to_width_and_outlast_a_kill(serve, product
     assert len(product.sql("SELECT DISTINCT worker_id FROM clue WHERE state = 'extracted'")) > 1
     assert "20 pages; records: 20 new" in product.run(*crawl, module="scrapy").stderr
     assert len((product.folder / "records.jsonl").read_text().splitlines()) == 120
+
+
+def test_workers_pass_a_dead_host_and_its_clues_stay_due(serve, product):
+    good = serve({"*": Reply(html("Item"), delay=0.03)})
+    start = [f"{origin}/{n}" for origin in ("http://dead.test", good.origin) for n in range(300)]
+    (product.folder / "themes").mkdir()
+    theme = THEME.format(start=start).replace("workers=3", "workers=2;retries=0")
+    (product.folder / "themes" / "item.toml").write_text(theme)
+    result = product.scrapy("theme", "-a", "theme=item", "-L", "INFO", status=3)
+    assert "records: 300 new" in result.stderr
+    assert len(product.sql("SELECT 1 FROM clue WHERE state = 'start'")) > 100

@@ -65,12 +65,16 @@ def claim_clues(
     return db.retry_transaction(claim) if db.query(_CLUES, (*among, 1)) else []
 
 
-def has_open_clues(db: Database, theme: str, crawl_id: int, leader_id: int, width: int) -> bool:
-    """Tell whether the workers have yet to end a clue, claimed or not."""
+def has_open_clues(
+    db: Database, theme: str, crawl_id: int, leader_id: int, width: int, *, but_own: bool
+) -> bool:
+    """Tell whether the workers have yet to end a clue, claimed or not, or one but the leader's."""
     is_full = db.scalar("SELECT taken FROM worker WHERE id = ?", (leader_id,)) == width
     sql = """SELECT 1 FROM clue WHERE theme = ? AND waiting_since IS NOT NULL
-        AND coalesce(crawl_id, 0) <> ? AND coalesce(worker_id, 0) >= ? LIMIT 1"""
-    return db.scalar(sql, (theme, crawl_id, leader_id if is_full else 0)) is not None
+        AND coalesce(crawl_id, 0) <> ? AND coalesce(worker_id, 0) >= ?
+        AND coalesce(worker_id, 0) <> ? LIMIT 1"""
+    workers = (leader_id if is_full else 0, leader_id if but_own else -1)
+    return db.scalar(sql, (theme, crawl_id, *workers)) is not None
 
 
 def has_many_hosts(db: Database, theme: str) -> bool:
