@@ -92,13 +92,6 @@ def sample_in_force(db: Database, theme: str) -> tuple[int, Iterator[Row]]:
     return db.scalar(count, (theme, _SAMPLE)), records
 
 
-def held_crawl(db: Database, theme: str) -> int | None:
-    """Return the id of the newest crawl that has pages waiting: the held round's, if one is."""
-    sql = "SELECT max(crawl_id) FROM staged_walk WHERE theme = ?"
-    crawl_id: int | None = db.scalar(sql, (theme,))
-    return crawl_id
-
-
 def clue_fault(db: Database, clue_id: int) -> tuple[str, str | None]:
     """Return a clue's URL, and what went wrong in its last walk."""
     [(url, error)] = db.query("SELECT url, error FROM clue WHERE id = ?", (clue_id,))
