@@ -101,6 +101,16 @@ class RunFinisher:
                 await asyncio.sleep(0)
                 # The next step would block the event loop while another writer has the lock.
                 await db.write(lambda: None)
+        if (
+            state is State.DONE
+            and self._job.asset_tables
+            and (lack := holds.missing_asset(db, run))
+        ):
+            url, error, has_failed = lack
+            # It failed before an interruption, or else we were not allowed to ask for it.
+            if has_failed:
+                return State.INCOMPLETE, f"{url[:200]}: {error}."
+            outcome.advice["asset"] = f"Not every asset was fetched. {url[:200]}: {error}."
         return state, message
 
     async def close_if_stopped(self, outcome: Outcome) -> None:

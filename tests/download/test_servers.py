@@ -163,5 +163,8 @@ def test_every_status_gives_a_row_and_only_pages_are_followed(serve, product):
     statuses = (204, 304, 403, 404, 500)
     routes = {f"/{n}": Reply(html("", "/hidden") if n > 400 else "", n) for n in statuses}
     site = serve({"/": html("", *routes)} | routes)
-    assert [row["StatusCode"] for row in product.harvest(site.url(), status=3).rows] == [200, *statuses]
+    assert [row["StatusCode"] for row in product.harvest(site.url(), status=3).rows] == [
+        200,
+        *statuses,
+    ]
     assert (site.count("/404"), site.count("/500")) == (1, 3)

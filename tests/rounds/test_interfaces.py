@@ -8,6 +8,7 @@ import pytest
 import marshal_crawl
 from tests.records.test_notify import Hook
 from tests.rounds.shop import FAILING, HOLDING
+from tests.support.commands import wait_until
 from tests.support.router import Router
 from tests.support.site import Reply, html
 
@@ -75,6 +76,18 @@ def test_a_missing_image_makes_a_run_incomplete_and_keeps_its_file(serve, produc
     site.routes |= {"/a": None, "/b": HOLDING["403"]}
     assert f"{site.url('/a')}: No answer" in product.harvest(connection, status=3).stderr
     assert product.sql("SELECT Original FROM page_image") == [{"Original": b"GIF"}] * 2
+
+
+def test_an_image_that_failed_before_a_stop_is_still_missed(serve, product):
+    pages = {"/": html("", "/1", body="<img src=/a>"), "/1": Reply(html(), delay=60), "/a": None}
+    site = serve(pages)
+    connection = site.url() + ";tables=all;retries=0"
+    process = product.start("harvest", connection)
+    wait_until(lambda: site.count("/1"))
+    process.kill()
+    process.communicate()
+    site.routes["/1"] = html()
+    assert f"{site.url('/a')}: No answer" in product.harvest(connection, status=3).stderr
 
 
 def test_the_summary_names_what_robots_txt_kept_from_a_script(serve, product):

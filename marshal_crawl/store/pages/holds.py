@@ -109,3 +109,14 @@ def assets_of(db: Database, run: Run) -> Iterator[list[tuple[int, int | None]]]:
     while rows := db.query(sql, (run.id, after, _AT_ONCE)):
         yield [(key, status) for key, status in rows]
         after = rows[-1][0]
+
+
+def missing_asset(db: Database, run: Run) -> tuple[str, str, bool] | None:
+    """Return the URL and error of an asset that the run lacks, and whether its host is at fault."""
+    sql = """SELECT a.url, coalesce(a.error, 'It answered ' || r.status),
+            r.status IS NOT NULL OR a.error LIKE 'No answer%' AS is_hosts
+        FROM asset a JOIN response r ON r.id = a.response_id
+        WHERE a.run_id = ? AND a.url IS NOT NULL
+        AND (r.status IS NULL OR r.status >= 500 OR r.status IN (408, 429))
+        ORDER BY is_hosts DESC, a.key LIMIT 1"""
+    return next(((url, error, bool(is_so)) for url, error, is_so in db.query(sql, (run.id,))), None)
