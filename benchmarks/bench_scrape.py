@@ -45,8 +45,9 @@ def race(url: str, items: int) -> None:
             raise SystemExit("scrape and the stock spider differ in their records.")
         # The columns have other names, and scrape takes more of them.
         for row in stock.rows:
-            if not all(value in rows[row["Url"]].values() for value in row.values()):
-                raise SystemExit(f"scrape gave {rows[row['Url']]}, which lacks some of {row}.")
+            given = rows[row.pop("Url")].values()
+            if lacking := [name for name, value in row.items() if value not in given]:
+                raise SystemExit(f"scrape lacks the stock spider's {', '.join(lacking)}.")
     theirs, ours = (median(run.seconds for run in runs) for runs in (stock_runs, own_runs))
     ratio = at_least("scrape --details, times as fast as a stock spider", theirs / ours, 2.5)
     print(f"{items:,} items, whole processes, {CONNECTIONS} connections, median of {RUNS}.\n")

@@ -54,7 +54,7 @@ async def _scrape(
     from marshal_crawl.themes.scrape_plan import ScrapeRequest, plan_scrape, read_start
 
     request = ScrapeRequest(*read_start(connection, overrides), **choices)
-    plan = await plan_scrape(request, runner.network)
+    plan = await runner.with_middlewares(lambda: plan_scrape(request, runner.network))
     async with Scrape(request, plan, runner.network, runner.theme).result() as scraped:
         await send(scraped.rows())
     outcome = scraped.outcomes[0]

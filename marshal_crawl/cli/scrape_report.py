@@ -36,7 +36,7 @@ def scrape_in_terminal(request: ScrapeRequest, saving: Saving | None, target: st
         open_output(target, ()).discard()
 
     async def main(runner: Runner) -> int:
-        plan = await plan_scrape(request, runner.network)
+        plan = await runner.with_middlewares(lambda: plan_scrape(request, runner.network))
         _say(*_choices(plan))
         scrape = Scrape(request, plan, runner.network, lambda crawl: _run(runner, crawl))
         async with scrape.result(saving) as scraped:
@@ -148,7 +148,7 @@ def _about_the_theme(
 ) -> Iterator[str]:
     name = saving.name
     yield f"Saved {' and '.join(map(str, scraped.saved))}."
-    if variables := secret_variables(name, request.options.typed):
+    if variables := secret_variables(name, request.own_options):
         yield f"Secrets are not saved. Set these variables: {', '.join(variables.values())}."
     yield "To keep the records fresh, put this thread inside <crontab> in crontab.xml:"
     step = list_step(request, plan)

@@ -22,6 +22,7 @@ _SelectInHtml = Callable[[Tree, LexborNode], Sequence[Match]]
 
 _PSEUDO = re.compile(r"""(.*?)::(?:text|attr\(\s*["']?([^"')\s]+)["']?\s*\))""", re.DOTALL)
 _SCRAPY_ONLY = re.compile(r":contains\(|:scope|::(text|attr\([^)]*\))\s*,|(\s|^)::text|\s::attr")
+_NEXT_SIBLING = re.compile(r"following-sibling::\*\[(\(self::\w+\)) and \(position\(\) = 1\)\]")
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
 _QUOTED = re.compile("\"[^\"]*\"|'[^']*'")
 _CALL = re.compile(r"(?<![\w:.-])(?!(?:and|or|div|mod)\b)([a-z][\w:-]*)\s*\(")
@@ -202,7 +203,8 @@ def _translated(css: str) -> str:
     from parsel.csstranslator import css2xpath
 
     try:
-        return css2xpath(css)
+        # libxml2 stops at the first sibling for `[1]`, but not for a test of `position()`.
+        return _NEXT_SIBLING.sub(r"following-sibling::*[1][\1]", css2xpath(css))
     except NotTranslatable as error:
         raise SelectorError(error) from None
 

@@ -30,7 +30,7 @@ def theme_texts(
     """Return the text of the list's theme, and of the details' if there are any, by name."""
 
     def options(in_browser: bool) -> str:
-        given = options_to_save(name, request.options.typed)
+        given = options_to_save(name, request.own_options)
         return ";".join(dict.fromkeys([*given, *[IN_BROWSER_OPTION] * in_browser]))
 
     extraction, others = plan.extraction, {}

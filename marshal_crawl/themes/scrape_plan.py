@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from random import Random
 
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import BadInput, MarshalError, RunFailed, SignInFailed
@@ -52,6 +53,11 @@ class ScrapeRequest:
     examples: Mapping[str, str] = field(default_factory=dict)
     # From 1. None leaves the choice open.
     list_number: int | None = None
+
+    @property
+    def own_options(self) -> Sequence[Sequence[Pair]]:
+        """Return the options as they were typed, less the project's defaults."""
+        return self.options.typed[1:]
 
 
 @dataclass(frozen=True)
@@ -275,7 +281,9 @@ class _Planner:
     async def _add_details(self, plan: ScrapePlan) -> None:
         link = self._link_field(plan)
         rows = list({row[link.name]: row for row in plan.rows if row[link.name]}.values())
-        rows = rows[:: max(len(rows) // _DETAILS_COMPARED, 1)][:_DETAILS_COMPARED]
+        # At even steps, they might all be of one author or kind.
+        places = Random(0).sample(range(len(rows)), min(len(rows), _DETAILS_COMPARED))
+        rows = [rows[place] for place in sorted(places)]
         for step in (CrawlStep(""), _IN_BROWSER):
             fetched = await asyncio.gather(*(self._fetched(row[link.name], step) for row in rows))
             pages = [page for page in fetched if page]

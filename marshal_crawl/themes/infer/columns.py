@@ -386,7 +386,7 @@ class _Chooser:
             return "date"
         if slot.is_repeated and element.tag != "p":
             return "tags"
-        return "description" if fmean(map(len, slot.texts.values())) > 60 else "text"
+        return "description" if fmean(map(len, slot.texts.values())) > 60 else "note"
 
     def _is_text(self, slot: Slot) -> bool:
         elements = [each for each in slot.firsts.values() if each.size]

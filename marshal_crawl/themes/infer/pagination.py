@@ -248,7 +248,7 @@ class _Finder:
         combinator = "+" if item.sibling(-1) is current else "~"
         after = f"{combinator} a" if item is link else f"{combinator} {item.tag} a"
         for mark in _current_marks(current):
-            for outer in ("", *_scopes(current)):
+            for outer in (*_scopes(current), ""):
                 yield 3, Selector(f"{outer}{mark} {after}::attr(href)")
         pager = current if current.contains(link) else current.parent
         for path in _paths_to(pager) if pager else ():
