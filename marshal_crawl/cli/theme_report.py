@@ -2,11 +2,14 @@
 
 import json
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from marshal_crawl.cli.terminal import printable
+from marshal_crawl.download.network import Network
 from marshal_crawl.errors import BadInput, NotStored, RunFailed
 from marshal_crawl.export.outputs import StandardOutput, is_folder, open_output
 from marshal_crawl.export.records import export_theme, write_records
@@ -26,6 +29,7 @@ from marshal_crawl.themes.replay import Replayed
 from marshal_crawl.themes.rows import detail_themes, theme_rows
 from marshal_crawl.themes.run import load_run, run_themes
 
+T = TypeVar("T")
 _MISFITS_SHOWN = 5
 
 
@@ -39,7 +43,7 @@ def show_preview(
 ) -> None:
     theme, step = load_step(folder, name, _pairs(parameters))
     clue = _clue(theme, url, locate_store(store, folder.parent))
-    result = run(lambda runner: preview(theme, step, clue, runner.network))
+    result = _fetching(partial(preview, theme, step, clue))
     for line in [_json(result)] if as_json else _lines(result):
         print(printable(line))
     if result["problem"]:
@@ -51,7 +55,7 @@ def show_new(folder: Path, name: str, urls: list[str], examples: list[str]) -> N
     from marshal_crawl.themes.new import write_new_theme
 
     values = read_examples(examples)
-    new = run(lambda runner: write_new_theme(folder, name, urls, values, runner.network))
+    new = _fetching(partial(write_new_theme, folder, name, urls, values))
     print(*map(printable, new.text.splitlines()), sep="\n")
     print(f"Saved {new.path}. `marshal-crawl theme run {name}` gives its records.", file=sys.stderr)
     if new.variables:
@@ -88,6 +92,11 @@ def show_run(
     if target and target != "-":
         print(written(count, target), file=sys.stderr)
     return 0 if all(outcome.state is State.DONE for outcome in outcomes) else 3
+
+
+def _fetching(work: Callable[[Network], Awaitable[T]]) -> T:
+    """Return what `work` gives, its requests passing the user's middlewares as a crawl's do."""
+    return run(lambda runner: runner.with_middlewares(lambda: work(runner.network)))
 
 
 def _pairs(parameters: list[str]) -> list[Pair]:

@@ -36,8 +36,22 @@ def test_a_run_renews_and_a_held_one_replaces_no_file(board, themes, product):
     before = (product.folder / "a.jsonl").read_text()
     assert "Edited" in before
     board.site.routes["*"] = "<p>Redesigned"
-    assert "is held" in product.run("theme", "run", "list", "-o", "a.jsonl", status=1).stderr
+    assert (
+        "theme repair list" in product.run("theme", "run", "list", "-o", "a.jsonl", status=1).stderr
+    )
     assert (product.folder / "a.jsonl").read_text() == before
+
+
+def test_records_come_in_the_sites_order(board, themes):
+    def numbers():
+        _, rows = theme_rows(themes.db, load_theme(themes.folder, "list"))
+        return [int(row["link"].rpartition("/")[2]) for row in rows]
+
+    themes.crawl("list")
+    for count, depth in ((17, 1), (19, -1), (19, -1)):
+        board.count = count
+        themes.again("list", depth=depth)
+        assert numbers() == list(range(board.count, 0, -1))
 
 
 def test_details_are_found_as_their_clues_were(themes, serve):

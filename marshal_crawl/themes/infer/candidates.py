@@ -108,7 +108,9 @@ def _kinds(
     if region.element.contains(spot.element):
         for target, ending, extra in _targets(region, spot, field):
             texts = islice(css.candidates(region.element, target), 4 * _MOST_TRIED)
-            selectors = [(Selector(each + ending), _css_cost(each) + extra) for each in texts]
+            selectors = [
+                (Selector(each + ending), _css_cost(each, region) + extra) for each in texts
+            ]
             yield (each for each in selectors if ":nth" not in each[0].text)
             yield (each for each in selectors if ":nth" in each[0].text)
             # The longest path is right where the short ones match by chance.
@@ -117,7 +119,7 @@ def _kinds(
                 for each, cost in _by_neighbours(region.element, target):
                     yield [(Selector(each + ending), cost + extra)]
         yield _columns(region, spot)
-        yield _by_folder(spot)
+        yield _by_folder(region, spot)
         if spot.number is not None and len(region.sample.span(spot.element)) > 1:
             yield _own_texts(region, spot)
     else:
@@ -150,11 +152,14 @@ def _targets(region: Region, spot: Spot, field: Field) -> Iterator[tuple[Element
             yield each, "", 0.03 * depth
 
 
-def _css_cost(text: str) -> float:
+def _css_cost(text: str, region: Region) -> float:
     bare = re.sub(r"\[.*?\]", "[]", text)
     steps = bare.replace(" > ", " ").split()
     unstable = sum(not is_stable(name) for name in _CLASS.findall(bare))
-    is_named = any(re.search(r"[.#\[]|^(?:h1|time)$", step) for step in steps)
+    # Inside a record a tag says enough, unless it matches other things there.
+    is_named = region is not region.sample.whole or any(
+        re.search(r"[.#\[]|^(?:h1|time)$", step) for step in steps
+    )
     is_itself_named = re.search(r"[.#\[]|^(?:h\d|time|address)", steps[-1]) is not None
     cost = 0.1 * (not is_itself_named) + 0.3 * (not is_named) + 0.2 * min(unstable, 2)
     if positions := bare.count(":nth"):
@@ -184,7 +189,7 @@ def _by_neighbours(record: Element, target: Element) -> Iterator[tuple[str, floa
         below = f" > {tag}{below}"
 
 
-def _by_folder(spot: Spot) -> Iterator[_Costed]:
+def _by_folder(region: Region, spot: Spot) -> Iterator[_Costed]:
     """Yield a selector for a link by where it leads, as an author's does to `/authors/`."""
     link = spot.element
     if link and link.tag == "a" and (folder := _FOLDER.match(link.get("href"))):
@@ -194,7 +199,7 @@ def _by_folder(spot: Spot) -> Iterator[_Costed]:
         for ancestor in islice(link.ancestors(), _MOST_WRAPPERS + 1):
             yield (
                 Selector(f"{css.steps(ancestor)[0]} {own}"),
-                0.1 + _css_cost(css.steps(ancestor)[0]),
+                0.1 + _css_cost(css.steps(ancestor)[0], region),
             )
 
 

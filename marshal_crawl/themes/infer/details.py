@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from marshal_crawl.model.tables import Row
@@ -49,6 +49,7 @@ _NO_VALUE = re.compile(r"@|\[|mainEntityOfPage|isPartOf|potentialAction|(?:^|\.)
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _MOST_PAGES = 12
 _MOST_FIELDS = 60
+_MOST_LABELS = 300
 _MOST_CONSTANTS = 20
 _MOST_NAMED_PARTS = 10
 _LONGEST_VALUE = 80
@@ -100,7 +101,7 @@ class _Details:
             found = next((f for f in self._usual(name) if self._is_mostly_filled(f)), None)
             yield from self._new([found] if found else [])
         others = chain(self._labelled_fields(), self._linked_data(), self._named_parts())
-        yield from self._new(others)
+        yield from self._new(islice(others, 3 * _MOST_FIELDS))
         # The list's excerpt may be all of the text on these pages, and not on others.
         if text := self._at("text", self._texts):
             values = self.read(text)
@@ -216,7 +217,7 @@ class _Details:
 
     def _labelled_in(self, sample: Sample) -> Iterator[LabelledValue]:
         taken: set[Spot] = set()
-        for found in labelled_values(sample, self._is_fixed):
+        for found in islice(labelled_values(sample, self._is_fixed), _MOST_LABELS):
             is_beside = {found.source.element, found.value.element} & self._beside
             if not is_beside and found.source not in taken:
                 taken.update(sample.texts_of(found.value))
@@ -261,6 +262,7 @@ class _Details:
         """Yield a field for each short value near the title or the text that a class names."""
         counts: Counter[tuple[str, str]] = Counter()
         for sample, title, text in zip(self._samples, self._titles, self._texts, strict=True):
+            uses = Counter(step for each in sample.page.elements for step in steps(each))
             around = (e for e in title.ancestors() if not text or e.contains(text)) if title else ()
             for element in next(iter(around), sample.page.root).descendants():
                 name = element.get("itemprop") or next(iter(element.classes), "")
@@ -270,7 +272,7 @@ class _Details:
                     continue
                 if self._differs(sample, element):
                     css = steps(element)[0]
-                    counts[name, css] += len(sample.page.tree.root.css(css)) == 1
+                    counts[name, css] += uses[css] == 1
         common = [part for part, count in counts.items() if 2 * count >= len(self._samples)]
         for name, css in common[:_MOST_NAMED_PARTS]:
             field = Field(_CAMEL.sub(" ", name), Selector(css))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
+from marshal_crawl.model.themes.theme import Field, Selector
 from marshal_crawl.themes.infer.page import Element
 from marshal_crawl.themes.infer.spots import Region, Sample, Spot
 
@@ -16,6 +17,7 @@ _HEADING_TAGS = frozenset(("b", "strong", "h2", "h3", "h4", "h5", "h6"))
 _LONGEST_LABEL = 40
 _FARTHEST_LABEL = 3
 _FARTHEST_SIBLING = 4
+_MOST_REPEATS = 12
 _HIGHEST_CLIMB = 2
 _XML_SPACE = re.compile("[ \t\r\n]+")
 _NOUN = re.compile(r"(\w{4,}?)s?:")
@@ -106,15 +108,21 @@ def label_paths(
 ) -> Iterator[Iterator[_Path]]:
     """Yield, for each label near a spot, the ways that lead from it to the spot."""
     sample, start = region.sample, "//" if region is region.sample.whole else ".//"
+
+    def is_label(text: Spot) -> bool:
+        if not (region.holds(text) and _may_be_label(text) and is_fixed(text.text)):
+            return False
+        return len(region.showing(Field("", Selector()), text.text)) <= _MOST_REPEATS
+
     for distance, label in enumerate(_worded_before(sample, spot)):
-        if region.holds(label) and _may_be_label(label) and is_fixed(label.text):
+        if is_label(label):
             cost = _label_cost(label) + 0.35 * distance
             yield _costed(_ways(sample, start, label, spot, "following"), cost)
             if region is sample.whole and not spot.attribute:
                 yield _costed(_next_texts(label, spot), cost)
     following = sample.numbers(spot).stop
     for unit in sample.texts[following : following + 1]:
-        if region.holds(unit) and _may_be_label(unit) and is_fixed(unit.text):
+        if is_label(unit):
             yield _costed(_ways(sample, start, unit, spot, "preceding"), 0.55)
 
 
