@@ -13,6 +13,7 @@ from typing import Generic, Protocol, TypeVar
 
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.urls import origin_of
+from marshal_crawl.store.db.database import Busy
 from marshal_crawl.workers.member import POLL_SECONDS, Member
 
 COMMIT_PAGES = 100
@@ -220,7 +221,11 @@ class CrawlLoop(ABC, Generic[W, R]):
     def _claim_if_due(self) -> Sequence[W]:
         if monotonic() < self._claim_at:
             return ()
-        claimed = self._claim()
+        try:
+            claimed = self._claim()
+        except Busy:
+            # Another writer is in the way. The next result or poll brings the loop back here.
+            claimed = ()
         if self.member and not claimed:
             self._claim_at = monotonic() + POLL_SECONDS / 2
         return claimed

@@ -5,7 +5,7 @@ It needs no Crawler: such a query costs a few statements, and the fetches that a
 
 import asyncio
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from math import inf
@@ -28,7 +28,7 @@ from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import Asset, Page, QueuedUrl
 from marshal_crawl.model.tables import ELEMENT_TABLES, Table
 from marshal_crawl.model.urls import key_of
-from marshal_crawl.store.db.database import Database, writing_to
+from marshal_crawl.store.db.database import Busy, Database, writing_to
 from marshal_crawl.store.pages import latest, runs
 from marshal_crawl.store.pages.results import store_results
 from marshal_crawl.store.pages.single_pages import store_elements, stored_answer
@@ -145,10 +145,12 @@ class OpenRun:
                 await self._assets.fetch(item.asset_urls)
 
         def write() -> None:
+            self._store_assets()
             store_elements(self._db, visit.id, item.page.elements)
             self._publish(job, visit)
 
         await self._write(write)
+        self._forget_assets()
         if item.page.incomplete:
             return f"{visit.url}: {item.page.error}"
         return next(filter(None, map(self._shortfalls.get, item.asset_urls)), None)
@@ -165,7 +167,7 @@ class OpenRun:
         finally:
             self._users -= 1
             try:
-                self._store_assets()
+                self._store_assets_if_free()
             finally:
                 if self._is_abandoned and not self._users:
                     self._assets.cancel()
@@ -181,12 +183,20 @@ class OpenRun:
             self._shortfalls[asset.url], self._assets.shortfall = self._assets.shortfall, None
         self._unstored.append(asset)
         if len(self._unstored) >= COMMIT_PAGES:
-            self._store_assets()
+            self._store_assets_if_free()
+
+    def _store_assets_if_free(self) -> None:
+        """Store what has arrived. While another writer is in the way, it stays for later."""
+        with suppress(Busy), writing_to(runs.scope_of(self.run.site)):
+            if self._unstored:
+                self._db.retry_transaction(self._store_assets, wait=False)
+            self._forget_assets()
 
     def _store_assets(self) -> None:
         if self._unstored:
-            with writing_to(runs.scope_of(self.run.site)):
-                store_results(self._db, self.run, [], self._unstored, publishes=True)
+            store_results(self._db, self.run, [], self._unstored, publishes=True)
+
+    def _forget_assets(self) -> None:
         for asset in self._unstored:
             self._fetcher.stored(asset.answer)
             self._assets.stored(asset)

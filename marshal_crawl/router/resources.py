@@ -59,7 +59,7 @@ class RecentRuns:
         if run is None:
             if job.needs_browser:
                 return None
-            run = self._run_without_page(job)
+            run = await self._run_without_page(job)
             await run.fetch(job)
         return await run.describe(job)
 
@@ -76,14 +76,18 @@ class RecentRuns:
         fetches = (run.fetches.get(job.first_url) for run in self._open_runs(job).values())
         return next((ended for ended in fetches if ended and not ended.is_set()), None)
 
-    def _run_without_page(self, job: Job) -> OpenRun:
+    async def _run_without_page(self, job: Job) -> OpenRun:
         run = next((each for each in reversed(self._open_runs(job).values()) if not each.job), None)
         is_wanted = run and not job.options.fresh and job.first_url not in run.fetches
         if run and is_wanted and len(run.fetches) < _PAGES_OF_A_RUN:
             return run
-        with self._db.transaction():
+
+        def create() -> runs.Run:
             record = runs.create_run(self._db, job, is_query=True)
             runs.set_state(self._db, record.id, State.DONE)
+            return record
+
+        record = await self._db.write(create)
         run = OpenRun(self._db, record, self._new_session(job), None)
         self.close_later(run)
         self.add(job, run)

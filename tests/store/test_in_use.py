@@ -1,12 +1,16 @@
 """A store that others lock, copy, delete or make read-only."""
 
 import os
+import re
 import sqlite3
 import subprocess
+import time
 from contextlib import closing, contextmanager
+from urllib.request import urlopen
 
 import pytest
 
+from tests.support.commands import wait_until
 from tests.support.router import Router
 from tests.support.site import html
 
@@ -88,3 +92,31 @@ def test_a_service_stops_when_its_store_is_taken_away(product, site, is_replaced
         assert product.sql("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
     else:
         assert not product.store.exists()
+
+
+def test_only_writers_wait_for_the_write_lock(product, site):
+    """Each answer here comes while the lock is held, which is for as long as the test lasts."""
+    crontab = f"""<crontab><thread name="t"><parameter><auto>true</auto><period>1</period>
+        </parameter><step name="harvest"><connection>{site.url()};workers=2</connection></step>
+        </thread></crontab>"""
+    (product.folder / "crontab.xml").write_text(crontab)
+    router = Router(product, "--crontab", "crontab.xml", "--web", "--web-port", 0)
+    pages = wait_until(lambda: re.search(r"http://127.0.0.1:\d+/(?=\s|$)", router.log()))[0]
+    asked = len(site.requests)
+    wait_until(lambda: len(site.requests) > asked)
+    with closing(sqlite3.connect(product.store, timeout=60, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        writer = router.connect()
+        for n, table in enumerate(("Page", "Page-Image")):
+            writer.send(id=n, table=table, connection=site.url(), where={"Url": site.url("/a")})
+        writer.send(id=2, table="Page", connection=site.url())
+        for _ in range(10):
+            time.sleep(0.2)
+            stored = router.ask(table="Page", connection=site.url(), source="store")
+            assert stored.column("Title") == ["Home", "A"]
+            with urlopen(pages + "harvests", timeout=30) as page:
+                assert page.status == 200
+        assert router.status()["running"] == 3
+        router.process.terminate()
+        assert router.process.wait(30) == 0
+    router.close()

@@ -148,7 +148,7 @@ class Visits:
             )
 
         if queued_urls:
-            self._db.retry_transaction(add)
+            self._db.retry_transaction(add, wait=False)
 
     def known(self, urls: Iterable[str], *, labelled_only: bool) -> set[str]:
         """Return those of these URLs that the run has met."""

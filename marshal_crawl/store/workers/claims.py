@@ -1,4 +1,9 @@
-"""Hand out waiting visits and due clues to a run's workers, a batch at a time."""
+"""Hand out waiting visits and due clues to a run's workers, a batch at a time.
+
+A claim raises `Busy` where it would wait for another writer.
+"""
+
+from functools import partial
 
 from marshal_crawl.model.page import QueuedUrl
 from marshal_crawl.model.themes.clues import Clue
@@ -32,12 +37,15 @@ def claim_visits(
     among = (run_id, ranks.start, ranks.stop, worker if has_none else 0)
     if not db.query(_VISITS, (*among, 1)):
         return []
-    rows = db.query(
+    claim = partial(
+        db.query,
         f"""WITH picked AS MATERIALIZED ({_VISITS} {db.skip_locked})
         UPDATE visit SET worker_id = ? WHERE id IN (SELECT id FROM picked)
         RETURNING {QUEUED_COLUMNS}""",
         (*among, most, worker),
     )
+    # Where claimed rows can be skipped, a claim need not take turns with the run's commits.
+    rows = claim() if db.skip_locked else db.retry_transaction(claim, wait=False)
     return [QueuedUrl(key_of(row[0]), *row) for row in sorted(rows, key=lambda row: row[1])]
 
 
@@ -62,7 +70,7 @@ def claim_clues(
         return clues
 
     among = (theme, crawl_id, worker if has_none else 0)
-    return db.retry_transaction(claim) if db.query(_CLUES, (*among, 1)) else []
+    return db.retry_transaction(claim, wait=False) if db.query(_CLUES, (*among, 1)) else []
 
 
 def has_open_clues(
