@@ -87,6 +87,7 @@ class Runner:
             # It has shown that the file can be written, but not with which columns.
             output.discard()
             return await self.harvest(harvest, None, partial(_export, harvest, output.path))
+        harvest.gives_large_cells = True
         return await self.harvest(harvest, output.sink, partial(output.commit_for, harvest.outcome))
 
     async def with_middlewares(self, work: Callable[[], Awaitable[T]]) -> T:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -115,6 +116,8 @@ class Harvest:
         self._lock: Lock | None = None
         self._wake: Callable[[], None] = lambda: None
         self._sent = START
+        # Whether its sink takes a `LargeCell`.
+        self.gives_large_cells = False
         self._greeting = asyncio.Lock()
         self._has_greeted = False
 
@@ -324,7 +327,8 @@ class Harvest:
         last = self.walk.breadth_first.labelled - 1
         is_early = self.job.has_open_columns and self.is_running
         if last > self._sent and not is_early:
-            pages = read_pages(self.db, self.selection(), self._sent)
+            selection = replace(self.selection(), large_cells=self.gives_large_cells)
+            pages = read_pages(self.db, selection, self._sent)
             self._sent = last
             await sink(row for _, rows in pages for row in rows)
 

@@ -18,7 +18,6 @@ from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.db.schema import create_tables, referring_columns, statements
 
 logger = logging.getLogger(__name__)
-_VIEWS = "page page_ahref page_header page_image page_link page_meta page_script record"
 _ROWS_AT_ONCE = 5000
 _BODIES_AT_ONCE = 500
 _REPORT_SECONDS = 5
@@ -54,7 +53,7 @@ _NEW_COLUMNS = {
 }
 # Notes on what is no longer there: a pruned page that led to none, and a pruned body.
 _STILL_KNOWN = {"reached": _KEYED_URL, "superseded": _BODY("digest"), "showing": _RECORD}
-_LOOKED_UP = ("trail", "theme_page", "current_record")
+_LOOKED_UP = ("trail", "theme_page", "current_record", "page_file")
 _NOT_COPIED = ("body", "packed_body", "page_file")
 
 
@@ -65,7 +64,7 @@ class Migration:
         self._done = self._total = 0
         self._report_at = monotonic() + 1
 
-    def run(self) -> None:
+    def run(self, views: dict[str, str]) -> None:
         db = self._db
         self._require_room()
         self._set_aside()
@@ -78,13 +77,15 @@ class Migration:
         for table in self._tables:
             if table not in _NOT_COPIED:
                 self._copy(table)
-            if table not in (*_LOOKED_UP, "page_file"):
+            # The next table can take its room. On PostgreSQL, the old views still need it.
+            if table not in _LOOKED_UP and not db.is_networked:
                 db.execute(f"DROP TABLE old_{table}")
         self._index_shared_bodies()
-        for table in (*_MAPS, *(f"old_{name}" for name in (*_LOOKED_UP, "page_file"))):
-            db.execute(f"DROP TABLE {table}")
-        if db.is_networked:
-            db.execute(f"ANALYZE {', '.join(_names('TABLE', 2))}")
+        for name, select in views.items():
+            self._replace_view(name, select)
+        for table in (*_MAPS, *(f"old_{name}" for name in self._tables)):
+            db.execute(f"DROP TABLE IF EXISTS {table}")
+        self._analyze(", ".join(_names("TABLE", 2)))
 
     def _require_room(self) -> None:
         db = self._db
@@ -101,15 +102,28 @@ class Migration:
 
     def _set_aside(self) -> None:
         db = self._db
-        for view in _VIEWS.split():
-            self._drop_view(view)
+        if not db.is_networked:
+            # Views, the user's own too, then go on naming the tables that they named.
+            db.execute("PRAGMA legacy_alter_table = ON")
         for index in _names("INDEX"):
             db.execute(f"DROP INDEX {index}")
         for table in self._tables:
             db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
 
-    def _drop_view(self, view: str) -> None:
-        self._db.execute(f"DROP VIEW IF EXISTS {view}")
+    def _replace_view(self, name: str, select: str) -> None:
+        db = self._db
+        if not db.is_networked:
+            db.execute(f"DROP VIEW IF EXISTS {name}")
+            db.execute(f"CREATE VIEW {name} AS {select}")
+            return
+        # Dropping it would lose its grants and the views on it. To stay, it must only add columns.
+        db.execute(f"CREATE TEMP VIEW wanted AS {select}")
+        old, new = self._columns(name), self._columns("wanted")
+        db.execute("DROP VIEW wanted")
+        if new[: len(old)] != old:
+            columns = ", ".join(f'"{column}"' for column in dict.fromkeys(old + new))
+            select = f"SELECT {columns} FROM ({select}) AS reordered"
+        db.execute(f"CREATE OR REPLACE VIEW {name} AS {select}")
 
     def _move_bodies(self) -> None:
         """Move them a few at a time, so that the new ones take the room of the old."""
@@ -223,7 +237,8 @@ class Migration:
     def _columns(self, table: str) -> list[str]:
         sql = "SELECT name FROM pragma_table_info(?)"
         if self._db.is_networked:
-            sql = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0"
+            sql = """SELECT attname FROM pg_attribute
+                WHERE attrelid = to_regclass(?) AND attnum > 0 ORDER BY attnum"""
         return [name for (name,) in self._db.query(sql, (table,))]
 
     def _continue_ids(self, table: str) -> None:

@@ -26,10 +26,10 @@ def migrate(db: Database, version: int, dialect: Dialect) -> None:
     if version:
         from marshal_crawl.store.db.from_format_1 import Migration
 
-        Migration(db).run()
+        Migration(db).run(views(dialect))
     else:
         create_tables(db)
+        for name, select in views(dialect).items():
+            db.execute(f"CREATE VIEW {name} AS {select}")
     # The cursors that a store has given out stay as they are.
     db.execute("INSERT INTO store VALUES (?)", (0 if version else new_cursor_base(),))
-    for name, select in views(dialect).items():
-        db.execute(f"CREATE VIEW {name} AS {select}")
