@@ -75,6 +75,8 @@ def page_item(page: Page, visit: Visit, account: str | None) -> PageItem:
         Content=None if content is None else content.decode(),
         Image=page.screenshot and page.screenshot.read(),
         Pdfa=page.pdf and page.pdf.read(),
+        Canonical=page.canonical,
+        Redirects=answer.hops,
     )
 
 

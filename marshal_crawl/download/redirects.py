@@ -24,9 +24,10 @@ async def follow(
     answer = await hop(url)
     if not answer.is_redirect:
         return answer
+    taken: list[FetchResult] = []
     with visiting(visit_after(answer)) as visit:
-        answer = await _follow_on(url, answer, hop, is_in_scope, most)
-    return replace(answer, came_by=(url, visit.cookie_setters))
+        answer = await _follow_on(url, answer, hop, is_in_scope, most, taken)
+    return replace(answer, came_by=(url, visit.cookie_setters), redirects=tuple(taken))
 
 
 async def _follow_on(
@@ -35,7 +36,9 @@ async def _follow_on(
     hop: Hop,
     is_in_scope: Callable[[str], bool] | None,
     most: int | None,
+    taken: list[FetchResult],
 ) -> FetchResult:
+    """Return the end of a chain, and add the redirects on the way to `taken`."""
     hops = earlier_time = 0
     while answer.is_redirect and answer.problem is None:
         target = answer.header_url("location")
@@ -54,9 +57,11 @@ async def _follow_on(
             return _not_followed(answer, f"Redirects to {target}, which robots.txt disallows")
         if following.problem is Problem.NOT_FOLLOWED and following.status is None:
             return _not_followed(answer, f"Redirects to {target}. {following.error}")
+        taken.append(replace(answer, body=None))
         if following.sign_ins > answer.sign_ins > 0:
             # The redirect may have been only because the session had ended.
             following = await hop(url)
+            taken.clear()
         hops += 1
         earlier_time += answer.load_time or 0
         answer = following

@@ -1,4 +1,4 @@
-"""An HTML page's title and links, from one pass with no tree."""
+"""Read an HTML page's title, links and canonical URL in one pass, with no tree."""
 
 from functools import cached_property
 from itertools import zip_longest
@@ -13,6 +13,7 @@ _OUTLINE = (
     frostwork.Page()
     .field_all("titles", "title::text")
     .field_all("drawing_titles", "svg title::text")
+    .field("canonical", "link[rel~=canonical i]::attr(href)")
     .field_all("links", "a::attr(href), area::attr(href), frame::attr(src), iframe::attr(src)")
 )
 
@@ -42,6 +43,12 @@ class Html:
             if title != drawing:
                 return fold_space(title)
         return None
+
+    @property
+    def canonical(self) -> str | None:
+        """The URL that the page names as its own, without a fragment."""
+        href = self._parsed[0].get("canonical")
+        return next(iter(self.base.targets([href])), None) if href else None
 
     @cached_property
     def base(self) -> Base:

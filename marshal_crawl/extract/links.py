@@ -17,6 +17,8 @@ _LONGEST_CACHED = 512
 _MOST_CACHED = 65536
 # Nothing in such a path needs escaping or is a step up, so it stands in the URL as it is.
 _PLAIN_PATH = re.compile(r"(?:/[\w-][\w.-]*+)++/?", re.ASCII)
+_LINK = re.compile(r"<([^<>]*)>([^<]*)")
+_RELATIONS = re.compile(r""";\s*rel\s*=\s*("[^"]*|[^;,]*)""")
 _SESSION_COOKIE = re.compile(r"jsessionid=[^\s;]{8,}", re.IGNORECASE)
 
 
@@ -87,6 +89,18 @@ def _rooted_links(root: str, codec: str | None) -> dict[str, str]:
 
 
 _cached_resolve = lru_cache(maxsize=_MOST_CACHED // 2)(resolve)
+
+
+def linked_as(relation: str, answer: FetchResult) -> list[str]:
+    """Return the targets, as written, that the Link headers name with this `rel`."""
+    values = (value for name, value in answer.headers if name.lower() == "link")
+    return [
+        target
+        for value in values
+        for target, parameters in _LINK.findall(value)
+        if (given := _RELATIONS.search(parameters.lower()))
+        if relation in given[1].strip('"').split()
+    ]
 
 
 def with_refresh(links: list[str], answer: FetchResult) -> list[str]:

@@ -1,14 +1,10 @@
 """The URL of a next page that no link gives: from a header, a cursor or a page number."""
 
-import re
 from urllib.parse import quote, unquote_plus
 
-from marshal_crawl.extract.links import Base
+from marshal_crawl.extract.links import Base, linked_as
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.themes.theme import Selector
-
-_LINK = re.compile(r"<([^<>]*)>([^<]*)")
-_IS_NEXT = re.compile(r""";\s*rel\s*=\s*(?:"[^"]*)?(?<![\w-])next(?![\w-])""", re.IGNORECASE)
 
 
 def next_in_header(selector: Selector, result: FetchResult) -> str | None:
@@ -16,8 +12,7 @@ def next_in_header(selector: Selector, result: FetchResult) -> str | None:
     name = (selector.header or "").lower()
     values = [value.strip() for key, value in result.headers if key.lower() == name]
     if name == "link":
-        links = (link for value in values for link in _LINK.findall(value))
-        values = [url for url, parameters in links if _IS_NEXT.search(parameters)]
+        values = linked_as("next", result)
     if not (values and values[0]):
         return None
     if selector.parameter:

@@ -77,7 +77,7 @@ def _take(item: PageItem, result: Capture) -> None:
         text.utf8 = result.html.replace("\0", "\ufffd").encode()
     item.html = Html(text, answer.url if result.html is None else result.url)
     if result.html is not None:
-        page.title = item.html.title
+        page.title, page.canonical = item.html.title, item.html.canonical or page.canonical
         page.rendered = Body(visible_text(text.utf8).encode())
         if answer.is_success:
             went_on_to = [result.url] if result.url != answer.url else []

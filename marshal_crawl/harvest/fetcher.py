@@ -38,7 +38,8 @@ class Revalidator(Fetcher):
             # A rendered page's links were not those of its body.
             if was_page and stored.text and not self.session.options.javascript:
                 text = body if stored.text == stored.body_id else open_body(db, stored.text)
-                answer.outline = Outline(stored.title, read_links(db, stored.links), text)
+                links = read_links(db, stored.links)
+                answer.outline = Outline(stored.title, links, stored.canonical, text)
 
         return answer, load
 

@@ -13,7 +13,7 @@ from marshal_crawl.extract.elements import (
     find_elements,
 )
 from marshal_crawl.extract.html import Html
-from marshal_crawl.extract.links import with_refresh, without_session
+from marshal_crawl.extract.links import Base, linked_as, with_refresh, without_session
 from marshal_crawl.extract.text import HTML_TYPES, LazyText, Text, is_html, is_text, text_of_large
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Problem
@@ -48,10 +48,13 @@ def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True
     if not answer.is_good and answer.problem not in (Problem.ROBOTS, Problem.NOT_FOLLOWED):
         page.incomplete, page.error = True, answer.cause
         page.is_worth_retrying = answer.problem is None
+    if answer.header("link"):
+        page.canonical = next(iter(Base(answer.url).targets(linked_as("canonical", answer))), None)
     if answer.problem is Problem.ROBOTS:
         page.skip = Skip.ROBOTS
     if (outline := answer.outline) and answer.media_type in HTML_TYPES:
         page.title, page.links, page.text = outline.title, outline.links.copy(), outline.text
+        page.canonical = outline.canonical
         return PageItem(page, Html(LazyText(answer), answer.url))
     if answer.body is None or not is_text(answer, answer.body.head(_SNIFFED_BYTES)):
         return PageItem(page)
@@ -63,7 +66,7 @@ def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True
     if not is_html(answer, data):
         return PageItem(page)
     html = Html(text, answer.url)
-    page.title = html.title
+    page.title, page.canonical = html.title, html.canonical or page.canonical
     if answer.is_success and with_links:
         page.links = html.links()
     return PageItem(page, html)

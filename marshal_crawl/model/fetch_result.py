@@ -36,6 +36,7 @@ class Outline(NamedTuple):
 
     title: str | None
     links: list[str]
+    canonical: str | None
     text: Body
 
 
@@ -60,6 +61,8 @@ class FetchResult:
     sign_ins: int = 0
     # The first URL and the cookie-setting answers of the redirects that led here.
     came_by: "tuple[str, list[FetchResult]] | None" = None
+    # The answers that sent the request on to `url`, in order and without their bodies.
+    redirects: "tuple[FetchResult, ...]" = ()
     _by_name: dict[str, str] | None = field(default=None, init=False)
 
     def header(self, lower_case_name: str) -> str | None:
@@ -120,6 +123,11 @@ class FetchResult:
     @property
     def response_url(self) -> str:
         return self.header_url("content-location") or self.url
+
+    @property
+    def hops(self) -> list[dict[str, object]] | None:
+        """The value of the column Redirects."""
+        return [{"status": each.status, "url": each.url} for each in self.redirects] or None
 
     def header_url(self, name: str) -> str | None:
         """The URL that a header names, without its fragment."""

@@ -136,6 +136,8 @@ PAGE = Table(
         Column("Content"),
         Column("Image", Type.BYTES, Source.CAPTURE),
         Column("Pdfa", Type.BYTES, Source.CAPTURE),
+        Column("Canonical"),
+        Column("Redirects", many=True),
     ),
 )
 AHREF = _child("Page-AHref", "Href AbsoluteUrl Title Content Raw")

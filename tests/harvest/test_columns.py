@@ -1,6 +1,7 @@
 import base64
 import gzip
 import hashlib
+import json
 
 import pytest
 
@@ -74,6 +75,8 @@ def test_page_columns(site, product):
         "Account": None,
         "ContentIsBase64": False,
         "Content": PAGE,
+        "Canonical": site.url("/canonical"),
+        "Redirects": None,
     }
     has(document, ContentIsBase64=True, SuggestedName="doc.pdf", Title=None, CharacterSet=None)
     assert base64.b64decode(document["Content"]) == b"%PDF-\x00\xff"
@@ -158,3 +161,31 @@ def test_pages_past_the_limits_of_child_rows_say_so(serve, product):
     assert rows[0]["Error"] is None
     assert "No Page-Image rows" in rows[1]["Error"]
     assert "No Page-AHref rows" in rows[2]["Error"]
+
+
+@pytest.mark.both_stores
+def test_canonical_and_redirects(serve, product):
+    def revalidated(request):
+        if request.headers["If-None-Match"]:
+            return Reply(status=304)
+        return Reply('<title>C</title><link rel="Canonical" href="./#top">', headers={"ETag": "1"})
+
+    link = '</other>; rel=next, </report>; rel="canonical"'
+    site = serve(
+        {
+            "/": '<a href=/a></a><a href=/docs/c></a><a href="/report?v=2"></a>',
+            "/a": Reply(status=301, headers={"Location": "/b"}),
+            "/b": Reply(status=307, headers={"Location": "/docs/c"}),
+            "/docs/c": revalidated,
+            "/report?v=2": Reply(b"%PDF-", type="application/pdf", headers={"Link": link}),
+        }
+    )
+    hops = [{"status": 301, "url": site.url("/a")}, {"status": 307, "url": site.url("/b")}]
+    for _ in range(2):
+        rows = product.harvest(site.url()).by_path()
+        has(rows["/"], Canonical=None, Redirects=None)
+        has(rows["/a"], Canonical=site.url("/docs/"), Redirects=hops)
+        has(rows["/docs/c"], Canonical=site.url("/docs/"), Redirects=None)
+        has(rows["/report?v=2"], Canonical=site.url("/report"))
+    [row] = product.sql('SELECT "Redirects" FROM page WHERE "Redirects" IS NOT NULL')
+    assert json.loads(row["Redirects"]) == hops

@@ -11,6 +11,8 @@ class Dialect(NamedTuple):
 
     text: str
     json: str
+    # The first item of a JSON array, as JSON.
+    first: str
     binary_content: str
     # Joins the parts of the body `b`.
     parts: str
@@ -26,6 +28,7 @@ class Dialect(NamedTuple):
 SQLITE = Dialect(
     text="CAST({} AS TEXT)",
     json="{}",
+    first="json_extract({}, '$[0]')",
     binary_content="{}",
     # Before 3.37, group_concat ends at a NUL. The recursion is right everywhere, and slower.
     parts="""CASE WHEN length(CAST((SELECT group_concat(x'00')) AS BLOB)) = 1
@@ -98,6 +101,8 @@ def _value(table: Table, column: Column, sql: Dialect) -> str:
         return sql.time.format(value)
     if column.type is Type.BYTES:
         return f"(SELECT data FROM whole_body WHERE id = {value})"
+    if column.name == "Redirects":
+        return sql.first.format(value)
     if column.name == "Content":
         binary, text = sql.binary_content.format("data"), sql.text.format("data")
         content = f"CASE WHEN r.text IS NULL THEN {binary} ELSE {text} END"

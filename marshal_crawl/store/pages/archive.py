@@ -6,14 +6,14 @@ from typing import Any
 from marshal_crawl.model.page import Asset
 from marshal_crawl.store.bodies import open_body
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages.responses import answer_from
+from marshal_crawl.store.pages.responses import answer_from, redirects_from
 from marshal_crawl.store.pages.rows import START, page_records
 from marshal_crawl.store.pages.selection import Selection
 from marshal_crawl.store.references import LATEST_VISITS
 
 _ASSETS_AT_ONCE = 500
 _ANSWER = """{1}.url, r.url, r.body,
-    r.status, r.reason, r.protocol, r.headers, {0}.load_time, {0}.fetched_at"""
+    r.status, r.reason, r.protocol, r.headers, {0}.load_time, {0}.fetched_at, {0}.redirects"""
 _RUN_ASSETS = f"""SELECT {_ANSWER.format("a", "a")}, a.key
     FROM asset a JOIN response r ON r.id = a.response_id
     WHERE a.run_id = ? AND a.key >= ? ORDER BY a.key LIMIT {_ASSETS_AT_ONCE}"""
@@ -29,7 +29,9 @@ def read_answers(db: Database, selection: Selection) -> Iterator[Asset]:
     for row in _rows(db, selection):
         asked, url, body_id, status = row[:4]
         if body_id is not None and status is not None:
-            yield Asset(asked, answer_from(url, row[3:9], open_body(db, body_id)))
+            answer = answer_from(url, row[3:9], open_body(db, body_id))
+            answer.redirects = redirects_from(row[9])
+            yield Asset(asked, answer)
 
 
 def _rows(db: Database, selection: Selection) -> Iterator[tuple[Any, ...]]:

@@ -36,6 +36,8 @@ _PAGE = {
     "Url": "u.url",
     "Title": "v.title",
     "Canonical": "v.canonical",
+    # The column is the first item of this JSON array.
+    "Redirects": "v.redirects",
     "LoadTime": "v.load_time",
     "Error": "CASE WHEN p.stand_in = v.id THEN p.error ELSE v.error END",
     "Depth": "p.depth",

@@ -110,6 +110,28 @@ def asset_in_run(db: Database, run_id: int, url: str) -> FetchResult | None:
     return None
 
 
+def redirects_json(answer: FetchResult, has_credentials: bool) -> str | None:
+    """Return the column `redirects`: the hops as Page shows them, and the rest of their heads."""
+    if not answer.redirects:
+        return None
+    heads = [
+        (hop.reason, hop.protocol, masked_headers(hop.headers, has_credentials), hop.fetched_at)
+        for hop in answer.redirects
+    ]
+    return orjson.dumps([answer.hops, heads]).decode()
+
+
+def redirects_from(stored: str | None) -> tuple[FetchResult, ...]:
+    """Return the answers in a column `redirects`, each with an empty body."""
+    hops, heads = orjson.loads(stored) if stored else ((), ())
+    return tuple(
+        FetchResult(
+            hop["url"], hop["status"], reason, protocol, [*map(tuple, headers)], Body(), None, at
+        )
+        for hop, (reason, protocol, headers, at) in zip(hops, heads, strict=True)
+    )
+
+
 def answer_from(url: str, row: tuple[Any, ...], body: Body | None = None) -> FetchResult:
     """Make an answer of a row of the ANSWER_COLUMNS."""
     status, reason, protocol, headers, load_time, fetched_at = row

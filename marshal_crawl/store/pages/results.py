@@ -11,7 +11,7 @@ from marshal_crawl.store.bodies import BodyWriter
 from marshal_crawl.store.db.counters import next_serial
 from marshal_crawl.store.db.database import Database, Parameters
 from marshal_crawl.store.packing import note_displaced_assets
-from marshal_crawl.store.pages.responses import ResponseWriter
+from marshal_crawl.store.pages.responses import ResponseWriter, redirects_json
 from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.store.pages.visits import FETCHED, WAITING
 from marshal_crawl.store.references import VISIT_BODIES
@@ -21,15 +21,15 @@ _FINISH_VISIT = f"""
     UPDATE visit SET
         state = {FETCHED}, skip = ?, page_skip = ?, failed = ?, good = ?, incomplete = ?,
         response_id = ?, load_time = ?, fetched_at = ?, error = ?, title = ?, canonical = ?,
-        serial = ?, {", ".join(f"{column} = ?" for column in VISIT_BODIES)}
+        redirects = ?, serial = ?, {", ".join(f"{column} = ?" for column in VISIT_BODIES)}
     WHERE run_id = ? AND url_id = ? AND state = {WAITING}"""
 _BASELINE_BODIES = """
     SELECT r.body, r.text, v.links, v.rendered
     FROM baseline b JOIN visit v ON v.id = b.visit_id JOIN response r ON r.id = v.response_id
     WHERE b.variant = ? AND b.url_id IN ({})"""
 _ADD_ASSET = """
-    INSERT INTO asset (run_id, key, url, response_id, load_time, fetched_at, error)
-    VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, key) DO NOTHING"""
+    INSERT INTO asset (run_id, key, url, response_id, load_time, fetched_at, error, redirects)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, key) DO NOTHING"""
 _PUBLISH_ASSET = """
     INSERT INTO latest_asset (key, account, good, run_id) VALUES (?, ?, ?, ?)
     ON CONFLICT (key, account) DO UPDATE SET good = excluded.good, run_id = excluded.run_id
@@ -62,7 +62,8 @@ def store_results(
     """Store a batch. A recrawl's assets wait for its judgement, unless `publishes` is set."""
     with db.transaction():
         answers = [each.answer for each in _both(pages, assets)]
-        responses = ResponseWriter(db, answers, run.account is not None)
+        has_credentials = run.account is not None
+        responses = ResponseWriter(db, answers, has_credentials)
         url_ids = find_urls(db, [page.queued.url for page in pages])
         by_column = [_bodies_of(page) for page in pages]
         _look_for_equal_bodies(db, responses.bodies, run, pages, url_ids, by_column)
@@ -74,7 +75,8 @@ def store_results(
             key, answer = key_of(asset.url), asset.answer
             url = asset.url if asset.url.startswith(WEB_SCHEMES) else None
             times = (answer.load_time, answer.fetched_at)
-            fetched.append((run.id, key, url, response_id, *times, answer.error))
+            hops = None if asset.url == answer.url else redirects_json(answer, has_credentials)
+            fetched.append((run.id, key, url, response_id, *times, answer.error, hops))
             published.append((key, answer.status if answer.body else None))
 
         for asset in assets:
@@ -93,7 +95,8 @@ def store_results(
                 for c in VISIT_BODIES
             ]
             place = (run.id, url_ids.get(page.queued.url))
-            visits.append((*_visit(page, page_response), serial, *ids, *place))
+            hops = redirects_json(page.answer, has_credentials)
+            visits.append((*_visit(page, page_response), hops, serial, *ids, *place))
             if page_response and page.keeps_body and _is_redirected(page):
                 add_asset(Asset(page.answer.url, page.answer), page_response)
         responses.write()

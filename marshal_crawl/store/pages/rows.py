@@ -74,6 +74,8 @@ def _page_rows(db: Database, selection: Selection, after: int) -> Iterator[PageR
     conversions = _conversions(db, selection, selection.columns)
     # A column that a user's pipeline has added is only in the edits.
     values = [expression(each) if each in PAGE.columns else "NULL" for each in selection.columns]
+    if PAGE.column("Redirects") in selection.columns:
+        conversions.append(("Redirects", lambda stored: orjson.loads(stored)[0]))
     has_content = "Content" in names
     for record in page_records(db, selection, [*values, "v.edits", "r.body", "r.text"], after):
         row = _convert(dict(zip(names, record, strict=False)), conversions)

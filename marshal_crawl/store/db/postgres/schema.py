@@ -19,6 +19,7 @@ FUNCTIONS = (
 POSTGRES = Dialect(
     text="marshal_text({})",
     json="marshal_json({})",
+    first="(marshal_json({}) ->> 0)",
     # A column has one type, so a binary Content is as in JSON output.
     binary_content="replace(encode({}, 'base64'), chr(10), '')",
     parts="(SELECT string_agg(data, '' ORDER BY number) FROM body_part WHERE body_id = b.id)",
