@@ -33,6 +33,7 @@ IGNORED = "A downloader middleware ignored the request"
 _MOST_REQUESTS = 100
 # The session decodes bodies, so only it can say which encodings it takes.
 _SESSIONS_OWN = ("Accept-Encoding", "Content-Length", "Proxy-Authorization")
+_kind_for = lru_cache(256)(responsetypes.from_content_type)
 
 
 class DownloaderMiddlewares:
@@ -60,6 +61,8 @@ class DownloaderMiddlewares:
         max_bytes: int | None,
     ) -> FetchResult:
         self.session, page, url = session, PAGE_REQUEST.get(), url.partition("#")[0]
+        if self.manager is None and page and page.url == url and not (headers or body):
+            return await self._send(session, page, max_bytes)
         request = page.replace(url=url) if page else Request(url, meta={"verbatim_url": True})
         if body is not None:
             request = request.replace(method="POST", body=body)
@@ -116,10 +119,15 @@ class DownloaderMiddlewares:
 
 def response_for(answer: FetchResult, request: Request) -> Response:
     """Return the answer as Scrapy's kind of response for its type. Its body is decompressed."""
-    headers = Headers(answer.headers, encoding="latin-1")
-    headers.pop("Content-Encoding", None)
+    headers = [
+        (name, value.encode("latin-1", "replace"))
+        for name, value in answer.headers
+        if name.lower() != "content-encoding"
+    ]
     body = answer.body.read() if answer.body else b""
-    kind = responsetypes.from_args(headers, answer.url, body=body)
+    kind = _kind_for(answer.header("content-type") or "")
+    if kind is Response:
+        kind = responsetypes.from_args(Headers(headers), answer.url, body=body)
     protocol = answer.protocol and f"HTTP/{answer.protocol}"
     return kind(answer.url, answer.status or 0, headers, body, request=request, protocol=protocol)
 

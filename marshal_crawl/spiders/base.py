@@ -24,6 +24,7 @@ from twisted.python.failure import Failure
 from marshal_crawl.download.session import MIDDLEWARES
 from marshal_crawl.errors import BadInput, MarshalError, RunFailed, unexpected
 from marshal_crawl.feeds import RowFeeds
+from marshal_crawl.memory import tune_garbage_collector
 from marshal_crawl.middlewares import PAGE_REQUEST, DownloaderMiddlewares, error_for, response_for
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.outcome import Outcome, State
@@ -147,6 +148,8 @@ class SpiderRun:
             for each in (signals.request_scheduled, signals.response_received, signals.item_scraped)
             for receiver in liveReceivers(getAllReceivers(self.crawler, each))
         )
+        if self.given is None:
+            tune_garbage_collector()
         MIDDLEWARES.set(self.middlewares if self.is_extended else None)
         try:
             await self.work(self.crawler.get_extension(RowFeeds))

@@ -1,6 +1,8 @@
 """Extract a rule's links as Scrapy does, in a fraction of the time."""
 
+import re
 from collections.abc import Iterable
+from copy import copy
 from functools import lru_cache
 from typing import Any, NamedTuple, cast
 from urllib.parse import urljoin
@@ -11,11 +13,14 @@ from scrapy.link import Link
 from scrapy.linkextractors import LinkExtractor
 from scrapy.utils.misc import rel_has_nofollow
 from w3lib.html import strip_html5_whitespace
-from w3lib.url import safe_url_string
+from w3lib.url import canonicalize_url, safe_url_string
 
 from marshal_crawl.model.urls import origin_text
 
 _REMEMBERED_LINKS = 50_000
+_PLAIN_FRAGMENT = re.compile(r"[\w.:-]+", re.ASCII)
+# Nothing in such a path needs escaping or is a step up.
+_PLAIN_PATH = re.compile(r"/?[a-zA-Z\d][\w.-]*+(?:/[\w-][\w.-]*+)*+/?(?:#x)?", re.ASCII)
 _TEXT_OF = etree.XPath("string()", smart_strings=False)
 
 
@@ -36,6 +41,12 @@ class CachingLinkExtractor:
         self._url_of = lru_cache(_REMEMBERED_LINKS)(self._judge)
         taken, denied = cast(Any, self._parser.scan_tag).args
         self._tags = taken - denied
+        unpatterned = copy(extractor)
+        unpatterned.allow_res = unpatterned.deny_res = []
+        schemes = {"http", "https"} if extractor.schemes is None else extractor.schemes
+        self._takes_address = lru_cache(_REMEMBERED_LINKS)(
+            lambda url: unpatterned._link_allowed(Link(url), schemes)
+        )
         self._scans_attribute = lru_cache(1024)(self._parser.scan_attr)
 
     @classmethod
@@ -71,13 +82,12 @@ class CachingLinkExtractor:
                 against = folder
             else:
                 against = base
-            if found := self._url_of(against, href, encoding):
-                url, key = found
-                if not (self._parser.unique and key in seen):
-                    seen.add(key)
-                    text = cast(str, _TEXT_OF(element)) if len(element) else element.text or ""
-                    rel = element.get("rel")
-                    links.append(Link(url, text, nofollow=bool(rel and rel_has_nofollow(rel))))
+            url = self._url_of(against, href, encoding)
+            if url and not (self._parser.unique and url in seen):
+                seen.add(url)
+                text = cast(str, _TEXT_OF(element)) if len(element) else element.text or ""
+                rel = element.get("rel")
+                links.append(Link(url, text, nofollow=bool(rel and rel_has_nofollow(rel))))
         return links
 
     def _hrefs(self, parts: Iterable[Any]) -> list[tuple[Any, str]]:
@@ -90,14 +100,32 @@ class CachingLinkExtractor:
             if scans_attribute(name)
         ]
 
-    def _judge(self, base: str, href: str, encoding: str) -> tuple[str, str] | None:
-        """Return the URL and its key for uniqueness, if the real extractor takes this link."""
+    def _judge(self, base: str, href: str, encoding: str) -> str | None:
+        """Return the link's URL, if the real extractor would take it."""
         extractor = self._extractor
-        try:
-            url = urljoin(base, strip_html5_whitespace(href) if self._parser.strip else href)
-            link = Link(urljoin(base, safe_url_string(url, encoding)))
-        except ValueError:
+        href = strip_html5_whitespace(href) if self._parser.strip else href
+        # Links to the parts of one page share all the work but the patterns'.
+        address, _, fragment = href.partition("#")
+        is_part = _PLAIN_FRAGMENT.fullmatch(fragment)
+        url = _resolve(base, f"{address}#x" if is_part else href, encoding)
+        if url is None:
             return None
-        schemes = {"http", "https"} if extractor.schemes is None else extractor.schemes
-        is_taken = extractor._process_links([link], schemes)
-        return (link.url, self._parser.link_key(link)) if is_taken else None
+        whole = url[:-1] + fragment if is_part else url
+        if extractor.allow_res and not any(each.search(whole) for each in extractor.allow_res):
+            return None
+        if any(each.search(whole) for each in extractor.deny_res):
+            return None
+        if not self._takes_address(url.partition("#")[0]):
+            return None
+        return canonicalize_url(whole) if extractor.canonicalize else whole
+
+
+@lru_cache(_REMEMBERED_LINKS)
+def _resolve(base: str, href: str, encoding: str) -> str | None:
+    if href not in ("x", "/x") and _PLAIN_PATH.fullmatch(href):
+        sibling = _resolve(base, "/x" if href[0] == "/" else "x", encoding)
+        return sibling and sibling[:-1] + href.removeprefix("/")
+    try:
+        return urljoin(base, safe_url_string(urljoin(base, href), encoding))
+    except ValueError:
+        return None

@@ -7,7 +7,6 @@ import sys
 from scrapy.commands import crawl
 
 from marshal_crawl.errors import MarshalError
-from marshal_crawl.memory import tune_garbage_collector
 from marshal_crawl.model.names import unknown
 from marshal_crawl.spiders.base import RowSpider
 
@@ -43,7 +42,6 @@ class Command(crawl.Command):
         crawling = process.crawl(
             crawler, _arguments=self._arguments, **({} if is_ours else attributes)
         )
-        tune_garbage_collector()
         process.start()
         assert isinstance(crawling, asyncio.Task)
         if crawling.done() and not crawling.cancelled():
