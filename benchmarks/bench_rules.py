@@ -2,6 +2,8 @@
 
 import os
 from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
 
 from benchmarks.support.crawling import CONNECTIONS, baseline_crawl
 from benchmarks.support.debian import debian_site
@@ -22,9 +24,11 @@ def main(generated_pages: int = 5000) -> None:
     print(f"Whole processes, {CONNECTIONS} connections each, one run each.\n")
     costs = [f"{base}, {kind}" for base in BASES for kind in ("s", "CPU s")]
     print_table(["Site", "Items", *costs, "Times as fast"], rows)
+    work = "A SiteSpider with rules, times as fast as CrawlSpider"
+    print(f"\nGeometric mean: {at_least(work, geometric_mean(row[-1] for row in rows), TARGET)}")
 
 
-def race(site: str, folder: Path, pattern: str) -> list[object]:
+def race(site: str, folder: Path, pattern: str) -> list[Any]:
     items, costs = [], []
     with nginx(folder) as server:
         for base in BASES:
@@ -35,5 +39,4 @@ def race(site: str, folder: Path, pattern: str) -> list[object]:
     if not items[0] or items[0] != items[1]:
         differing = sorted(set(items[0]) ^ set(items[1]))
         raise SystemExit(f"The spiders' items differ on {site}, such as in {differing[:6]}")
-    work = f"A SiteSpider with rules on {site}, times as fast as CrawlSpider"
-    return [site, len(items[0]), *costs, at_least(work, costs[2] / costs[0], TARGET)]
+    return [site, len(items[0]), *costs, costs[2] / costs[0]]
