@@ -18,7 +18,7 @@ from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.outcome import State, counted
 from marshal_crawl.model.themes.clues import Clue
 from marshal_crawl.model.themes.theme import Theme
-from marshal_crawl.model.urls import origin_text
+from marshal_crawl.model.url_secrets import home_of
 from marshal_crawl.runner import run
 from marshal_crawl.store.db.connect import locate_store, open_store
 from marshal_crawl.store.themes.clues import first_clue
@@ -106,7 +106,7 @@ def _pairs(parameters: list[str]) -> list[Pair]:
 def _clue(theme: Theme, url: str | None, store: str) -> Clue:
     if url or theme.start:
         chosen = clue_url(url, "URL") if url else theme.start[0]
-        return Clue(0, chosen, origin_text(chosen) + "/")
+        return Clue(0, chosen, home_of(chosen))
     with suppress(NotStored), open_store(store, create=False) as db:
         if clue := first_clue(db, theme.name):
             return clue

@@ -166,6 +166,7 @@ class Fetcher:
             stored = replace(stored, headers=headers, stored_as=None)
         stored.load_time, stored.fetched_at = answer.load_time, answer.fetched_at
         stored.sign_ins = answer.sign_ins
+        session.learn_from(stored)
         return stored
 
     def _updated_headers(self, stored: FetchResult, answer: FetchResult) -> list[Header] | None:

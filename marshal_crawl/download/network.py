@@ -17,6 +17,7 @@ from marshal_crawl.download.lenient import get_leniently
 from marshal_crawl.download.robots import Robots
 from marshal_crawl.extract.text import is_text
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure
+from marshal_crawl.model.limits import KB
 from marshal_crawl.model.url_secrets import UrlSecrets
 from marshal_crawl.model.urls import Origin, origin_of
 
@@ -126,7 +127,7 @@ class Network:
                 for line in sent.headers
             ]
         answer = await self.send(sent, reach)
-        has_text = answer.body is not None and is_text(answer, next(answer.body.chunks(), b""))
+        has_text = answer.body is not None and is_text(answer, answer.body.head(2 * KB))
         return secrets.hidden_in(answer, exchange.url, is_text=has_text)
 
     async def _with_issuers(self, exchange: Exchange, reach: Reach) -> FetchResult | None:

@@ -10,8 +10,9 @@ from marshal_crawl.download.exchange import BrowserRequest
 from marshal_crawl.download.network import Network
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text, is_html
-from marshal_crawl.extract.unsafe_links import find_actions
+from marshal_crawl.extract.unsafe_links import find_actions, mark_unsafe
 from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.model.limits import KB
 from marshal_crawl.model.one_time_tokens import is_named_token
 from marshal_crawl.model.rules import Rules
 from marshal_crawl.model.site import Site
@@ -27,19 +28,17 @@ _PART = re.compile(r'name="([^"]*)"\r\n\r\n([^\r]*)')
 
 
 class KnownActions:
-    """Hold the URLs and tokens that pages have given away, for all runs of the process.
-
-    One theme sees the list, and another gets its clues.
-    """
+    """Hold the URLs and tokens that pages have given away, for all runs of the process."""
 
     def __init__(self) -> None:
         self.urls: dict[str, None] = {}
         self.tokens: dict[str, None] = {}
 
     def learn_from(self, answer: FetchResult) -> None:
-        if answer.body is None or not is_html(answer, data := answer.body.read()):
+        if answer.body is None or not is_html(answer, answer.body.head(KB)):
             return
-        found = find_actions(Html(Text(data, answer.charset, answer.url), answer.url), answer.url)
+        text = Text(answer.body.read(), answer.charset, answer.url)
+        found = find_actions(Html(text, answer.url), answer.url)
         for known, new in ((self.urls, found.urls), (self.tokens, found.tokens)):
             known.update(dict.fromkeys(new))
             if len(known) > _MOST_REMEMBERED:
@@ -61,11 +60,16 @@ class ReadOnlyGuard:
         if answer.is_success and self._site.includes(answer.url):
             self._known.learn_from(answer)
 
-    def refuses(self, url: str) -> bool:
+    def refused_among(self, links: list[str], page_url: str, utf8: bytes) -> set[str]:
+        marked = mark_unsafe(Html(Text(utf8, "UTF-8", page_url), page_url), page_url, links)
+        pairs = zip(links, marked, strict=True)
+        return {url for url, judged in pairs if self.refuses(url, is_marked=judged != url)}
+
+    def refuses(self, url: str, *, is_marked: bool = False) -> bool:
         if url == self._site.start_url or not self._site.includes(url):
             return False
         is_known = url in self._known.urls or holds_any(url, self._known.tokens)
-        return self._rules.is_unsafe(url, is_marked=is_known)
+        return self._rules.is_unsafe(url, is_marked=is_marked or is_known)
 
     def refuses_method(self, asked: BrowserRequest) -> bool:
         """Tell whether a page's request acts by its method, its headers or its body."""

@@ -17,6 +17,7 @@ from marshal_crawl.download.redirects import follow
 from marshal_crawl.download.sender import RequestSender
 from marshal_crawl.download.visit import CURRENT, Visit, visiting
 from marshal_crawl.model.accounts import Refusals, account_of
+from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Problem, failure, without_challenge
 from marshal_crawl.model.limits import KB, MB, limit_exceeded, limits
 from marshal_crawl.model.options import Options
@@ -126,6 +127,16 @@ class Session:
     def is_unsafe(self, url: str) -> bool:
         """Tell whether asking for it with our credentials may act on the site."""
         return self._read_only is not None and self._read_only.refuses(url)
+
+    def unsafe_among(self, links: list[str], page_url: str, utf8: Body) -> set[str]:
+        """Return those of a page's links that may act, by all that the page shows."""
+        guard = self._read_only
+        return guard.refused_among(links, page_url, utf8.read()) if guard and links else set()
+
+    def learn_from(self, page: FetchResult) -> None:
+        """Take note of the actions on a page that came from the store, after a 304."""
+        if self._read_only:
+            self._read_only.learn_from(page)
 
     async def _send(
         self, url: str, headers: Mapping[str, str] | None, body: bytes | None

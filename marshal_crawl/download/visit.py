@@ -37,7 +37,7 @@ class Visit:
 
     def stand_on(self, page: FetchResult) -> None:
         """Make this page the Referer of what follows."""
-        head = next(page.body.chunks(), b"")[:_HEAD_BYTES] if page.body else b""
+        head = page.body.head(_HEAD_BYTES) if page.body else b""
         element = _POLICY_ELEMENT.search(head)
         policy = element[0].decode("latin-1") if element else page.header("referrer-policy")
         self.referrer = page.url

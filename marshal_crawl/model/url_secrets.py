@@ -14,6 +14,7 @@ from urllib.parse import quote, quote_plus
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.option_values import expand
+from marshal_crawl.model.urls import origin_text
 
 # A path has its braces escaped, and a script may escape all of it.
 _VARIABLE = re.compile(r"(?:\$|%24)(?:\{|%7B)(\w+)(?:\}|%7D)", re.ASCII)
@@ -41,6 +42,11 @@ def with_plain_variables(typed_url: str) -> str:
 
 def has_secrets(url: str) -> bool:
     return _VARIABLE.search(url) is not None
+
+
+def home_of(start_url: str) -> str:
+    """Return what a theme's clues inherit from a start URL: its site, and its secrets' names."""
+    return start_url.partition("#")[0] if has_secrets(start_url) else origin_text(start_url) + "/"
 
 
 class UrlSecrets:
@@ -92,6 +98,7 @@ def _echo(value: str, sent: str, lead: str | None) -> re.Pattern[bytes]:
     escaped = {sent, quote(data), quote(data, ""), quote_plus(data)}
     spellings = {value, escape(value), value.replace("/", "\\/"), *escaped}
     spellings |= {quote(each, "") for each in escaped}
+    spellings |= {re.sub("%..", lambda found: found[0].lower(), each) for each in escaped}
     pattern = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
     if lead is not None:
         start = "/" if lead[0] == "/" else "[?&;]"

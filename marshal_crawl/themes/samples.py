@@ -10,7 +10,7 @@ from marshal_crawl.model.options import Options
 from marshal_crawl.model.themes.clues import Clue
 from marshal_crawl.model.themes.crawl_step import CrawlStep
 from marshal_crawl.model.themes.theme import Extraction, Field, Selector, Theme
-from marshal_crawl.model.urls import origin_text
+from marshal_crawl.model.url_secrets import home_of
 from marshal_crawl.themes.extracted_page import ExtractedPage, PageFailed
 from marshal_crawl.themes.infer.page import Page
 from marshal_crawl.themes.pages import Pages
@@ -45,7 +45,7 @@ class Sampler:
         if (extraction, step) not in self._readers:
             theme = Theme("sample", extraction, options=replace(self.options, workers=1))
             self._readers[extraction, step] = Pages(theme, step, self._network)
-        clue = Clue(0, url, origin_text(self.start) + "/", is_start=url == self.start)
+        clue = Clue(0, url, home_of(self.start), is_start=url == self.start)
         found = []
         try:
             async with aclosing(self._readers[extraction, step].of(clue)) as walk:

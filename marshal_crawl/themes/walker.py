@@ -38,6 +38,7 @@ from marshal_crawl.themes.tally import CrawlStats
 
 # Takes a page's answer, its URL and its records, and returns the records to store.
 RecordEditor = Callable[[FetchResult | None, str, list[Row]], Awaitable[list[Row]]]
+_UNSAFE = "a clue may change the site; safe_link_with_matching_url vouches for it"
 
 
 class Pagination:
@@ -198,8 +199,12 @@ class ClueWalker:
 
     def _clues(self, clue: Clue, shown: ExtractedPage) -> list[tuple[str, str]]:
         clues = [(theme, self.pages.followed(url)) for theme, url in shown.found.clues]
-        rules = self.pages.session_for(clue.home).rules
-        wanted = [(theme, url) for theme, url in clues if rules.follows(url)]
+        session = self.pages.session_for(clue.home)
+        # Now, since whoever crawls a clue no longer sees the page that gave it away.
+        if unsafe := session.unsafe_among([url for _, url in clues], shown.real_url, shown.text):
+            self.tally.leave_out("unsafe", len(unsafe), shown.url, _UNSAFE)
+            clues = [(theme, url) for theme, url in clues if url not in unsafe]
+        wanted = [(theme, url) for theme, url in clues if session.rules.follows(url)]
         if len(wanted) < len(clues):
             self.tally.outcome.skipped["rules"] += len(clues) - len(wanted)
         kept = [(theme, url) for theme, url in wanted if is_short_enough(url)]

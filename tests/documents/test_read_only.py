@@ -108,7 +108,7 @@ def test_no_clue_or_file_of_a_theme_acts(serve, product):
         image = {{ css = "img::attr(src)", type = "file", required = false }}
         [[clues]]\ntheme = "all"\ncss = "a::attr(href)"\n"""
     )
-    product.scrapy("theme", "-a", "theme=all", status=None)
+    assert "unsafe 2" in product.scrapy("theme", "-a", "theme=all", status=None).stderr
     assert set(members.site.paths()) == {"/", "/login", "/session", "/moved", "/read/page"}
 
 

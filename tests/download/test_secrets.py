@@ -113,3 +113,18 @@ def test_a_remote_caller_cannot_read_the_environment_by_its_url():
     for url in ("a.test/?k=${HOME}", "a.test/%24%7BHOME%7D"):
         with pytest.raises(BadInput, match="cannot read the server's environment"):
             read_job(PAGE, [("url", url)], remote=True)
+
+
+def test_a_themes_key_reaches_its_clues_and_not_the_store(serve, product):
+    site = serve({"/?key=s3cret": html("", "/a?key=s3cret"), "/a?key=s3cret": html("Item")})
+    themes = product.folder / "themes"
+    themes.mkdir()
+    (themes / "list.toml").write_text(
+        f'start = ["{site.url("/?key=${KEY}")}"]\n[[clues]]\ntheme = "item"\ncss = "a::attr(href)"'
+    )
+    (themes / "item.toml").write_text('[fields]\ntitle = "title"')
+    for name in ("list", "item"):
+        product.scrapy("theme", "-a", f"theme={name}", "-O", "rows.csv", env={"KEY": "s3cret"})
+    assert f"Item,{site.url('/a?key=${KEY}')}" in (product.folder / "rows.csv").read_text("utf-8")
+    written = [path.read_bytes() for path in product.folder.rglob("*") if path.is_file()]
+    assert b"s3cret" not in b"".join(written)

@@ -10,6 +10,7 @@ from marshal_crawl.extract.text import Text, is_html
 from marshal_crawl.extract.tree import Tree, is_too_deep
 from marshal_crawl.extract.visible import visible_text
 from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.model.limits import KB
 from marshal_crawl.model.login_urls import path_of
 from marshal_crawl.model.themes.theme import Selector
 
@@ -32,9 +33,9 @@ def read_check(text: str) -> Selector:
 
 
 def html_of(answer: FetchResult) -> Text | None:
-    if answer.body is None or answer.is_redirect or not is_html(answer, data := answer.body.read()):
+    if answer.body is None or answer.is_redirect or not is_html(answer, answer.body.head(KB)):
         return None
-    text = Text(data, answer.charset, answer.url)
+    text = Text(answer.body.read(), answer.charset, answer.url)
     return None if is_too_deep(text.utf8) else text
 
 

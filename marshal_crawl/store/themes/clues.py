@@ -14,6 +14,7 @@ from marshal_crawl.model.themes.clues import (
     retry_pause_ms,
 )
 from marshal_crawl.model.times import now_ms
+from marshal_crawl.model.url_secrets import home_of
 from marshal_crawl.model.urls import origin_text
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.urls import add_urls, find_urls
@@ -59,7 +60,7 @@ def set_start_clues(db: Database, theme: str, urls: Sequence[str]) -> None:
     """A URL that has left `start` is no longer crawled. Its records stay."""
     sql = "SELECT url, url_id FROM clue WHERE theme = ? AND listing > 0 AND listing = ?"
     before = dict(db.query(sql, (theme, LISTED)))
-    add_typed_clues(db, theme, [url for url in urls if url not in before], renew=True)
+    add_clues(db, theme, {url: home_of(url) for url in urls if url not in before}, renew=True)
     listed, wanted = set(before.values()), set(find_urls(db, urls).values())
     db.execute_many(
         f"UPDATE clue SET listing = {LISTED} WHERE theme = ? AND url_id = ?",
