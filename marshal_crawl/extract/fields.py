@@ -13,7 +13,7 @@ from marshal_crawl.extract.tree import ExtractionError, Tree
 from marshal_crawl.extract.values.dates import read_date
 from marshal_crawl.extract.values.errors import Ambiguous, Unreadable
 from marshal_crawl.extract.values.numbers import read_number
-from marshal_crawl.extract.visible import folded_text
+from marshal_crawl.extract.visible import folded_text, on_one_line
 from marshal_crawl.model.themes.theme import Field, FieldType
 
 _LINKS = (FieldType.URL, FieldType.FILE)
@@ -92,7 +92,7 @@ def _text(field: Field, match: Match) -> str:
     if not isinstance(match, LexborNode):
         text = match if isinstance(match, str) else match.text
         is_verbatim = field.type in _LINKS or field.type is FieldType.HTML
-        return text.strip() if is_verbatim else " ".join(text.split())
+        return text.strip() if is_verbatim else on_one_line(text)
     if field.type is FieldType.HTML:
         return match.html or ""
     if field.type in _LINKS:

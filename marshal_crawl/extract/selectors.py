@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +12,7 @@ from selectolax.lexbor import LexborNode, SelectolaxError
 from marshal_crawl.extract.json_data import Json
 from marshal_crawl.extract.plain_paths import PlainPath, plain_path
 from marshal_crawl.extract.tree import Tree, own_texts
+from marshal_crawl.extract.visible import folded_text
 from marshal_crawl.model.themes.theme import Selector
 
 # What a selector searches in: the page's root, or a match of `each`.
@@ -39,6 +41,9 @@ class _JsonPathError(SelectorError):
 @lru_cache(maxsize=1024)
 def compile_selector(selector: Selector) -> Select:
     """Return the function that finds a selector's matches. Raises `SelectorError`."""
+    if selector.join:
+        select = compile_selector(replace(selector, join=None))
+        return lambda tree, scope: [" ".join(map(_shown, select(tree, scope)))]
     column = selector.column
     in_html = _in_html(selector) if selector.text or not selector.settings else None
     if column is not None:
@@ -130,6 +135,12 @@ def _in_json(path: str, in_html: _SelectInHtml | None) -> Select:
         return [match for each in found for match in in_html(tree, tree.fragment(each.text))]
 
     return select
+
+
+def _shown(match: Match) -> str:
+    if isinstance(match, LexborNode):
+        return folded_text(match)
+    return match if isinstance(match, str) else match.text
 
 
 def _source(match: Match) -> str:

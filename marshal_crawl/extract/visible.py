@@ -66,7 +66,12 @@ def folded_text(element: LexborNode, *, part_digits: bool = False) -> str:
             current = current.first_child
     if part_digits and len(parts) > 1:
         parts = _TAG_BETWEEN_DIGITS.sub(" | ", "\0".join(parts)).split("\0")
-    return " ".join("".join(parts).split())
+    return on_one_line("".join(parts))
+
+
+def on_one_line(text: str) -> str:
+    """Return a text with its white space folded. Most need none, and are spared the splitting."""
+    return text.strip() if "  " not in text and text.isprintable() else " ".join(text.split())
 
 
 def _take_text(top: LexborNode) -> str:

@@ -46,6 +46,7 @@ ANSWER = {
         ('{ json = "no" }', "false"),
         ('{ json = "tags" }', "a"),
         ('{ json = "tags", many = true }', ["a", "b"]),
+        ('{ json = "tags", join = true }', "a b"),
         ('{ json = "inner" }', '{"k": [1]}'),
         ('{ json = "link", type = "url" }', "http://a.test/x"),
         ('{ json = "odd" }', "\ufffd\ufffd"),

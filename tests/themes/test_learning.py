@@ -150,3 +150,24 @@ def test_theme_new_writes_a_theme_that_runs(serve, product):
     rows = product.run("theme", "run", "books").rows
     expected = [("Ida Marsh", "$9.50"), ("Tom Reed", "$12.00"), (None, "$3.00")]
     assert [(row["by"], row["cost"]) for row in rows] == expected
+
+
+def test_a_text_beside_the_title_and_a_menu_is_only_its_paragraphs():
+    def detail(n):
+        menu = "".join(f"<li><a href=/{n + k}>Page {n + k}</a>" for k in range(5))
+        return page(
+            f"<h1>Work {n}</h1><ul>{menu}</ul><p class=summary>In short {n}</p>"
+            f"<b class=fee>{n}.50</b><i class=tag>t{n}</i><i class=tag>u{n}</i>"
+            f"<p>The first part of text {n}.<p>Its end, part {n}, is as long."
+        )
+
+    fields = detail_fields([detail(n) for n in (1, 2, 3)])
+    assert records(Extraction(fields=fields), detail(7)) == [
+        {
+            "title": "Work 7",
+            "summary": "In short 7",
+            "fee": 7.5,
+            "tag": ["t7", "u7"],
+            "text": "The first part of text 7. Its end, part 7, is as long.",
+        }
+    ]

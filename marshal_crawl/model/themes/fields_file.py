@@ -11,7 +11,7 @@ _SOURCES = ("css", "xpath", "json", "column")
 _PAGING = ("header", "parameter", "step")
 _EXCLUSIVE = ({"css", "xpath"}, *({"header", source} for source in _SOURCES))
 _SELECTING = (*_SOURCES, "regex")
-_FIELD_SETTINGS = (*_SELECTING, "type", "required", "many", "watch", "decimal", "format")
+_FIELD_SETTINGS = (*_SELECTING, "join", "type", "required", "many", "watch", "decimal", "format")
 # Written below [fields] by mistake, these would be taken for fields without a word.
 _MISPLACED = re.compile(r"(each|next_page|next_click) [^{]|start https?:|options \w+ ?=")
 
@@ -95,11 +95,12 @@ def _read_selector(table: TomlTable) -> Selector | None:
         table.complain("step", "step is a whole number above 0, and goes with parameter alone.")
     text = table.get("xpath" if "xpath" in given else "css", str) or ""
     json, header, parameter = (table.get(name, str) for name in ("json", "header", "parameter"))
+    join = table.get("join", bool) or None
     if len(table.file.problems) > known:
         return None
     return Selector(
         text.strip(), "xpath" in given, table.place(given[0]),
-        json=json, column=column, header=header, parameter=parameter, step=step,
+        json=json, column=column, join=join, header=header, parameter=parameter, step=step,
     )  # fmt: skip
 
 

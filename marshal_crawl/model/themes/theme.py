@@ -34,6 +34,8 @@ class Selector:
     _: KW_ONLY
     json: str | None = None
     column: str | int | None = None
+    # Whether the texts of all matches make one.
+    join: bool | None = None
     # For `next_page` only: a header to read; the query parameter to set, or to raise by `step`.
     header: str | None = None
     parameter: str | None = None
@@ -62,7 +64,7 @@ class Selector:
 
     @property
     def _extras(self) -> dict[str, str | int]:
-        names = ("json", "column", "header", "parameter", "step")
+        names = ("json", "column", "join", "header", "parameter", "step")
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     @staticmethod

@@ -222,6 +222,8 @@ def _own_texts(region: Region, spot: Spot) -> Iterator[_Costed]:
     element = spot.element
     assert element
     test = f'[contains(@class, "{element.classes[0]}")]' if element.classes else ""
+    if not test and region is region.sample.whole:
+        return
     start = "." if element is region.element else f".//{xpath_name(element)}{test}"
     for place in (2, 3, 4, 5, "last()"):
         yield Selector(f"{start}/text()[normalize-space()][{place}]", True), 0.4 + 0.3 * (not test)

@@ -1,7 +1,7 @@
 """Infer the fields of detail pages by comparing several, and taking what differs between them."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -19,6 +19,8 @@ from marshal_crawl.themes.infer.main_text import (
     is_in_reply,
     main_texts,
     names_of,
+    paragraph_tags,
+    prose_of,
 )
 from marshal_crawl.themes.infer.page import Element, Page
 from marshal_crawl.themes.infer.spots import Sample, Spot, comparable
@@ -85,7 +87,8 @@ class _Details:
             if len(found.value.text) <= _LONGEST_VALUE
             for text in sample.texts_of(found.value)
         }
-        self._texts = main_texts(samples, self._titles, self._is_prose)
+        self._prose = [prose_of(sample, self._is_prose) for sample in samples]
+        self._texts = main_texts(self._titles, self._prose)
         names = dict.fromkeys(name for row in known for name in row)
         self._constants: list[Field] = []
         self._own_names: list[str] = []
@@ -100,10 +103,11 @@ class _Details:
         for name in _DECLARED:
             found = next((f for f in self._usual(name) if self._is_mostly_filled(f)), None)
             yield from self._new([found] if found else [])
-        others = chain(self._labelled_fields(), self._linked_data(), self._named_parts())
+        parts = list(self._named_parts())
+        others = chain(self._labelled_fields(), self._linked_data(), parts)
         yield from self._new(islice(others, 3 * _MOST_FIELDS))
         # The list's excerpt may be all of the text on these pages, and not on others.
-        if text := self._at("text", self._texts):
+        if text := self._text(parts):
             values = self.read(text)
             whole = [v for name, v in self._columns.items() if name in self._own_names]
             if not any(_is_copy(values, column) for column in whole):
@@ -114,6 +118,22 @@ class _Details:
             if (name := field_name(field.name)) not in self._columns:
                 self._columns[name] = self.read(field)
                 yield replace(typed(field, self._columns[name]), name=name)
+
+    def _text(self, parts: list[Field]) -> Field | None:
+        """Return the main text: of an element that holds the title too, only its paragraphs."""
+        field = self._at("text", self._texts)
+        tags = {
+            tag
+            for title, text, prose in zip(self._titles, self._texts, self._prose, strict=True)
+            if title and text and text.contains(title)
+            for tag in paragraph_tags(text, prose)
+        }
+        if not (field and tags) or "," in field.selector.text:
+            return field
+        named = [css for each in parts if (css := each.selector.text).partition(".")[0] in tags]
+        own = f":is({', '.join(sorted(tags))})" if len(tags) > 1 else tags.pop()
+        own += f":not({', '.join(named)})" if named else ""
+        return replace(field, selector=Selector(f"{field.selector} > {own}", join=True))
 
     def _new(self, fields: Iterable[Field]) -> Iterator[Field]:
         """Yield, typed and under free names, the fields that differ and repeat no other."""
@@ -261,22 +281,34 @@ class _Details:
     def _named_parts(self) -> Iterator[Field]:
         """Yield a field for each short value near the title or the text that a class names."""
         counts: Counter[tuple[str, str]] = Counter()
+        repeated: set[str] = set()
         for sample, title, text in zip(self._samples, self._titles, self._texts, strict=True):
-            uses = Counter(step for each in sample.page.elements for step in steps(each))
+            is_apart = not (title and text and text.contains(title))
+            parents: dict[str, list[Element | None]] = defaultdict(list)
+            for element in sample.page.elements:
+                for step in steps(element):
+                    parents[step].append(element.parent)
+            found = []
             around = (e for e in title.ancestors() if not text or e.contains(text)) if title else ()
             for element in next(iter(around), sample.page.root).descendants():
                 name = element.get("itemprop") or next(iter(element.classes), "")
                 is_value = 0 < element.size <= _LONGEST_VALUE and len(sample.span(element)) == 1
-                is_elsewhere = element in self._beside or (text and text.contains(element))
+                is_elsewhere = element in self._beside or (
+                    is_apart and text and text.contains(element)
+                )
                 if not (name and is_value) or is_elsewhere or is_in_reply(element):
                     continue
                 if self._differs(sample, element):
-                    css = steps(element)[0]
-                    counts[name, css] += uses[css] == 1
+                    found.append((name, steps(element)[0]))
+            # Several are one field if they stand side by side, as tags do.
+            for name, css in dict.fromkeys(found):
+                if len(parents[css]) <= _MOST_NAMED_PARTS and len(set(parents[css])) == 1:
+                    counts[name, css] += 1
+                    repeated.update([css] * (len(parents[css]) > 1))
         common = [part for part, count in counts.items() if 2 * count >= len(self._samples)]
         for name, css in common[:_MOST_NAMED_PARTS]:
-            field = Field(_CAMEL.sub(" ", name), Selector(css))
-            if len(set(filter(None, self.read(field)))) > 1:
+            field = Field(_CAMEL.sub(" ", name), Selector(css), many=css in repeated)
+            if len({comparable(value) for value in self.read(field) if value}) > 1:
                 yield field
 
 

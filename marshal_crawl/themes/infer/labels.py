@@ -88,7 +88,11 @@ def _value_after(
     # After a mere heading, anything long is a section and no value.
     is_short = len(inner) == 1 and branch.size <= 2 * _LONGEST_LABEL
     is_value = is_short or (is_marked_as_label(label) and branch.tag != "table")
-    return (Spot(branch.text, branch), False) if is_value and branch.text else None
+    return (
+        (Spot(branch.text, branch), False)
+        if is_value and any(map(str.isalnum, branch.text))
+        else None
+    )
 
 
 def is_marked_as_label(text: Spot) -> bool:

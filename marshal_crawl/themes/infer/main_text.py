@@ -39,12 +39,10 @@ def beside_the_content(sample: Sample, title: Element | None) -> set[Element]:
 
 
 def main_texts(
-    samples: Sequence[Sample],
     titles: Sequence[Element | None],
-    is_prose: Callable[[Spot], bool],
+    prose: Sequence[Counter[Element]],
 ) -> list[Element | None]:
-    """Return each page's element with its main text. `is_prose` says which texts may count."""
-    prose = [_prose(sample, is_prose) for sample in samples]
+    """Return each page's element with its main text."""
     # Of elements that are alike, such as the posts of a thread, the first stands for all.
     firsts: dict[str, dict[int, Element]] = defaultdict(dict)
     merits: dict[str, float] = defaultdict(float)
@@ -54,12 +52,22 @@ def main_texts(
                 firsts[kind][number] = element
                 merits[kind] += sqrt(amount * _weight(element))
     best = firsts[max(merits, key=merits.__getitem__)] if merits else {}
-    if 2 * len(best) < len(samples):
-        return [None] * len(samples)
+    if 2 * len(best) < len(prose):
+        return [None] * len(prose)
     return [
         _fitted(best[number], titles[number], prose[number]) if number in best else None
-        for number in range(len(samples))
+        for number in range(len(prose))
     ]
+
+
+def paragraph_tags(container: Element, prose: Counter[Element]) -> set[str]:
+    """Return the tags of the children that hold a container's prose, if paragraphs hold most."""
+    amounts = Counter[str]()
+    for child in container.children:
+        if _IN_A_TEXT.fullmatch(child.tag) and child.tag != "table":
+            amounts[child.tag] += sum(prose[each] for each in child.subtree())
+    is_most = 3 * amounts.total() > 2 * sum(prose[each] for each in container.subtree())
+    return set(+amounts) if is_most else set()
 
 
 def _is_beside(element: Element) -> bool:
@@ -74,8 +82,8 @@ def _is_beside(element: Element) -> bool:
     return element.tag in _BESIDE_THE_TEXT or is_hidden or bool(_NAMED_BESIDE.search(names))
 
 
-def _prose(sample: Sample, is_prose: Callable[[Spot], bool]) -> Counter[Element]:
-    """Return the length of the prose directly in each block."""
+def prose_of(sample: Sample, is_prose: Callable[[Spot], bool]) -> Counter[Element]:
+    """Return the length of the prose directly in each block. `is_prose` says what may count."""
     amounts = Counter[Element]()
     for text in sample.texts:
         element = text.element
@@ -130,7 +138,8 @@ def _fitted(container: Element, title: Element | None, prose: Counter[Element]) 
         rivals = [c for c in container.children if steps(c)[0] == steps(largest)[0] and amount(c)]
         if is_all and len(rivals) == 1:
             return largest
-        return container if 2 * amount(container) > container.size else None
+        is_mostly_prose = 2 * amount(container) > container.size
+        return container if is_mostly_prose or paragraph_tags(container, prose) else None
     parent = container.parent
     if parent is None or (title and parent.contains(title)) or is_in_reply(container):
         return container
