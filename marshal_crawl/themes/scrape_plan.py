@@ -318,7 +318,11 @@ def _links(fields: Sequence[Field], rows: list[Row]) -> Iterator[Field]:
     links = [each for each in fields if each.type is FieldType.URL and not each.many]
     for link in sorted(links, key=lambda each: (each.name != "html_url", "link" not in each.name)):
         is_picture = any(word in link.name for word in ("image", "avatar", "thumb", "photo"))
-        if not is_picture and len({row[link.name] for row in rows}) > len(rows) / 2:
+        if (
+            not is_picture
+            and link.name != "email"
+            and len({row[link.name] for row in rows}) > len(rows) / 2
+        ):
             yield link
 
 

@@ -146,6 +146,14 @@ def test_an_advert_among_the_records_is_none_and_raised_cents_are_cents():
     ]
 
 
+def test_the_second_page_corrects_a_selector_that_rests_on_chance():
+    card = "<div><h2><a href=/p/{n}>{name}</a></h2><b>${n}</b></div>"
+    first = page(f"<div class=new>{each(card)}</div>")
+    second = page(f"<div class=old>{each(card, start=6)}</div>")
+    rows = read_rows(list_extraction(lists_of(first)[0], second), [first, second])
+    assert [row["title"] for row in rows] == NAMES[:12]
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -156,6 +164,7 @@ def test_an_advert_among_the_records_is_none_and_raised_cents_are_cents():
         + "</article><aside>"
         + each("<div><a href=/p/{n}>Read all about the {name}</a></div>", 4)
         + "</aside>",
+        each("<h2>{name}</h2><p>There is much to say of the {name}, and this says some of it.</p>"),
         "<form>"
         + each("<div class=field><label>{name}</label><input name=a{n}></div>")
         + "</form>",

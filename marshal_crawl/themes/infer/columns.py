@@ -22,7 +22,7 @@ from marshal_crawl.themes.infer.css import (
     selector_within,
     steps,
 )
-from marshal_crawl.themes.infer.lists import Listing
+from marshal_crawl.themes.infer.lists import Listing, is_heading_row
 from marshal_crawl.themes.infer.page import HEADINGS, Element
 from marshal_crawl.themes.infer.slots import Record, Slot, inner_label, line_up
 from marshal_crawl.themes.infer.values import DATE, MONEY, field_name
@@ -110,11 +110,27 @@ def list_fields(listings: Sequence[Listing]) -> list[Field]:
     chooser = _Chooser(records, line_up(records))
     columns = chooser.beside_cells(cells) if cells else chooser.all_columns()
     fields = list(cells.values())
+    if not cells:
+        _name_by_heading_row(columns, listings[0], records)
     for column in columns[:_MOST_COLUMNS]:
         name = field_name(column.name, [field.name for field in fields])
         if field := _field(name, column, records):
             fields.append(field)
     return fields
+
+
+def _name_by_heading_row(columns: list[_Column], listing: Listing, records: list[Record]) -> None:
+    """Name the columns of a table that is built of other elements than a `table`'s."""
+    first = listing.records[0]
+    heading = first.sibling(-1)
+    if not (heading and is_heading_row(heading) and len(heading.children) == len(first.children)):
+        return
+    for column in columns:
+        number, element = next(iter(column.slot.firsts.items()))
+        cells = zip(heading.children, records[number][0].children, strict=False)
+        names = (name.text for name, cell in cells if cell.contains(element))
+        if column.type is FieldType.TEXT:
+            column.name = next(names, "") or column.name
 
 
 def _table_fields(listing: Listing) -> dict[int, Field]:
@@ -203,13 +219,32 @@ class _Chooser:
             return _Column(ranked[0].label, ranked[0])
         # A featured record may have its title in other markup.
         others = [each for each in ranked[1:] if self._is_like_a_title(each.sample)]
-        return _Column("title", _joined([ranked[0], *others]))
+        title = _joined([ranked[0], *others])
+        return self._uncut(title) or _Column("title", title)
+
+    def _uncut(self, title: Slot) -> _Column | None:
+        """Return the `title` attributes of titles that the page cuts short."""
+        if not any(text.endswith(("...", "\u2026")) for text in title.texts.values()):
+            return None
+        whole = {
+            number: [part]
+            for number, each in title.firsts.items()
+            for part in each.subtree()
+            if part.get("title").startswith(each.text.rstrip(". \u2026"))
+        }
+        is_everywhere = len(whole) == len(title.found)
+        return _Column("title", Slot(title.block, None, whole), "title") if is_everywhere else None
 
     def _is_compound(self, slot: Slot) -> bool:
-        """Return whether a slot has a date, a price or a second link beside its main text."""
+        """Return whether a slot has more than a title: a date, a price, a link with other words."""
         parts = [each for each in slot.sample.descendants() if each.own_text]
         has_figure = any(MONEY.search(e.own_text) or DATE.fullmatch(e.own_text) for e in parts)
-        return len(parts) > 1 and (has_figure or sum(each.tag == "a" for each in parts) > 1)
+        if len(parts) > 1 and (has_figure or sum(each.tag == "a" for each in parts) > 1):
+            return True
+        # Words beside a link or a name, as in `by <a>Ann</a>`.
+        has_own = fmean(bool(each.own_text) for each in slot.firsts.values()) > 0.8
+        is_named = any(each.tag == "a" or each.classes for each in parts)
+        return has_own and is_named and slot.sample.tag not in (*HEADINGS, "a")
 
     def _is_inside_a_text(self, slot: Slot) -> bool:
         """Return whether a slot is only some words, such as the stressed ones of a title."""
@@ -230,7 +265,8 @@ class _Chooser:
         links = [slot for slot in self._slots if slot.sample.tag == "a"]
         best = max(links, key=lambda slot: len(_addresses(slot, "href")), default=None)
         if best and len(_addresses(best, "href")) > max(self._count / 2, 1):
-            return _Column("link", _joined([best]), "href", FieldType.URL)
+            name = "email" if best.sample.get("href").startswith("mailto:") else "link"
+            return _Column(name, _joined([best]), "href", FieldType.URL)
         return None
 
     def _price(self) -> _Column | None:
@@ -328,7 +364,7 @@ class _Chooser:
         used = {
             part
             for column in chosen
-            if column.attribute is None
+            if column.attribute in (None, "title")
             for each in column.slot.firsts.values()
             for part in each.subtree()
         }
@@ -376,9 +412,9 @@ class _Chooser:
             return "title"
         if self._share(slot, lambda text: len(text) < 30 and MONEY.search(text)) > 0.6:
             return "old price" if self._is_former(element) else "price"
-        units = {re.sub(r"^\(?[\d.,]+ (\w+?)s?\)?$", r"\1s", text) for text in slot.texts.values()}
-        if len(units) == 1 and _varies(slot.texts.values()):
-            return units.pop()
+        units = {re.sub(r"^\(?[\d.,]+ (\w+)\)?$", r"\1", text) for text in slot.texts.values()}
+        if len({each.removesuffix("s") for each in units}) == 1 and _varies(slot.texts.values()):
+            return max(units, key=len)
         for each in self._inner_path(element)[:3]:
             if name := each.get("data-label") or each.get("itemprop") or _class_word(each):
                 return _CAMEL.sub(" ", name)

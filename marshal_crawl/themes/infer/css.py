@@ -201,7 +201,7 @@ def _group_candidates(elements: Sequence[Element]) -> Iterator[str]:
     below = ""
     for depth, outer_steps in enumerate(levels):
         for outer in outer_steps:
-            if outer in _TELLING_TAGS or not _PLAIN_NAME.fullmatch(outer):
+            if outer in (*_TELLING_TAGS, "body") or not _PLAIN_NAME.fullmatch(outer):
                 placed += [f"{outer} {'' if depth else '> '}{step}" for step in own[:3]]
                 placed += [f"{outer} > {below}{step}" for step in own[:2]]
         below = f"{outer_steps[0]} > {below}"

@@ -82,8 +82,10 @@ def list_extraction(
         listings = [found.listing]
         if second and (again := _same_list(found.listing, second)):
             listings.append(again)
-            if not second.select(each.text):
-                each = Selector(f"{each.text}, {again.css}")
+            # The first page's selector may rest on something that the second shows to be chance.
+            if len(second.select(each.text)) < len(again.records):
+                does_for_both = found.page.select(again.css) == found.listing.records
+                each = Selector(again.css if does_for_both else f"{each.text}, {again.css}")
         fields = list_fields(listings)
     else:
         select = compile_selector(each)
@@ -149,18 +151,15 @@ def as_text(field: Field) -> Field:
 
 def _same_list(first: Listing, page: Page) -> Listing | None:
     """Return a list as another page shows it."""
-    if records := [e for e in page.select(first.css) if e.size and not is_heading_row(e)]:
-        return Listing(page, records, first.tail)
+    matched = [e for e in page.select(first.css) if e.size and not is_heading_row(e)]
     own = first.records[0]
-    return next(
-        (
-            other
-            for other in find_lists(page)[:1]
-            if (other.records[0].tag, other.records[0].classes[:1]) == (own.tag, own.classes[:1])
-            if set(first.page.select(other.css)) <= set(first.records)
-        ),
-        None,
-    )
+    for other in find_lists(page)[:1]:
+        one = other.records[0]
+        is_alike = (one.tag, one.classes[:1], other.tail) == (own.tag, own.classes[:1], first.tail)
+        has_more = is_alike and set(matched) < set(other.records)
+        if has_more and set(first.page.select(other.css)) <= set(first.records):
+            return other
+    return Listing(page, matched, first.tail) if matched else None
 
 
 def _informative(fields: list[Field], rows: list[Row], whole: bool) -> Iterator[Field]:

@@ -9,7 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from statistics import fmean
 
@@ -31,6 +31,7 @@ _MARGIN = re.compile(
     r"|recommend\w*|popular|carousel|slider|swiper|faqs?|toc)(?![a-z])"
 )
 _RECORD_NAME = re.compile(r"item|product|result|post|card|article|entry|listing", re.IGNORECASE)
+_HEADING_NAME = re.compile(r"head(?:er|ings?)?$")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # More text than this does not make a record likelier.
 _FULL_RECORD = 200
@@ -94,8 +95,10 @@ def find_lists(page: Page, *, doubtful: bool = False) -> list[Listing]:
 
 
 def _is_fuller(outer: Listing, inner: Listing) -> bool:
-    """Return whether a list is much the same as another, but leaves out less."""
+    """Return whether a list's records lie around another's, and have more in them."""
     if outer.score < 0.7 * inner.score or not 1 <= len(outer.records) / len(inner.records) < 1.25:
+        return False
+    if not set(outer.records).isdisjoint(inner.records):
         return False
     added = outer.all_parts - inner.all_parts
     return inner.all_parts < outer.all_parts and any(e.own_text or e.tag == "img" for e in added)
@@ -103,7 +106,10 @@ def _is_fuller(outer: Listing, inner: Listing) -> bool:
 
 def is_heading_row(row: Element) -> bool:
     if row.tag != "tr" or not row.parent:
-        return False
+        after = row.sibling(1)
+        own = set(row.classes) - set(after.classes if after else row.classes)
+        is_marked = any(map(_HEADING_NAME.search, own)) and row.position == 0
+        return is_marked or any(cell.get("role") == "columnheader" for cell in row.children)
     if row.parent.tag in ("thead", "tfoot") or all(cell.tag == "th" for cell in row.children):
         return True
     # A first row of plain cells is one if it is all bold, or has only words above numbers.
@@ -209,7 +215,8 @@ class _Judge:
         return total
 
     def listing(self, group: Sequence[Element]) -> Listing:
-        records = _regular(_leaders([each for each in group if not is_heading_row(each)]))
+        members = _of_one_table([each for each in group if not is_heading_row(each)])
+        records = _regular(_leaders(members))
         if len(records) < 2:
             return Listing(self._page, list(group))
         kept = set(records)
@@ -227,7 +234,8 @@ class _Judge:
         ]
         seen = Counter(text for each in texts for text in {e.own_text for e in each})
         links = [{e.get("href") for e in each if e.tag == "a"} - {""} for each in parts]
-        if _is_prose(sample) or self._is_menu(listing, [e for own in texts for e in own], links):
+        all_texts = [each for own in texts for each in own]
+        if _is_prose(sample, all_texts) or self._is_menu(listing, all_texts, links):
             return 0
         linked = Counter(href for each in links for href in each)
         worths = []
@@ -277,7 +285,9 @@ class _Judge:
         # A few words make a record only in a list that the page is all about.
         is_headed = any(each.index < records[0].index for each in self._page.select("h1"))
         least = 8 if is_headed and records[0].parent is records[-1].parent else 50
-        return is_short and (len(records) < least or self.share(listing) < 0.4)
+        if is_short or not addresses:
+            return len(records) < (least if is_short else 4) or self.share(listing) < 0.4
+        return len(records) < 10 and self.share(listing) < 0.2
 
     def _looks_like_content(
         self, listing: Listing, texts: list[Element], links: list[set[str]]
@@ -309,11 +319,37 @@ def _has_head(row: Element) -> bool:
     return bool(before and before.tag == "thead")
 
 
-def _is_prose(records: list[Element]) -> bool:
-    """Return whether a group is the paragraphs of a text: they start with words of their own."""
-    if records[0].tag != "p":
+def _is_prose(records: list[Element], texts: list[Element]) -> bool:
+    """Return whether a group is the paragraphs of a text, or its sections under plain headings."""
+    if records[0].tag == "p":
+        return fmean(len(record.own_text) > 0.6 * record.size for record in records) > 0.7
+    links = [e for e in texts if e.tag == "a" and e.parent and e.parent.tag != "p"]
+    if records[0].tag in ("article", "li") or sum(e.get("href")[:1] != "#" for e in links) >= len(
+        records
+    ):
         return False
-    return fmean(len(record.own_text) > 0.6 * record.size for record in records) > 0.7
+    plain = [
+        each for each in texts if each.tag in HEADINGS or (each.tag == "p" and not each.classes)
+    ]
+    paragraphs = [each.size for each in plain if each.tag == "p"]
+    has_plain_headings = len(plain) - len(paragraphs) >= len(records)
+    is_long = sum(paragraphs) > 0.6 * sum(len(each.own_text) for each in texts)
+    is_named = bool(records[0].classes) and "section" not in records[0].get("class")
+    return has_plain_headings and is_long and not is_named
+
+
+def _of_one_table(rows: list[Element]) -> list[Element]:
+    """Return the rows that lie under the commonest headings."""
+
+    @cache
+    def headings(section: Element | None) -> str:
+        table = section and section.parent
+        first = table and next((e for e in table.descendants() if e.tag == "tr"), None)
+        return first.text if first and is_heading_row(first) and len(first.children) > 1 else ""
+
+    if not rows or rows[0].tag != "tr":
+        return rows
+    return max(_split(rows, (headings(row.parent) for row in rows)), key=len)
 
 
 def _shape(parts: Iterable[Element]) -> set[tuple[str, ...]]:

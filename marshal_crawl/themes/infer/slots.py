@@ -17,6 +17,7 @@ from marshal_crawl.themes.infer.page import Element
 Record = Sequence[Element]
 
 _LABEL = re.compile(r"([^\W\d][^:\uff1a\d]{0,29}?) ?(?::(?=\s|$)|\uff1a)")
+_TAGS = re.compile(r"(?<![a-z])(?:tag|category|chip|genre|author|topic)(?:$| )")
 _LONGEST_LABEL = 30
 
 
@@ -104,7 +105,10 @@ def _parted(key: Hashable, slot: Slot) -> Iterator[tuple[Hashable, Slot]]:
     counts = Counter(len(elements) for elements in slot.found.values())
     usual, times = counts.most_common(1)[0]
     is_run = times < 0.8 * len(slot.found) or usual > 12
-    if len(counts) > 1 and ((slot.sample.tag == "p" and usual > 2) or _are_tags(slot)):
+    is_named_as_tags = _TAGS.search(slot.sample.get("class")) or "tag" in slot.sample.get("rel")
+    if is_named_as_tags or (
+        len(counts) > 1 and ((slot.sample.tag == "p" and usual > 2) or _are_tags(slot))
+    ):
         is_run = True
     elif slot.sample.tag in ("td", "div") and max(counts) <= 40:
         is_run = False
