@@ -78,6 +78,8 @@ class Scraped:
 
 
 class Scrape:
+    """Carries out a plan. `run` runs one theme's crawl."""
+
     def __init__(
         self, request: ScrapeRequest, plan: ScrapePlan, network: Network, run: RunCrawl
     ) -> None:

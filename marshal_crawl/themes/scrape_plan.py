@@ -46,6 +46,8 @@ _AWAITED = Extraction(Selector(":not(*)"), (Field("text", Selector("*")),))
 
 @dataclass(frozen=True)
 class ScrapeRequest:
+    """What the user asked for."""
+
     url: str
     options: Options = field(default_factory=Options)
     details: bool = False
@@ -108,6 +110,8 @@ async def plan_scrape(request: ScrapeRequest, network: Network) -> ScrapePlan:
 
 
 class _Planner:
+    """Makes one plan: first the list, then its next page, its fields and its details."""
+
     _first: Page
     _lists: list[FoundList]
     _found: FoundList

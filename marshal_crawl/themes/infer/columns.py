@@ -1,4 +1,4 @@
-"""Choosing a list's columns, naming them, and writing a field for each.
+"""Choose a list's columns and name them.
 
 The title, link, price, date, author and image come first, where the records have them. A table's
 columns keep the order and the names of its headings.
@@ -6,30 +6,20 @@ columns keep the order and the names of its headings.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from statistics import fmean
 
-from parsel.csstranslator import css2xpath
-
 from marshal_crawl.extract.html_tables import Grid
 from marshal_crawl.model.themes.theme import Field, FieldType, Selector
-from marshal_crawl.themes.infer.css import (
-    alternatives,
-    quoted,
-    selector_for_each,
-    selector_within,
-    steps,
-)
 from marshal_crawl.themes.infer.lists import Listing, is_heading_row
-from marshal_crawl.themes.infer.page import HEADINGS, Element
-from marshal_crawl.themes.infer.slots import Record, Slot, inner_label, line_up
+from marshal_crawl.themes.infer.page import CAMEL, CONTROLS, HEADINGS, Element
+from marshal_crawl.themes.infer.slot_fields import SlotColumn, slot_field
+from marshal_crawl.themes.infer.slots import Record, Slot, line_up
 from marshal_crawl.themes.infer.values import DATE, MONEY, field_name
 
 _RECORDS_COMPARED = 120
 _MOST_COLUMNS = 30
-_CONTROLS = frozenset(("button", "select", "label", "textarea"))
 _IMAGE_SOURCES = ("src", "data-src", "data-original", "data-lazy-src", "srcset", "data-srcset")
 _TITLE = re.compile(r"title|name|headline|heading|subject")
 _AUTHOR = re.compile(r"author|byline|vcard|poster|user-?name|creator")
@@ -40,66 +30,9 @@ _FORMER = re.compile(
     r"|discount|unit|non-sale)(?![a-z])"
 )
 # Words of class names that say nothing of a value.
-_FILLER = frozenset(
-    [
-        "a",
-        "b",
-        "box",
-        "card",
-        "cell",
-        "col",
-        "container",
-        "content",
-        "data",
-        "detail",
-        "details",
-        "div",
-        "el",
-        "element",
-        "entry",
-        "field",
-        "info",
-        "inner",
-        "item",
-        "js",
-        "label",
-        "links",
-        "ellipsis",
-        "muted",
-        "truncate",
-        "block",
-        "right",
-        "left",
-        "body",
-        "link",
-        "list",
-        "listing",
-        "main",
-        "meta",
-        "outer",
-        "post",
-        "product",
-        "row",
-        "s",
-        "span",
-        "text",
-        "txt",
-        "value",
-        "wrap",
-        "wrapper",
-    ]
-)
-_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
-
-
-@dataclass
-class _Column:
-    """A slot's text, or one of its attributes."""
-
-    name: str
-    slot: Slot
-    attribute: str | None = None
-    type: FieldType = FieldType.TEXT
+_FILLER = """block body box card cell col container content data detail details div element
+    ellipsis entry field info inner item label left link links list listing main meta
+    muted outer post product right row span text truncate txt value wrap wrapper"""
 
 
 def list_fields(listings: Sequence[Listing]) -> list[Field]:
@@ -114,12 +47,14 @@ def list_fields(listings: Sequence[Listing]) -> list[Field]:
         _name_by_heading_row(columns, listings[0], records)
     for column in columns[:_MOST_COLUMNS]:
         name = field_name(column.name, [field.name for field in fields])
-        if field := _field(name, column, records):
+        if field := slot_field(name, column, records):
             fields.append(field)
     return fields
 
 
-def _name_by_heading_row(columns: list[_Column], listing: Listing, records: list[Record]) -> None:
+def _name_by_heading_row(
+    columns: list[SlotColumn], listing: Listing, records: Sequence[Record]
+) -> None:
     """Name the columns of a table that is built of other elements than a `table`'s."""
     first = listing.records[0]
     heading = first.sibling(-1)
@@ -162,6 +97,8 @@ def _headings_above(listing: Listing, grid: Grid) -> list[str]:
 
 
 class _Chooser:
+    """Picks the slots that become columns."""
+
     def __init__(self, records: Sequence[Record], slots: list[Slot]) -> None:
         self._records = records
         self._count = len(records)
@@ -169,13 +106,13 @@ class _Chooser:
         self._slot_of = {e: slot for slot in slots for each in slot.found.values() for e in each}
         self._texts = [slot for slot in slots if self._is_text(slot)]
 
-    def all_columns(self) -> list[_Column]:
+    def all_columns(self) -> list[SlotColumn]:
         title = self._title()
         leading = [title, self._link(title), self._price(), self._date(), self._author(title)]
         columns = [each for each in (*leading, self._image()) if each]
         return [*columns, *self._other_texts(columns), *self._other_links(columns)]
 
-    def beside_cells(self, cells: dict[int, Field]) -> list[_Column]:
+    def beside_cells(self, cells: dict[int, Field]) -> list[SlotColumn]:
         """Return what a table's cells hold besides their text, and the parts of crowded cells."""
         parts: dict[int, list[Slot]] = {}
         for slot in self._texts:
@@ -189,12 +126,12 @@ class _Chooser:
         for index, slots in parts.items():
             if index in cells:
                 columns += [
-                    _Column(f"{cells[index].name} {self._name(slot, title)}", slot)
+                    SlotColumn(f"{cells[index].name} {self._name(slot, title)}", slot)
                     for slot in slots
                 ]
         return columns
 
-    def _title(self) -> _Column | None:
+    def _title(self) -> SlotColumn | None:
         def worth(slot: Slot) -> float:
             texts = list(slot.texts.values())
             near = [*self._path(slot.sample)[:3], *slot.sample.children[:1]]
@@ -209,20 +146,20 @@ class _Chooser:
             return float(worth * (1 - 0.3 * self._texts.index(slot) / len(self._texts)))
 
         if labelled := next((s for s in self._texts if (s.label or "").lower() == "title"), None):
-            return _Column("title", labelled)
+            return SlotColumn("title", labelled)
         ranked = sorted(self._texts, key=worth, reverse=True)
         if not ranked or (
             self._share(ranked[0], _is_figure) > 0.5 and not self._anchor(ranked[0].sample)
         ):
             return None
         if ranked[0].label:
-            return _Column(ranked[0].label, ranked[0])
+            return SlotColumn(ranked[0].label, ranked[0])
         # A featured record may have its title in other markup.
         others = [each for each in ranked[1:] if self._is_like_a_title(each.sample)]
         title = _joined([ranked[0], *others])
-        return self._uncut(title) or _Column("title", title)
+        return self._uncut(title) or SlotColumn("title", title)
 
-    def _uncut(self, title: Slot) -> _Column | None:
+    def _uncut(self, title: Slot) -> SlotColumn | None:
         """Return the `title` attributes of titles that the page cuts short."""
         if not any(text.endswith(("...", "\u2026")) for text in title.texts.values()):
             return None
@@ -233,7 +170,9 @@ class _Chooser:
             if part.get("title").startswith(each.text.rstrip(". \u2026"))
         }
         is_everywhere = len(whole) == len(title.found)
-        return _Column("title", Slot(title.block, None, whole), "title") if is_everywhere else None
+        return (
+            SlotColumn("title", Slot(title.block, None, whole), "title") if is_everywhere else None
+        )
 
     def _is_compound(self, slot: Slot) -> bool:
         """Return whether a slot has more than a title: a date, a price, a link with other words."""
@@ -255,21 +194,21 @@ class _Chooser:
         near = self._path(element)[:2]
         return any(each.tag in HEADINGS for each in near) or "title" in self._names(element, 2)
 
-    def _link(self, title: _Column | None) -> _Column | None:
+    def _link(self, title: SlotColumn | None) -> SlotColumn | None:
         """Return the title's link, or else the one that differs most between the records."""
         if title:
             anchors = {n: self._anchor(each) for n, each in title.slot.firsts.items()}
             slot = Slot(title.slot.block, None, {n: [a] for n, a in anchors.items() if a})
             if len(_addresses(slot, "href")) > self._count / 2:
-                return _Column("link", slot, "href", FieldType.URL)
+                return SlotColumn("link", slot, "href", FieldType.URL)
         links = [slot for slot in self._slots if slot.sample.tag == "a"]
         best = max(links, key=lambda slot: len(_addresses(slot, "href")), default=None)
         if best and len(_addresses(best, "href")) > max(self._count / 2, 1):
             name = "email" if best.sample.get("href").startswith("mailto:") else "link"
-            return _Column(name, _joined([best]), "href", FieldType.URL)
+            return SlotColumn(name, _joined([best]), "href", FieldType.URL)
         return None
 
-    def _price(self) -> _Column | None:
+    def _price(self) -> SlotColumn | None:
         """Return each record's first price that is not a former one."""
         found: dict[int, list[Element]] = {}
         for number, record in enumerate(self._records):
@@ -280,7 +219,7 @@ class _Chooser:
             return None
         slots = Counter(self._slot_of[each] for [each] in found.values())
         label = slots.most_common(1)[0][0].label
-        return _Column(label or "price", Slot(0, label, found))
+        return SlotColumn(label or "price", Slot(0, label, found))
 
     def _price_rank(self, element: Element) -> tuple[bool, ...]:
         is_hidden = any(each.is_hidden for each in self._path(element))
@@ -296,10 +235,10 @@ class _Chooser:
         is_struck = any(each.tag in ("del", "s", "strike") for each in self._path(element))
         return is_struck or bool(_FORMER.search(self._names(element, 2)))
 
-    def _date(self) -> _Column | None:
+    def _date(self) -> SlotColumn | None:
         for slot in self._slots:
             if DATE.search(slot.sample.get("datetime")) and self._is_usual(slot):
-                return _Column(slot.label or "date", _joined([slot]), "datetime")
+                return SlotColumn(slot.label or "date", _joined([slot]), "datetime")
         dates = [slot for slot in self._texts if self._is_date(slot)]
         if not dates:
             return None
@@ -312,14 +251,14 @@ class _Chooser:
             ),
         )
         joined = _joined([best, *dates])
-        return _Column(best.label or "date", joined) if self._is_usual(joined) else None
+        return SlotColumn(best.label or "date", joined) if self._is_usual(joined) else None
 
     def _is_date(self, slot: Slot) -> bool:
         is_named = _DATE.search(self._names(slot.sample, 1))
         shape = re.compile(r"\d") if is_named else DATE
         return self._share(slot, lambda text: len(text) < 50 and shape.search(text)) > 0.6
 
-    def _author(self, title: _Column | None) -> _Column | None:
+    def _author(self, title: SlotColumn | None) -> SlotColumn | None:
         authors = [
             slot
             for slot in self._texts
@@ -333,7 +272,7 @@ class _Chooser:
             is_link = slot.sample.tag == "a"
             return len(set(slot.texts.values())), is_link, not slot.sample.children
 
-        return _Column("author", max(authors, key=worth))
+        return SlotColumn("author", max(authors, key=worth))
 
     def _is_author(self, slot: Slot) -> bool:
         element = slot.sample
@@ -345,22 +284,22 @@ class _Chooser:
             or (before and _BY.search(before.text().strip()))
         )
 
-    def _image(self) -> _Column | None:
+    def _image(self) -> SlotColumn | None:
         images = [
-            _Column("image", _joined([slot]), attribute, FieldType.URL)
+            SlotColumn("image", _joined([slot]), attribute, FieldType.URL)
             for slot in self._slots
             if slot.sample.tag == "img"
             for attribute in _IMAGE_SOURCES
         ]
 
-        def variety(column: _Column) -> int:
+        def variety(column: SlotColumn) -> int:
             return len(_addresses(column.slot, column.attribute or ""))
 
         most = max(map(variety, images), default=0)
         # The first is the record's own; later ones are badges and other views.
         return next((each for each in images if variety(each) >= max(0.8 * most, 2)), None)
 
-    def _other_texts(self, chosen: list[_Column]) -> list[_Column]:
+    def _other_texts(self, chosen: list[SlotColumn]) -> list[SlotColumn]:
         used = {
             part
             for column in chosen
@@ -379,7 +318,7 @@ class _Chooser:
                     # The links and stressed words of a sentence are no columns.
                     used.update(part for each in slot.firsts.values() for part in each.subtree())
         slots.sort(key=lambda slot: not self._is_usual(slot))
-        return [_Column(self._name(slot), slot) for slot in slots]
+        return [SlotColumn(self._name(slot), slot) for slot in slots]
 
     def _adds_something(self, slot: Slot) -> bool:
         """Return whether a slot's own text differs between records, or marks only some of them."""
@@ -395,16 +334,16 @@ class _Chooser:
         is_badge = len(own) < 0.7 * self._count and not slot.sample.children
         return _varies(own) or (is_badge and not own[0].endswith(":") and slot.sample.tag != "dt")
 
-    def _other_links(self, chosen: list[_Column]) -> list[_Column]:
+    def _other_links(self, chosen: list[SlotColumn]) -> list[SlotColumn]:
         """Return the links that every record has under the same words, such as `PDF`."""
         return [
-            _Column(f"{slot.sample.text} link", slot, "href", FieldType.URL)
+            SlotColumn(f"{slot.sample.text} link", slot, "href", FieldType.URL)
             for slot in self._texts
             if slot.sample.tag == "a" and slot.sample.size < 20 and not _varies(slot.texts.values())
             if len(_addresses(slot, "href")) > max(self._count / 2, 1)
         ]
 
-    def _name(self, slot: Slot, title: _Column | None = None) -> str:
+    def _name(self, slot: Slot, title: SlotColumn | None = None) -> str:
         element = slot.sample
         if slot.label:
             return slot.label
@@ -417,7 +356,7 @@ class _Chooser:
             return max(units, key=len)
         for each in self._inner_path(element)[:3]:
             if name := each.get("data-label") or each.get("itemprop") or _class_word(each):
-                return _CAMEL.sub(" ", name)
+                return CAMEL.sub(" ", name)
         if self._is_date(slot):
             return "date"
         if slot.is_repeated and element.tag != "p":
@@ -455,7 +394,7 @@ class _Chooser:
         """Return what the markup calls an element and its nearest ancestors in the record."""
         path = self._inner_path(element)[:levels]
         names = (e.get(name) for e in path for name in ("class", "itemprop", "rel", "data-testid"))
-        return _CAMEL.sub("-", " ".join(names)).lower()
+        return CAMEL.sub("-", " ".join(names)).lower()
 
     def _anchor(self, element: Element) -> Element | None:
         near = (*self._path(element), *element.descendants())
@@ -463,7 +402,7 @@ class _Chooser:
 
 
 def _is_control(element: Element) -> bool:
-    return element.tag in _CONTROLS or not {"btn", "button"}.isdisjoint(element.all_classes)
+    return element.tag in CONTROLS or not {"btn", "button"}.isdisjoint(element.all_classes)
 
 
 def _is_price(element: Element) -> bool:
@@ -510,83 +449,7 @@ def _class_word(element: Element) -> str:
     for name in element.classes:
         if re.search(r"[A-Z]{2}|[A-Z].?(?:[A-Z]|$)|\d", name):
             continue
-        words = re.split(
-            r"[\W_]+", _CAMEL.sub("-", name.partition("--")[0].split("__")[-1]).lower()
-        )
-        if telling := [word for word in words if len(word) > 2 and word not in _FILLER]:
+        words = re.split(r"[\W_]+", CAMEL.sub("-", name.partition("--")[0].split("__")[-1]).lower())
+        if telling := [word for word in words if len(word) > 2 and word not in _FILLER.split()]:
             return " ".join(telling[-2:])
     return ""
-
-
-def _field(name: str, column: _Column, records: Sequence[Record]) -> Field | None:
-    slot = column.slot
-    scopes = {n: record[slot.block] for n, record in enumerate(records) if slot.block < len(record)}
-    if slot.is_repeated:
-        css = selector_for_each([(scope, slot.found.get(n, [])) for n, scope in scopes.items()])
-    else:
-        css = selector_within([(scope, slot.firsts.get(n)) for n, scope in scopes.items()])
-    regex = None
-    if slot.label and not column.attribute:
-        if inner_label(slot.sample) == slot.label:
-            regex = re.compile(rf"{re.escape(slot.label)} ?[:\uff1a](.+)")
-        if ":nth" in css or not _selects(css, scopes, slot):
-            css = _by_label(slot)
-    if not css:
-        return None
-    if column.attribute and column.attribute.endswith("srcset"):
-        regex = re.compile(r"^\S*[^\s,]")
-    if slot.block and slot.sample in scopes.values():
-        css = ""
-    text = ", ".join(_completed(css, column.attribute, records[0], slot.block))
-    if column.name == "price" and not regex:
-        return _price_field(name, text, slot)
-    return Field(name, Selector(text), column.type, regex, many=slot.is_repeated)
-
-
-def _price_field(name: str, css: str, slot: Slot) -> Field:
-    """Return a price without words such as `From`, and with a point before raised cents."""
-    if all(map(_has_raised_cents, slot.firsts.values())) and not css.startswith(":scope"):
-        price = f"normalize-space({css2xpath(css)})"
-        whole = f"substring({price}, 1, string-length({price}) - 2)"
-        path = f"concat({whole}, '.', substring({price}, string-length({price}) - 1))"
-        return Field(name, Selector(path, is_xpath=True), regex=re.compile(r".*\d"))
-    starts = (
-        text[: found.start()] for text in slot.texts.values() if (found := MONEY.search(text))
-    )
-    words = sorted(
-        {start.strip() for start in starts if start.strip() and not re.search(r"\d", start)}
-    )
-    opening = "|".join(re.escape(each).replace("\\ ", " ") for each in reversed(words))
-    regex = re.compile(f"(?:{opening})? ?(.+)") if 0 < len(words) < 4 else None
-    return Field(name, Selector(css), regex=regex)
-
-
-def _has_raised_cents(price: Element) -> bool:
-    texts = [each.own_text for each in price.descendants() if each.own_text]
-    return bool(texts and re.fullmatch(r"\d\d", texts[-1]) and re.search(r"\d{3}$", price.text))
-
-
-def _selects(css: str, scopes: dict[int, Element], slot: Slot) -> bool:
-    firsts = ((scope.node.css_first(css), slot.firsts.get(n)) for n, scope in scopes.items())
-    return all((node and node.mem_id) == (each and each.node.mem_id) for node, each in firsts)
-
-
-def _by_label(slot: Slot) -> str:
-    element, label = slot.sample, quoted(slot.label or "")
-    before = element.sibling(-1)
-    if inner_label(element) == slot.label or not before:
-        parent = steps(element.parent or element)[0]
-        return f"{parent} > {steps(element)[0]}:contains({label})"
-    return f"{steps(before)[0]}:contains({label}) + {element.tag}"
-
-
-def _completed(css: str, attribute: str | None, record: Record, block: int) -> Iterator[str]:
-    """Yield each alternative with the way to its block before it, and its attribute after it."""
-    way = "".join(f" + {each.tag}" for each in record[1 : block + 1])
-    for alternative in alternatives(css):
-        ending = f"::attr({attribute})" if attribute else ""
-        if not block:
-            yield alternative + ending
-
-        else:
-            yield f":scope{way} {alternative}".strip() + ending

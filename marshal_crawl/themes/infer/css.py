@@ -1,4 +1,4 @@
-"""Writing the CSS selector that a person would write for given elements.
+"""Write the CSS selector that a person would write for given elements.
 
 Candidates come in the order of how well they last: what an element says of itself, then where it
 lies, and its position last. Each is tried on the page, so a selector that is returned works.

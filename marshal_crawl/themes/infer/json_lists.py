@@ -1,4 +1,4 @@
-"""Finding the lists in a JSON answer, their fields, and the ways to their next page."""
+"""Find the lists in a JSON answer, their fields, and the ways to their next page."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from marshal_crawl.model.themes.theme import Field, FieldType, Selector
-from marshal_crawl.themes.infer.page import Page
+from marshal_crawl.themes.infer.page import CAMEL, Page
 from marshal_crawl.themes.infer.values import field_name
 
 # The keys that lead to a value. `_EVERY` stands for each item of an array.
@@ -19,7 +19,6 @@ _DEEPEST_LIST = 6
 _DEEPEST_FIELD = 4
 _MOST_FIELDS = 100
 _MARKUP = re.compile(r"</[a-z]+\d?>|<br ?/?>|&(?:#\d+|amp|quot|hellip|nbsp);")
-_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LEADING = ("id", "title", "name", "link", "html_url", "price", "date", "author", "image")
 _CURSOR = re.compile(r"next|cursor|after|continu|token")
 _PAGE = re.compile(r"(?:current_?)?page(?:_?(?:number|num|no|index))?|p")
@@ -62,7 +61,7 @@ def json_next_pages(page: Page, count: int) -> Iterator[Selector]:
     """Yield the ways that may lead to the next page of `count` records, likeliest first."""
     given = dict(parse_qsl(urlsplit(page.url).query))
     leaves = [each for each in _leaves(page.tree.json, ()) if _is_about_the_page(each[0])]
-    names = {path: field_name(_CAMEL.sub("_", " ".join(map(str, path)))) for path, _ in leaves}
+    names = {path: field_name(CAMEL.sub("_", " ".join(map(str, path)))) for path, _ in leaves}
     onward = [(path, value) for path, value in leaves if _CURSOR.search(names[path])]
     onward = [(p, v) for p, v in onward if not re.search("prev|start|before", names[p])]
     onward.sort(key=lambda each: "next" not in names[each[0]])
@@ -140,7 +139,7 @@ def _label(path: Path, varying: list[Path]) -> str:
         keys.pop()
     elif len(keys) > 1 and all(other[0] == path[0] for other in varying):
         keys.pop(0)
-    return _CAMEL.sub("_", " ".join(keys))
+    return CAMEL.sub("_", " ".join(keys))
 
 
 def _type(values: list[Any]) -> FieldType:

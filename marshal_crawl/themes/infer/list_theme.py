@@ -1,4 +1,4 @@
-"""From the first pages of a list to the `each` and the fields of its theme."""
+"""Infer the `each` and the fields of a list's theme from its first pages."""
 
 import re
 from collections.abc import Iterator, Sequence

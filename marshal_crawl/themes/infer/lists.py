@@ -1,4 +1,4 @@
-"""Finding a page's lists: the groups of like elements that hold records, best first.
+"""Find a page's lists: the groups of like elements that hold records, best first.
 
 Elements are grouped by their path and by their classes. A group is worth the text that differs
 between its members, more if they are regular and have links, headings, images, prices or dates,
@@ -14,13 +14,12 @@ from itertools import accumulate, pairwise
 from statistics import fmean
 
 from marshal_crawl.themes.infer.css import selector_for_all
-from marshal_crawl.themes.infer.page import HEADINGS, Element, Page
+from marshal_crawl.themes.infer.page import CAMEL, CONTROLS, HEADINGS, Element, Page
 from marshal_crawl.themes.infer.values import DATE, MONEY
 
 _NEVER_RECORDS = frozenset(
     ["html", "head", "body", "option", "optgroup", "select", "label", "button", "td", "th", "br"]
 )
-_CONTROLS = frozenset(("select", "button", "label", "textarea"))
 _NAVIGATION_TAGS = frozenset(("nav", "footer", "header", "dialog", "select"))
 _NAVIGATION_ROLES = frozenset(
     ["navigation", "banner", "contentinfo", "menu", "menubar", "dialog", "tablist"]
@@ -32,7 +31,6 @@ _MARGIN = re.compile(
 )
 _RECORD_NAME = re.compile(r"item|product|result|post|card|article|entry|listing", re.IGNORECASE)
 _HEADING_NAME = re.compile(r"head(?:er|ings?)?$")
-_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # More text than this does not make a record likelier.
 _FULL_RECORD = 200
 _LONGEST_TAIL = 3
@@ -192,7 +190,7 @@ class _Judge:
         assert element.parent
         own, above = element.index, element.parent.index
         self._is_linked[own] = self._is_linked[above] or element.tag == "a"
-        self._is_control[own] = self._is_control[above] or element.tag in _CONTROLS
+        self._is_control[own] = self._is_control[above] or element.tag in CONTROLS
         self._is_navigation[own], self._place[own] = self._is_navigation[above], self._place[above]
         if not element.children or element.tag == "body":
             return
@@ -202,7 +200,7 @@ class _Judge:
             self._is_navigation[own] = True
             self._place[own] = 0.1
         elif element.tag == "aside" or element.size < 0.7 * self._page.root.size:
-            names = _CAMEL.sub(" ", " ".join((element.get("id"), *element.all_classes))).lower()
+            names = CAMEL.sub(" ", " ".join((element.get("id"), *element.all_classes))).lower()
             if element.tag == "aside" or element.is_hidden or _MARGIN.search(names):
                 self._place[own] = min(self._place[own], 0.3)
 

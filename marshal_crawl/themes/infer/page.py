@@ -11,6 +11,9 @@ from marshal_crawl.extract.tree import bounded_tree
 from marshal_crawl.extract.visible import folded_text
 
 HEADINGS = frozenset(("h1", "h2", "h3", "h4", "h5", "h6"))
+CONTROLS = frozenset(("button", "select", "label", "textarea"))
+# Between two words of a name such as `unitPrice`.
+CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # What these hold is no text of the page.
 _OPAQUE = frozenset(
     [

@@ -1,4 +1,4 @@
-"""Finding the way to a list's next page.
+"""Find the way to a list's next page.
 
 Each link gathers signs: `rel=next`, its words, its class, an arrow, being the number after the
 current one. The URL with the most is the next page. Its selector names one of those signs and
@@ -92,6 +92,8 @@ def link_of(page: Page, selector: Selector) -> str | None:
 
 
 class _Finder:
+    """Weighs the links and buttons of one page."""
+
     def __init__(self, page: Page, records: Sequence[Element]) -> None:
         self._page = page
         self._records = records

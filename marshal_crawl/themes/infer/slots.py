@@ -1,4 +1,4 @@
-"""Lining up the parts of a list's records: a slot is the same part in each of them.
+"""Line up the parts of a list's records: a slot is the same part in each of them.
 
 A part is known by its label, or by a class or tag that occurs once in a record, and only failing
 those by its place. So a record that lacks one part does not shift the others.

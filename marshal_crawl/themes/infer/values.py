@@ -1,4 +1,4 @@
-"""The name and the type of a field, from its label and its values."""
+"""Name and type a field by its label and its values."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
