@@ -63,6 +63,7 @@ def outcome(read, *arguments):
         ("50 m²", None, 50),
         ("$12 m²", None, 12),
         ("5 m × wide", None, 5),
+        (".5,123", None, Unreadable),
         ("3만", None, Unreadable),
         ("１，９８０円", None, 1980),
         ("1,980円", None, 1980),

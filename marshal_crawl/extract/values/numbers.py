@@ -94,7 +94,7 @@ def _decimal_mark(digits: str, written: str) -> str | None:
         return None
     mark: str = marks[-1]
     whole, _, fraction = digits.partition(mark)
-    could_group = len(fraction) == 3 and 0 < len(whole) <= 3 and int(whole[0]) != 0
+    could_group = len(fraction) == 3 and len(whole) <= 3 and whole.isdecimal() and int(whole[0])
     if len(marks) == 1 and could_group and not _SPACERS.search(digits):
         if _POINT_SCRIPTS.search(written):
             return "."
