@@ -126,7 +126,9 @@ class CrawlLoop(ABC, Generic[W, R]):
     @property
     def is_empty(self) -> bool:
         """Tell whether all that was claimed has been done and committed."""
-        return not (self._tasks or self._results or self._put_off or self.queues.ready)
+        is_busy = self._tasks or self._results or self._put_off or self.queues.ready
+        # The next step raises the error of the last visit.
+        return not (is_busy or self._error)
 
     async def step(self) -> bool:
         """Start what may start, and then commit or wait. Return whether it has committed."""
