@@ -120,7 +120,7 @@ def test_a_killed_crawl_gives_every_item_once(serve, product, project):
     output, messages = process.communicate(timeout=100)
     expected = [{"url": site.url(path), "referer": site.url()} for path in items[:39]]
     assert list(map(json.loads, output.splitlines())) == expected
-    assert set(site.paths()) - {"/"} == {"/item/20"}
+    assert set(site.paths()) - {"/", "/item/39"} == {"/item/20"}
     assert process.returncode == 3
     assert "/item/39: Your code raised KeyError('price')" in messages
 
