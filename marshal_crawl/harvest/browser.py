@@ -10,7 +10,7 @@ from marshal_crawl.download.session import Session
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text
 from marshal_crawl.extract.visible import visible_text
-from marshal_crawl.harvest.page_item import PageItem
+from marshal_crawl.harvest.page_item import ParsedPage
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import Job
@@ -33,7 +33,7 @@ class PageRenderer:
             empty.body = Body(b"<link rel=icon href=data:,>")
             await capture(self._browsing, empty, replace(job.options, capture_delay=0), ("Image",))
 
-    async def apply(self, item: PageItem) -> None:
+    async def apply(self, item: ParsedPage) -> None:
         """Add the captures; with `javascript`, also put the rendered page in the source's place."""
         page, options = item.page, self._job.options
         answer = page.answer
@@ -62,7 +62,7 @@ class PageRenderer:
         await self._browsing.close()
 
 
-def _take(item: PageItem, result: Capture) -> None:
+def _take(item: ParsedPage, result: Capture) -> None:
     page, answer = item.page, item.page.answer
     assert answer.body is not None
     page.screenshot = Body(result.screenshot) if result.screenshot else None

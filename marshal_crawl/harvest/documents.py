@@ -7,7 +7,7 @@ import orjson
 
 from marshal_crawl.extract.documents import DocumentSplitter
 from marshal_crawl.extract.tree import ExtractionError
-from marshal_crawl.harvest.page_item import PageItem
+from marshal_crawl.harvest.page_item import ParsedPage
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.documents import FunctionFailed
 from marshal_crawl.model.job import Job
@@ -31,7 +31,7 @@ class DocumentMaker:
             as_html=job.options.retrieve_as_html,
         )
 
-    def apply(self, item: PageItem) -> None:
+    def apply(self, item: ParsedPage) -> None:
         page = item.page
         if page.skip:
             return
@@ -47,7 +47,7 @@ class DocumentMaker:
         else:
             page.skip = Skip.DROPPED if documents else Skip.NO_DOCUMENT
 
-    def _cut(self, item: PageItem) -> list[Row]:
+    def _cut(self, item: ParsedPage) -> list[Row]:
         page, splitter = item.page, self._splitter
         try:
             if item.html:

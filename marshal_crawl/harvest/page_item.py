@@ -27,8 +27,8 @@ _SNIFFED_BYTES = 8192
 
 
 @dataclass(slots=True)
-class PageItem:
-    """What passes through the item pipelines: one page, with the rows of all its tables."""
+class ParsedPage:
+    """What passes through the table pipelines: one page, with the rows of all its tables."""
 
     page: Page
     html: Html | None = field(default=None, repr=False)
@@ -43,7 +43,7 @@ def finish_links(page: Page) -> Page:
     return page
 
 
-def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True) -> PageItem:
+def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True) -> ParsedPage:
     page = Page(queued, answer, error=answer.error)
     if not answer.is_good and answer.problem not in (Problem.ROBOTS, Problem.NOT_FOLLOWED):
         page.incomplete, page.error = True, answer.cause
@@ -55,25 +55,25 @@ def read_page(queued: QueuedUrl, answer: FetchResult, *, with_links: bool = True
     if (outline := answer.outline) and answer.media_type in HTML_TYPES:
         page.title, page.links, page.text = outline.title, outline.links.copy(), outline.text
         page.canonical = outline.canonical
-        return PageItem(page, Html(LazyText(answer), answer.url))
+        return ParsedPage(page, Html(LazyText(answer), answer.url))
     if answer.body is None or not is_text(answer, answer.body.head(_SNIFFED_BYTES)):
-        return PageItem(page)
+        return ParsedPage(page)
     if answer.body.size > PART_BYTES and not is_html(answer, answer.body.head(_SNIFFED_BYTES)):
         page.text = text_of_large(answer.body, answer.charset, answer.url)
-        return PageItem(page)
+        return ParsedPage(page)
     text = Text(data := answer.body.read(), answer.charset, answer.url)
     page.text = text.as_body(answer.body)
     if not is_html(answer, data):
-        return PageItem(page)
+        return ParsedPage(page)
     html = Html(text, answer.url)
     page.title, page.canonical = html.title, html.canonical or page.canonical
     if answer.is_success and with_links:
         page.links = html.links()
-    return PageItem(page, html)
+    return ParsedPage(page, html)
 
 
 def add_elements(
-    item: PageItem, table: Table, among: Sequence[Table], *, with_assets: bool
+    item: ParsedPage, table: Table, among: Sequence[Table], *, with_assets: bool
 ) -> None:
     """Add a table's rows to a page. `among` is all the tables that will be asked for."""
     if item.html is None:

@@ -20,7 +20,7 @@ from marshal_crawl.extract.html import Html
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.fetcher import Revalidator, RunFetcher
 from marshal_crawl.harvest.judge import may_publish_alone
-from marshal_crawl.harvest.page_item import PageItem, add_elements, finish_links, read_page
+from marshal_crawl.harvest.page_item import ParsedPage, add_elements, finish_links, read_page
 from marshal_crawl.harvest.verdict import verdict_on
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import MB
@@ -134,7 +134,7 @@ class OpenRun:
         self, job: Job, visit: Visit, tables: list[Table], rendered: Html | None
     ) -> str | None:
         parsed = _parsed(self._db, visit)
-        item = PageItem(Page(parsed.page.queued, parsed.page.answer), rendered or parsed.html)
+        item = ParsedPage(Page(parsed.page.queued, parsed.page.answer), rendered or parsed.html)
         if parsed.matches and not rendered:
             item.matches = parsed.matches.copy()
         for table in tables:
@@ -205,7 +205,7 @@ class OpenRun:
 
 # A client usually asks for one page's tables in a row.
 @lru_cache(maxsize=4)
-def _parsed(db: Database, visit: Visit) -> PageItem:
+def _parsed(db: Database, visit: Visit) -> ParsedPage:
     queued = QueuedUrl(visit.key, visit.url, None, visit.depth)
     item = read_page(queued, stored_answer(db, visit), with_links=False)
     if item.html and len(item.html.utf8) < _LARGEST_READ_AHEAD:

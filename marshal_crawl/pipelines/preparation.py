@@ -2,7 +2,7 @@
 
 import asyncio
 
-from marshal_crawl.harvest.page_item import PageItem
+from marshal_crawl.harvest.page_item import ParsedPage
 from marshal_crawl.model.page import Page, Skip
 from marshal_crawl.pipelines.tables import HarvestPipeline
 
@@ -11,7 +11,7 @@ class StoreRulesPipeline(HarvestPipeline):
     def is_needed(self) -> bool:
         return self.harvest.job.rules.selects_pages
 
-    async def process_item(self, item: PageItem) -> PageItem:
+    async def process_item(self, item: ParsedPage) -> ParsedPage:
         if item.page.skip is None and not await self._is_wanted(item.page):
             item.page.skip = Skip.STORE_RULES
         return item
@@ -34,7 +34,7 @@ class BrowserPipeline(HarvestPipeline):
     def is_needed(self) -> bool:
         return self.harvest.job.needs_browser
 
-    async def process_item(self, item: PageItem) -> PageItem:
+    async def process_item(self, item: ParsedPage) -> ParsedPage:
         assert self.harvest.rendering is not None
         await self.harvest.rendering.apply(item)
         kept, run_id = self.harvest.rendered, self.harvest.outcome.run_id
@@ -47,7 +47,7 @@ class UnsafeLinksPipeline(HarvestPipeline):
     def is_needed(self) -> bool:
         return self.harvest.job.account is not None
 
-    def process_item(self, item: PageItem) -> PageItem:
+    def process_item(self, item: ParsedPage) -> ParsedPage:
         # Only now, so that a plain harvest does not load a second parser.
         from marshal_crawl.extract.unsafe_links import mark_unsafe
 

@@ -8,7 +8,7 @@ from scrapy.exceptions import NotConfigured
 
 from marshal_crawl.download.visit import visit_from, visiting
 from marshal_crawl.harvest.harvest import Harvest
-from marshal_crawl.harvest.page_item import PageItem, add_elements
+from marshal_crawl.harvest.page_item import ParsedPage, add_elements
 from marshal_crawl.model.login_urls import is_sent_to_sign_in, path_of
 from marshal_crawl.model.page import Page
 from marshal_crawl.model.tables import AHREF, IMAGE, LINK, META, SCRIPT, Table
@@ -41,7 +41,7 @@ class ElementPipeline(HarvestPipeline):
     def is_needed(self) -> bool:
         return self.table in self.harvest.job.element_tables
 
-    def process_item(self, item: PageItem) -> PageItem:
+    def process_item(self, item: ParsedPage) -> ParsedPage:
         if item.page.skip is None:
             job, table = self.harvest.job, self.table
             add_elements(item, table, job.element_tables, with_assets=table in job.asset_tables)
@@ -72,7 +72,7 @@ class DocumentsPipeline(HarvestPipeline):
     def is_needed(self) -> bool:
         return self.harvest.documents is not None
 
-    def process_item(self, item: PageItem) -> PageItem:
+    def process_item(self, item: ParsedPage) -> ParsedPage:
         assert self.harvest.documents is not None
         self.harvest.documents.apply(item)
         return item
@@ -98,7 +98,7 @@ class PagePipeline(HarvestPipeline):
                 "username and a password, or cookies."
             )
 
-    def _point_to_javascript(self, item: PageItem) -> None:
+    def _point_to_javascript(self, item: ParsedPage) -> None:
         job, page = self.harvest.job, item.page
         is_dead_end = job.max_depth > 1 and page.answer.is_success and not page.links
         if not is_dead_end or job.options.javascript:
@@ -109,7 +109,7 @@ class PagePipeline(HarvestPipeline):
                 "set javascript=true."
             )
 
-    async def process_item(self, item: PageItem) -> PageItem:
+    async def process_item(self, item: ParsedPage) -> ParsedPage:
         if item.page.queued.depth == 1:
             self._point_to_sign_in(item.page)
             self._point_to_javascript(item)
