@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import openpyxl
 import pyarrow.parquet
 import pytest
-from marshal_crawl.engine import exporters
 
+from marshal_crawl import exporters
 from marshal_crawl.export import parquet, xlsx
 from marshal_crawl.export.outputs import open_output
 from marshal_crawl.export.records import export_theme
