@@ -98,7 +98,7 @@ def harvest(db, connection):
         try:
             await run.run(visit, sink)
         finally:
-            run.close()
+            await run.close()
             await network.close()
         return run.outcome
 
