@@ -25,7 +25,8 @@ SHOWN = 20
 TRACE_ROWS = {
     # The dashboard and "Add New" each prepare an empty draft, which no list shows.
     "wp_posts": ("post_status", "auto-draft"),
-    "wp_postmeta": ("meta_key", "_edit_lock"),
+    "wp_postmeta": ("meta_key", "_edit_lock|_wp_suggested_privacy_policy_content"),
+    # Links with no token also set how the screens look: the welcome panel, a list or a grid.
     "wp_usermeta": (
         "meta_key",
         "session_tokens|wp_dashboard_quick_press_last_post_id|show_welcome_panel"
@@ -33,7 +34,8 @@ TRACE_ROWS = {
     ),
     "wp_options": (
         "option_name",
-        "(_site)?_transient_.*|cron|recently_(edited|activated)|(auth|logged_in)_(key|salt)",
+        "(_site)?_transient_.*|cron|recently_(edited|activated)|(auth|logged_in)_(key|salt)"
+        "|_wp_suggested_policy_text_has_changed",
     ),
     "user_setting": ("setting_key", r"diff\.whitespace_behaviour"),
 }
