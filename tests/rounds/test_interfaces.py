@@ -96,3 +96,23 @@ def test_the_summary_names_what_robots_txt_kept_from_a_script(serve, product):
     site = serve({"/": script, "/data": json.dumps("Prices"), "/robots.txt": robots})
     summary = product.harvest(site.url() + ";javascript=true").stderr
     assert f"Shown without {site.url('/data')}" in summary
+
+
+def test_assets_and_the_index_wait_with_their_pages(shop, product):
+    def shown():
+        files = product.sql("SELECT Original FROM page_image")
+        hits = product.run("search", "moment", status=None).stdout
+        return files, "/item/" in hits
+
+    shop.outage = {
+        "/item/0": html("Shop", body="<img src=/i>"),
+        "/i": Reply("old", type="image/gif"),
+    }
+    connection = shop.connection + ";tables=all;keys=id;skip_link_with_matching_url=never;workers=2"
+    product.harvest(connection)
+    shop.fail(["/i"], Reply("new", type="image/gif"))
+    shop.fail(shop.items[6:], HOLDING["notice"])
+    product.harvest(connection, status=1)
+    assert shown() == ([{"Original": b"old"}], False)
+    product.run("accept", "--site", shop.site.url())
+    assert shown() == ([{"Original": b"new"}], True)
