@@ -19,6 +19,13 @@ from marshal_crawl.store.pages.expiry import PRUNED
 from marshal_crawl.store.pages.holds import HELD_RUNS
 from marshal_crawl.store.references import LATEST_VISITS, references_to
 
+
+def _not_among(table: str, columns: str, others: str) -> str:
+    """Return a condition like NOT IN, which would take quadratic time in a large store."""
+    rest = f"SELECT {columns} FROM {table} EXCEPT SELECT * FROM ({others}) AS others"
+    return f"({columns}) IN ({rest})"
+
+
 _KEPT_CRAWLS = "SELECT id FROM theme_crawl"
 _DIGEST = re.compile(r'"digest":"([0-9a-f]{32})"')
 _DROP_CRAWL_ROWS = (
@@ -43,24 +50,28 @@ _STAND_INS = f"""SELECT stand_in FROM visit
     WHERE stand_in IS NOT NULL AND run_id NOT IN ({_PRUNED_RUNS})"""
 _LIVE_RUNS = f"""SELECT id FROM run WHERE kept <> {PRUNED}
     UNION SELECT run_id FROM visit WHERE id IN ({_SHOWN_VISITS} UNION {_STAND_INS})"""
+_KEPT_VISITS = f"{_SHOWN_VISITS} UNION {_STAND_INS} UNION SELECT visit_id FROM baseline"
+_LIVE_ASSETS = f"SELECT key FROM asset WHERE run_id IN ({_LIVE_RUNS})"
+_USED_TRAILS = "SELECT parent_id, trail_key FROM visit"
+_LAST_CHANGES = """SELECT max(c.id) FROM page_change c JOIN run n ON n.id = c.run_id
+    GROUP BY n.site, n.variant, c.url"""
 _DROP_RUN_ROWS = (
-    f"""DELETE FROM baseline WHERE present = 0 AND url_id NOT IN (SELECT url_id FROM reached)
+    f"""DELETE FROM baseline WHERE present = 0
+        AND NOT EXISTS (SELECT 1 FROM reached WHERE reached.url_id = baseline.url_id)
         AND visit_id IN (SELECT id FROM visit WHERE run_id IN ({_PRUNED_RUNS}))""",
     f"""DELETE FROM visit WHERE run_id IN ({_PRUNED_RUNS})
-        AND id NOT IN ({_SHOWN_VISITS} UNION {_STAND_INS} UNION SELECT visit_id FROM baseline)""",
+        AND {_not_among("visit", "id", _KEPT_VISITS)}""",
     f"DELETE FROM held_page WHERE run_id IN ({_PRUNED_RUNS})",
-    f"""DELETE FROM latest_asset
-        WHERE key NOT IN (SELECT key FROM asset WHERE run_id IN ({_LIVE_RUNS}))""",
+    f"DELETE FROM latest_asset WHERE {_not_among('latest_asset', 'key', _LIVE_ASSETS)}",
     f"""DELETE FROM asset WHERE run_id NOT IN ({_LIVE_RUNS}) AND NOT EXISTS (
         SELECT 1 FROM latest_asset l WHERE l.key = asset.key AND l.run_id = asset.run_id)""",
-    """DELETE FROM trail WHERE (parent_id, key) NOT IN (
-        SELECT parent_id, trail_key FROM visit WHERE trail_key IS NOT NULL)""",
+    f"DELETE FROM trail WHERE {_not_among('trail', 'parent_id, key', _USED_TRAILS)}",
     # Each page's last entry stays, so that a reader who lags still arrives at the present.
-    f"""DELETE FROM page_change WHERE coalesce(round_id, run_id) IN ({_PRUNED_RUNS}) AND id NOT IN (
-        SELECT max(c.id) FROM page_change c JOIN run n ON n.id = c.run_id
-        GROUP BY n.site, n.variant, c.url)""",
+    f"""DELETE FROM page_change WHERE coalesce(round_id, run_id) IN ({_PRUNED_RUNS})
+        AND {_not_among("page_change", "id", _LAST_CHANGES)}""",
     *(
-        f"UPDATE page_change SET {column} = NULL WHERE {column} NOT IN (SELECT id FROM visit)"
+        f"""UPDATE page_change SET {column} = NULL WHERE {column} IS NOT NULL
+            AND NOT EXISTS (SELECT 1 FROM visit WHERE visit.id = page_change.{column})"""
         for column in ("old_visit", "new_visit")
     ),
 )

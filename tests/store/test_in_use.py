@@ -10,6 +10,7 @@ from urllib.request import urlopen
 
 import pytest
 
+from tests.store.test_released import restore
 from tests.support.commands import wait_until
 from tests.support.router import Router
 from tests.support.site import html
@@ -49,6 +50,16 @@ def test_a_store_on_a_read_only_volume_is_read(product, site, tmp_path_factory, 
     volume = tmp_path_factory.mktemp("volume")
     with mounted("--bind", "-o", "ro", product.folder, volume):
         assert_readable(product, site, volume / "marshal.db")
+
+
+def test_an_older_store_on_a_read_only_volume_is_read(product, tmp_path_factory):
+    restore(product, "format-1-unfinished")
+    volume, temporary = tmp_path_factory.mktemp("volume"), tmp_path_factory.mktemp("temporary")
+    product.environment |= {"MARSHAL_STORE": str(volume / "marshal.db"), "TMPDIR": str(temporary)}
+    with mounted("--bind", "-o", "ro", product.folder, volume):
+        assert len(product.export("--theme=list")) == 8
+        assert "read-only" in product.run("prune", "--keep", 1, status=1).stderr
+    assert not list(temporary.iterdir())
 
 
 def test_a_store_on_a_disk_with_no_free_byte_is_read(product, site, tmp_path_factory):

@@ -36,6 +36,9 @@ APPLICATION_ID = int.from_bytes(b"MRSH")
 _COMMITS_BETWEEN_CHECKPOINTS = 3
 _SECONDS_BETWEEN_CHECKPOINTS = 0.1
 _PAGES_RELEASED_AT_ONCE = 2000
+# Of read-only stores of an older format, by their path and time. They last as long as the process.
+_upgraded_copies: dict[tuple[Path, int], TemporaryDirectory[str]] = {}
+_COPYING = threading.Lock()
 _BUGS = (apsw.ConstraintError, apsw.BindingsError, apsw.MisuseError, apsw.ThreadingViolationError)
 # What SQLite says when it cannot make the files that it keeps beside the store.
 _UNWRITABLE = (apsw.ReadOnlyError, apsw.CantOpenError, apsw.FullError, apsw.IOError)
@@ -260,9 +263,10 @@ class Sqlite(Database):
             # With an empty log the file is the whole store, and can be read where it lies.
             self._connection = self._opened("?immutable=1")
 
-    def _opened(self, parameters: str) -> apsw.Connection:
+    def _opened(self, parameters: str, path: Path | None = None) -> apsw.Connection:
         flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
-        connection = apsw.Connection(self.path.as_uri() + parameters, flags, statementcachesize=256)
+        address = (path or self.path).as_uri() + parameters
+        connection = apsw.Connection(address, flags, statementcachesize=256)
         connection.set_busy_handler(self._busy_handler)
         try:
             connection.pragma("schema_version")
@@ -276,7 +280,22 @@ class Sqlite(Database):
         if self._connection.in_transaction:
             self.query("ROLLBACK")
 
+    def _read_upgraded_copy(self) -> None:
+        """Read a migrated copy in place of a store that cannot be written to."""
+        with _COPYING:
+            if (version := (self.path, self._file.st_mtime_ns)) not in _upgraded_copies:
+                folder = TemporaryDirectory(prefix="marshal-")
+                self.back_up(Path(folder.name, self.path.name))
+                Sqlite(Path(folder.name, self.path.name)).close()
+                _upgraded_copies[version] = folder
+        self._connection.close()
+        self._connection = self._opened(
+            "?immutable=1", Path(_upgraded_copies[version].name, self.path.name)
+        )
+
     def _prepare(self) -> None:
+        if self._connection.readonly("main") and 0 < self._version() < migrations.current_version():
+            self._read_upgraded_copy()
         if self._version() < migrations.current_version():
             # Smaller blocks write less, but stay half empty where a body has been packed.
             self.execute("PRAGMA page_size = 8192")
