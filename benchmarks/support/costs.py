@@ -1,5 +1,6 @@
-"""The command, with the seconds of the parts that more workers do not share, as JSON.
+"""Run the command, and print as JSON the seconds of the parts that more workers do not share.
 
+They are processor time, ours and that of our PostgreSQL session, which must be on this machine.
 It labels as in a large run, where most links are no longer in memory.
 """
 
@@ -8,7 +9,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from time import perf_counter, process_time
+from pathlib import Path
+from time import process_time, thread_time
 from typing import Any
 from unittest.mock import patch
 
@@ -20,6 +22,11 @@ from marshal_crawl.store.db.postgres.database import Postgres
 seconds = defaultdict[str, float](float)
 running: set[str] = set()
 transaction = Postgres.transaction
+sessions: list[Path] = []
+
+
+def clock() -> float:
+    return thread_time() + sum(int(each.read_text().split()[0]) for each in sessions) / 1e9
 
 
 @contextmanager
@@ -28,17 +35,19 @@ def timed(name: str) -> Iterator[None]:
         yield
         return
     running.add(name)
-    started = perf_counter()
+    started = clock()
     try:
         yield
     finally:
-        seconds[name] += perf_counter() - started
+        seconds[name] += clock() - started
         running.remove(name)
 
 
 @contextmanager
-def timed_transaction(db: Postgres) -> Iterator[None]:
-    with timed("lock"), transaction(db):
+def timed_transaction(db: Postgres, *, wait: bool = True) -> Iterator[None]:
+    if not sessions:
+        sessions.append(Path(f"/proc/{db.scalar('SELECT pg_backend_pid()')}/schedstat"))
+    with timed("transactions"), transaction(db, wait=wait):
         yield
 
 
@@ -50,6 +59,7 @@ if __name__ == "__main__":
     atexit.register(lambda: print(json.dumps({**seconds, "cpu": process_time()})))
     with (
         patch.object(Postgres, "transaction", timed_transaction),
+        patch.object(Postgres, "_commit", timed("commits")(Postgres._commit)),
         patch.object(BreadthFirstOrder, "advance", timed("labelling")(BreadthFirstOrder.advance)),
         patch("marshal_crawl.harvest.breadth_first.RecentSet", {str: forgetful}),
     ):

@@ -75,7 +75,7 @@ class BreadthFirstOrder:
     def begin(self) -> None:
         urls = [self._job.first_url, *self._job.more_urls]
         self.seen.update(urls)
-        labels = [Label(key_of(url), url, rank, 1, None, None) for rank, url in enumerate(urls)]
+        labels = [Label(url, rank, 1, None, None) for rank, url in enumerate(urls)]
         self._visits.add_labels(labels, [])
         self.discovered = len(urls)
 
@@ -237,7 +237,7 @@ class BreadthFirstOrder:
             trail = _trail_below(parent)
             self._trails.append(trail)
             for url, skip in found.items():
-                self._add_label(Label(key_of(url), url, self.discovered, depth, trail.key, skip))
+                self._add_label(Label(url, self.discovered, depth, trail.key, skip))
 
     def _add_label(self, label: Label) -> None:
         if label.skip is None and "?" in label.url:

@@ -81,7 +81,7 @@ class LeaderFrontier(Frontier):
         self._prefetcher = Prefetcher(job, self._visits, self.breadth_first)
         self._next_rank = 0
         # Fetched ahead and not yet stored. They may be given their rank meanwhile.
-        self._provisional: set[int] = set()
+        self._provisional: set[str] = set()
         self._unlabelled_ranks: set[int] = set()
         self._labelled_at = 0.0
         self._owes_labels = False
@@ -98,7 +98,7 @@ class LeaderFrontier(Frontier):
             self._is_labelling = await self.breadth_first.advance()
             self._labelled_at, self._claim_at = monotonic(), 0
         for page in pages:
-            self._provisional.discard(page.queued.key)
+            self._provisional.discard(page.queued.url)
             if self.prefetches:
                 self._prefetcher.note(page)
 
@@ -136,7 +136,7 @@ class LeaderFrontier(Frontier):
         if not is_held_up or not self._prefetcher.has_leads:
             return ()
         ahead = self._prefetcher.find(self._job.options.connections_per_host, self.member)
-        self._provisional.update(queued.key for queued in ahead)
+        self._provisional.update(queued.url for queued in ahead)
         return ahead
 
     def _claim_labelled(self) -> list[QueuedUrl]:
@@ -145,7 +145,7 @@ class LeaderFrontier(Frontier):
             waiting = self._visits.waiting(self._next_rank, _CLAIMED_AT_ONCE)
             last_rank = waiting[-1].rank if len(waiting) == _CLAIMED_AT_ONCE else None
             self._next_rank = discovered if last_rank is None else last_rank + 1
-            claimed = [queued for queued in waiting if queued.key not in self._provisional]
+            claimed = [queued for queued in waiting if queued.url not in self._provisional]
         return claimed
 
     @property

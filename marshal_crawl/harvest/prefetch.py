@@ -10,7 +10,6 @@ from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.harvest.scope import judge_link
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.page import Page, QueuedUrl
-from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.pages.visits import Visits
 from marshal_crawl.workers.member import Member
 
@@ -62,6 +61,6 @@ class Prefetcher:
         judged = [judge_link(self._job, link, depth) for link in links]
         urls = dict.fromkeys(url for url, skip in judged if skip is None)
         known = self._visits.known(urls, labelled_only=False)
-        queued_urls = [QueuedUrl(key_of(url), url, None, depth) for url in urls if url not in known]
+        queued_urls = [QueuedUrl(url, None, depth) for url in urls if url not in known]
         self._visits.add_provisional(queued_urls, member.id if member else None)
         return queued_urls

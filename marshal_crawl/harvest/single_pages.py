@@ -27,7 +27,6 @@ from marshal_crawl.model.limits import MB
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import Asset, Page, QueuedUrl
 from marshal_crawl.model.tables import ELEMENT_TABLES, Table
-from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import Busy, Database, writing_to
 from marshal_crawl.store.pages import latest, runs
 from marshal_crawl.store.pages.results import store_results
@@ -63,7 +62,7 @@ class OpenRun:
         try:
             # Not the fetcher, which would take a redirect's target from earlier in the run.
             answer = await Revalidator(self._db, self.run, self._session).page(url)
-            page = finish_links(read_page(QueuedUrl(key_of(url), url, self._ranks, 1), answer).page)
+            page = finish_links(read_page(QueuedUrl(url, self._ranks, 1), answer).page)
             await self._store(job, page)
         except BaseException:
             del self.fetches[url]
@@ -92,12 +91,12 @@ class OpenRun:
         return [table for table in job.element_tables if not self._has(job, table)]
 
     async def _store(self, job: Job, page: Page) -> None:
-        key, url = page.queued.key, page.queued.url
+        url = page.queued.url
         total = self.run.outcome
 
         def write() -> Outcome:
             outcome = replace(total, skipped=total.skipped.copy())
-            self._visits.add_labels([Label(key, url, self._ranks, 1, None, None)], [])
+            self._visits.add_labels([Label(url, self._ranks, 1, None, None)], [])
             store_results(self._db, self.run, [page], [], publishes=True)
             if page.skip:
                 outcome.skipped[page.skip.value] += 1
@@ -206,7 +205,7 @@ class OpenRun:
 # A client usually asks for one page's tables in a row.
 @lru_cache(maxsize=4)
 def _parsed(db: Database, visit: Visit) -> ParsedPage:
-    queued = QueuedUrl(visit.key, visit.url, None, visit.depth)
+    queued = QueuedUrl(visit.url, None, visit.depth)
     item = read_page(queued, stored_answer(db, visit), with_links=False)
     if item.html and len(item.html.utf8) < _LARGEST_READ_AHEAD:
         item.matches = find_elements(item.html, ELEMENT_TABLES)

@@ -31,7 +31,6 @@ class Skip(StrEnum):
 class QueuedUrl(NamedTuple):
     """A URL handed out to be fetched. One that is fetched ahead has no rank yet."""
 
-    key: int
     url: str
     rank: int | None
     depth: int

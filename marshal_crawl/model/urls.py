@@ -108,7 +108,7 @@ def keep_parameters(url: str, names: Collection[str]) -> str:
 
 
 def key_of(text: str) -> int:
-    """A 64-bit name for a URL, so that no process has to ask the store for an id."""
+    """Return a 64-bit name for a text, on which all processes agree without asking the store."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 

@@ -96,7 +96,7 @@ def test_the_urls_that_old_runs_left_out_expire(tmp_path):
     with open_store(tmp_path / "store") as db:
         for _ in range(expiry.RUNS_KEPT_WHOLE + 2):
             run = runs.create_run(db, job, is_query=False)
-            Visits(db, run.id).add_labels([Label(1, "http://other.test/", 0, 2, None, None)], [])
+            Visits(db, run.id).add_labels([Label("http://other.test/", 0, 2, None, None)], [])
             expiry.expire_bookkeeping(db, run)
             runs.set_state(db, run.id, State.DONE)
         assert db.query("SELECT min(run_id), count(*) FROM visit") == [(3, expiry.RUNS_KEPT_WHOLE)]

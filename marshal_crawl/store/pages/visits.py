@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from marshal_crawl.model.page import QueuedUrl, Skip
-from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.columns import PARENT_JOIN, TRAIL_JOIN
@@ -16,7 +15,6 @@ _AT_ONCE = 500
 
 
 class Label(NamedTuple):
-    key: int
     url: str
     rank: int
     depth: int
@@ -77,7 +75,7 @@ _SELECT_ANY = f"""
     LEFT JOIN response r ON r.id = v.response_id
     {PARENT_JOIN.format("v")} {TRAIL_JOIN.format("v")}"""
 _SELECT = f"{_SELECT_ANY} WHERE v.run_id = ?"
-# Of a visit, with no alias: what a QueuedUrl has after its key.
+# Of a visit, with no alias: what a QueuedUrl has.
 QUEUED_COLUMNS = "(SELECT url FROM url WHERE url.id = visit.url_id), rank, depth"
 
 
@@ -134,7 +132,7 @@ class Visits:
                 [
                     (self._run_id, ids[url], rank, depth, parents.get(trail_key), trail_key)
                     + ((skip.value, LEFT_OUT) if skip else (None, WAITING))
-                    for _, url, rank, depth, trail_key, skip in labels
+                    for url, rank, depth, trail_key, skip in labels
                 ],
             )
 
@@ -164,7 +162,7 @@ class Visits:
             WHERE run_id = ? AND rank >= ? AND state = {WAITING} ORDER BY rank LIMIT ?""",
             (self._run_id, first_rank, count),
         )
-        return [QueuedUrl(key_of(row[0]), *row) for row in rows]
+        return [QueuedUrl(*row) for row in rows]
 
     def settled(self, first_rank: int, count: int) -> list[Visit]:
         """Return the visits from this rank up to the first that still waits."""

@@ -7,7 +7,7 @@ from functools import partial
 
 from marshal_crawl.model.page import QueuedUrl
 from marshal_crawl.model.themes.clues import Clue
-from marshal_crawl.model.urls import key_of, origin_of
+from marshal_crawl.model.urls import origin_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.visits import QUEUED_COLUMNS, WAITING
 from marshal_crawl.store.themes.clues import CLUE_COLUMNS
@@ -46,7 +46,7 @@ def claim_visits(
     )
     # Where claimed rows can be skipped, a claim need not take turns with the run's commits.
     rows = claim() if db.skip_locked else db.retry_transaction(claim, wait=False)
-    return [QueuedUrl(key_of(row[0]), *row) for row in sorted(rows, key=lambda row: row[1])]
+    return [QueuedUrl(*row) for row in sorted(rows, key=lambda row: row[1])]
 
 
 def claim_clues(
