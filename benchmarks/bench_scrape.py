@@ -56,6 +56,7 @@ def race(url: str, items: int) -> None:
 
 
 def time_inference() -> None:
+    inference_seconds(10)  # Loads what is imported late.
     small, large = (median(inference_seconds(n) for _ in range(RUNS)) for n in (300, 3000))
     growth = at_most("Inference on a page ten times as large, times as long", large / small, 12)
     print_table(

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
@@ -36,6 +37,8 @@ from marshal_crawl.themes.samples import Sampler
 logger = logging.getLogger(__name__)
 _DETAILS_COMPARED = 6
 _MOST_JSON_GUESSES = 5
+# The HTML parser would garble a feed, such as its `link` elements. XHTML is a web page.
+_XML = re.compile(rb"\s*<(?:\?xml|rss|feed)(?!.{0,1000}?<html)", re.DOTALL | re.IGNORECASE)
 _LINK_HEADER = Selector(header="Link")
 _WHOLE_JSON_RECORD = Field("record", Selector(json="@"))
 _IN_BROWSER = CrawlStep("", allow_javascript=True, lazy_cycle=3)
@@ -154,6 +157,8 @@ class _Planner:
     async def _choose_list(self) -> None:
         request = self._request
         self._look_at(await self._sampler.page(request.url))
+        if _XML.match(self._first.utf8):
+            raise RunFailed(f"{request.url} is XML. Give the URL of a web page, or of JSON.")
         if not self._lists and not request.examples:
             await self._confirm_doubtful_lists()
         if not self._lists and self._first.has_scripts and not self._learns_plainly():

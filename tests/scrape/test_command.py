@@ -119,6 +119,8 @@ def test_a_page_with_no_list_gives_status_1_and_no_file(product, serve):
     result = product.run("scrape", site.url(), "-o", "rows.csv", status=1)
     assert "shows no list" in result.stderr
     assert not (product.folder / "rows.csv").exists()
+    site.routes["/feed"] = Reply(f"<?xml version='1.0'?><rss>{FEATURED}</rss>", type="text/xml")
+    assert "is XML" in product.run("scrape", site.url("/feed"), status=1).stderr
 
 
 def test_a_failed_page_gives_the_rows_so_far_and_status_3(product, serve):

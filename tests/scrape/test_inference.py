@@ -186,6 +186,8 @@ def test_menus_prose_and_forms_are_no_lists(content):
         (["3 days ago", "2 days ago"], "text", None),
         (["03/04/2030", "03/25/2030"], "date", "%m/%d/%Y"),
         (["03/04/2030", "05/06/2030"], "text", None),
+        (["13 décembre 2030", "2 mars 2030"], "date", None),
+        (["Mon, 22 Sep 2030 09:30:00 +0000"], "date", None),
         (["The fair of 3 April 2030 is off"], "text", None),
     ],
 )

@@ -88,8 +88,7 @@ def find_lists(page: Page, *, doubtful: bool = False) -> list[Listing]:
             chosen.append(next((e for e in wider if taken.isdisjoint(e.all_parts)), listing))
             taken |= chosen[-1].all_parts
     # What stands beside an article does not make its page a list.
-    is_aside = all(judge.is_in_margin(each) and judge.share(each) < 0.5 for each in chosen)
-    return [] if is_aside and not doubtful else chosen
+    return [] if not doubtful and all(map(judge.is_aside, chosen)) else chosen
 
 
 def _is_fuller(outer: Listing, inner: Listing) -> bool:
@@ -306,6 +305,12 @@ class _Judge:
 
     def is_in_margin(self, listing: Listing) -> bool:
         return fmean(self._place[record.index] for record in listing.records) < 0.5
+
+    def is_aside(self, listing: Listing) -> bool:
+        """Return whether a list stands in the margin of other content."""
+        first = listing.records[0]
+        is_outside = any(main.size and not main.contains(first) for main in self._landmarks)
+        return self.is_in_margin(listing) and (is_outside or self.share(listing) < 0.5)
 
     def share(self, listing: Listing) -> float:
         """Return a list's text in proportion to the page's content."""

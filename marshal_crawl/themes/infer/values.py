@@ -29,7 +29,7 @@ _AROUND_NUMBER = re.compile(
 # Digits that name something: a postcode, a telephone or article number.
 _CODE = re.compile(r"0\d|\+\d{6}|\d{10}")
 _NUMERIC_DATE = re.compile(r"\d\d?([-./])\d\d?\1(\d{4}|\d\d)(,? \d\d?:\d\d)?(:\d\d)?")
-_LONGEST_DATE = 45
+_LONGEST_DATE = 60
 _BEFORE_DATE = re.compile(r"(?:\D{0,20}:|(?:posted|published|updated|on|\w+day)\b,?| )*", re.I)
 _DATE_WORDS = re.compile(
     r"(?:\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*"
@@ -87,10 +87,12 @@ def _date_patterns(values: list[str]) -> list[str | None]:
 
 
 def _is_only_a_date(text: str) -> bool:
-    before = _BEFORE_DATE.match(text[:_LONGEST_DATE])
-    rest = text[before.end() if before else 0 :]
-    has_year = re.search(r"\d{4}", rest)
-    return len(rest) <= _LONGEST_DATE and bool(has_year and _DATE_WORDS.fullmatch(rest))
+    """Return whether a text is a date with its year, and at most a label and a time."""
+    if len(text) > _LONGEST_DATE or not re.search(r"\d{4}", text):
+        return False
+    before = _BEFORE_DATE.match(text)
+    rest, dates = DATE.subn(" ", text[before.end() if before else 0 :], count=1)
+    return bool(dates and _DATE_WORDS.fullmatch(rest))
 
 
 def _are_amounts(values: list[str]) -> bool:
