@@ -139,7 +139,9 @@ def _in_json(path: str, in_html: _SelectInHtml | None) -> Select:
 
 def _shown(match: Match) -> str:
     if isinstance(match, LexborNode):
-        return folded_text(match)
+        # The joined text is folded once, so a plain paragraph need not be.
+        only = match.first_child
+        return (only and not only.next and only.text_content) or folded_text(match)
     return match if isinstance(match, str) else match.text
 
 
