@@ -147,7 +147,7 @@ def show_repair(folder: Path, name: str, store: str | None, write: bool) -> None
         print("No other selector does better on the newest stored pages.", file=sys.stderr)
     if repair.lost:
         raise RunFailed(
-            f"The new pages do not show what {', '.join(repair.lost)} gave before, so no record "
+            f"No selector gives all that {', '.join(repair.lost)} gave before, so no record "
             f"was changed. Edit that in {path}, then run `theme replay {name}`."
         )
     show_replay(name, replayed)

@@ -38,7 +38,7 @@ class Edit(NamedTuple):
 @dataclass(frozen=True)
 class Repair:
     edits: list[Edit]
-    # The parts that no longer work, and whose known values the new pages do not show.
+    # The parts that no longer work, and for which no new selector gives the known values.
     lost: list[str]
     # What a replay with the edits would do.
     replayed: Replayed

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from marshal_crawl.cli.commands.theme import Examples
 from marshal_crawl.cli.parameters import Connection, ConnectionCommand, OutputFile
 
 
@@ -15,14 +16,7 @@ def scrape(
     pages: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="At most so many pages of the list.")
     ] = None,
-    examples: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--example",
-            metavar="NAME=VALUE",
-            help="A column, by a value that the first page shows. May be repeated.",
-        ),
-    ] = None,
+    examples: Examples = None,
     list_number: Annotated[
         int | None, typer.Option("--list", metavar="N", min=1, help="Another of the page's lists.")
     ] = None,

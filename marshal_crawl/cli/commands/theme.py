@@ -13,6 +13,14 @@ Themes = Annotated[Path, typer.Option(metavar="FOLDER", help="The folder of the 
 Details = Annotated[
     bool, typer.Option("--details", help="Add the fields of each record's own page to its row.")
 ]
+Examples = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--example",
+        metavar="NAME=VALUE",
+        help="A field, by a value that the first page shows. May be repeated.",
+    ),
+]
 Parameters = Annotated[
     list[str] | None,
     typer.Option("-a", metavar="NAME=VALUE", help="A parameter of the crawl, or an option."),
@@ -28,14 +36,7 @@ def new(
         list[str],
         typer.Argument(metavar="URL...", help="A list, or several pages with one record each."),
     ],
-    examples: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--example",
-            metavar="NAME=VALUE",
-            help="A field, by a value that the first page shows. May be repeated.",
-        ),
-    ] = None,
+    examples: Examples = None,
     themes: Themes = Path("themes"),
 ) -> None:
     """Write a theme from its pages. Nothing is stored."""

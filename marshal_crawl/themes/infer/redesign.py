@@ -205,14 +205,16 @@ def _best_each(old: Selector, lists: Sequence[_List]) -> Selector:
 
 
 def _field(field: Field, pairs: Sequence[_Pair]) -> Field | None:
-    """Return the field that gives the known values best, or None if they are nowhere."""
+    """Return the field that gives the known values best, or None if none can be trusted."""
     name = field.name
     filled = [pair for pair in pairs if _first(pair[1][name]) is not None]
     empty = [pair for pair in pairs if _first(pair[1][name]) is None]
     filled, empty = _spread(filled, _MOST_COMPARED), _spread(empty, _MOST_COMPARED // 2)
 
-    def hits(each: Field, among: Iterable[_Pair] = (*filled, *empty)) -> int:
-        return sum(region.read(each) == record[name] for region, record in among)
+    def hits(each: Field, among: Sequence[_Pair] = ()) -> int:
+        return sum(
+            region.read(each) == record[name] for region, record in among or (*filled, *empty)
+        )
 
     own = hits(field)
     if not filled or own == len(filled) + len(empty):
@@ -225,7 +227,9 @@ def _field(field: Field, pairs: Sequence[_Pair]) -> Field | None:
     found = list(_proposals(field, filled))
     best = best_of(found)
     # The records that it misses may have markup of their own, as those on sale do.
-    if found and (wrong := [pair for pair in filled if not hits(best, [pair])]):
+    if found and (wrong := [pair for pair in pairs if pair[1][name] and not hits(best, [pair])]):
+        wrong = wrong[:_MOST_EXAMPLES]
+        filled += [pair for pair in wrong if pair not in filled]
         more = list(_proposals(field, wrong))
         best = best_of([*found, *more, *_alternatives(found, best, more)])
     share = hits(best, filled) / len(filled)
@@ -233,10 +237,9 @@ def _field(field: Field, pairs: Sequence[_Pair]) -> Field | None:
     # A field that still has values may just have changed, unless the old ones stand elsewhere.
     is_working = 2 * still_filled > len(filled)
     if hits(best) > own and share >= (0.8 if is_working else 0.3):
-        # To empty a value that the page still shows would be a false change.
-        missed = (pair for pair in filled if _first(pair[0].read(best)) is None)
-        is_whole = not any(region.showing(best, _first(record[name])) for region, record in missed)
-        return best if is_whole else None
+        # To lose a value that its record still shows would be a false change.
+        missed = (p for p in pairs if p[1][name] and not (field.many or hits(best, [p])))
+        return None if any(r.showing(best, record[name]) for r, record in missed) else best
     still_shown = sum(
         region.read(field) != record[name]
         and bool(region.sample.showing(field, _first(record[name])))
