@@ -42,7 +42,7 @@ def get_leniently(exchange: Exchange) -> FetchResult:
             handle.perform()
             wire = _Wire(handle, TransferWatch(exchange))
             wire.send(_request(exchange))
-            reader = io.BufferedReader(wire)
+            reader = _Reader(wire)
             head = _read_head(reader)
             if head is None:
                 return exchange.headers_too_large()
@@ -111,6 +111,15 @@ def _read_body(head: list[bytes], reader: "io.BufferedReader[Any]", max_bytes: i
     if response.length:
         raise http.client.IncompleteRead(b"", response.length)
     return body
+
+
+class _Reader(io.BufferedReader):
+    """Refuses a negative chunk size, which http.client would take for "read without end"."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is None or size < 0:
+            raise ValueError("a negative chunk size")
+        return super().read(size)
 
 
 class _Head(io.BytesIO):

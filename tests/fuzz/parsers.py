@@ -261,7 +261,7 @@ def lenient_headers(rng):
     ) + wire
 
     def ours(data):
-        reader = io.BufferedReader(io.BytesIO(data))
+        reader = lenient._Reader(io.BytesIO(data))
         head = lenient._read_head(reader)
         exchange = Exchange("http://example.org/", [], (), "", 1, 10_000)
         answer = exchange.answer(head, lenient._read_body(head, reader, 10_000), 0)
