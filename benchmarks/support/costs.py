@@ -22,6 +22,7 @@ from marshal_crawl.store.db.postgres.database import Postgres
 seconds = defaultdict[str, float](float)
 running: set[str] = set()
 transaction = Postgres.transaction
+advance = BreadthFirstOrder.advance
 sessions: list[Path] = []
 
 
@@ -51,6 +52,11 @@ def timed_transaction(db: Postgres, *, wait: bool = True) -> Iterator[None]:
         yield
 
 
+async def timed_advance(order: BreadthFirstOrder) -> bool:
+    with timed("labelling"):
+        return await advance(order)
+
+
 def forgetful(capacity: int) -> Any:
     return RecentSet(capacity // 100)
 
@@ -60,7 +66,7 @@ if __name__ == "__main__":
     with (
         patch.object(Postgres, "transaction", timed_transaction),
         patch.object(Postgres, "_commit", timed("commits")(Postgres._commit)),
-        patch.object(BreadthFirstOrder, "advance", timed("labelling")(BreadthFirstOrder.advance)),
+        patch.object(BreadthFirstOrder, "advance", timed_advance),
         patch("marshal_crawl.harvest.breadth_first.RecentSet", {str: forgetful}),
     ):
         main()
