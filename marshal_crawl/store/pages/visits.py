@@ -7,7 +7,7 @@ from marshal_crawl.model.page import QueuedUrl, Skip
 from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.columns import PARENT_JOIN, TRAIL_JOIN
-from marshal_crawl.store.urls import URL_ID, UrlId, add_urls
+from marshal_crawl.store.urls import URL_ID, UrlId, add_urls, look_up_urls
 
 WAITING, FETCHED, LEFT_OUT = range(3)
 _SHORT_LIST = 32_000
@@ -152,9 +152,8 @@ class Visits:
         """Return those of these URLs that the run has met."""
         # Written so that the planner cannot prefer the index by rank.
         condition = "AND coalesce(rank, -1) >= 0" if labelled_only else ""
-        sql = f"""SELECT url FROM url u WHERE (SELECT 1 FROM visit
-            WHERE run_id = ? AND url_id = u.id {condition}) = 1 AND url IN ({{}})"""
-        return {url for (url,) in self._db.query_among(sql, (self._run_id,), sorted(urls))}
+        met = f"(SELECT 1 FROM visit WHERE run_id = ? AND url_id = u.id {condition})"
+        return {url for url, _ in look_up_urls(self._db, sorted(urls), met, (self._run_id,))}
 
     def waiting(self, first_rank: int, count: int) -> list[QueuedUrl]:
         rows = self._db.query(
