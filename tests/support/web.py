@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPMessage
 from urllib.parse import urlencode
 
+from benchmarks.support.nginx import nginx
 from tests.support.commands import wait_until
 
 ACCOUNT, PASSWORD = "clerk", "pässword-7Hq"
@@ -83,3 +84,22 @@ class WebServer:
         self.process.communicate(timeout=60)
         assert self.process.returncode == 0, self.log()
         assert "Traceback" not in self.log(), self.log()
+
+
+def deploy(stack, product, *arguments, **options):
+    """Start a server that ends with `stack`. On PostgreSQL, its `url` leads through nginx."""
+    server = stack.enter_context(closing(WebServer(product, *arguments, **options)))
+    if product.on_postgres:
+        location = f"location /tools/crawl/ {{ proxy_pass {server.url}; proxy_buffering off; }}"
+        server.url = stack.enter_context(nginx(product.folder, location)).url + "tools/crawl/"
+    return server
+
+
+def press_on(tab, name):
+    """Press a link or a button with Tab and Enter alone."""
+    for _ in range(150):
+        tab.keyboard.press("Tab")
+        if tab.evaluate("document.activeElement.textContent.trim()") == name:
+            assert tab.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
+            return tab.keyboard.press("Enter")
+    raise AssertionError(f"The keyboard does not reach {name}.")

@@ -1,14 +1,14 @@
 """A store with something of everything, made by the product's own commands."""
 
 import re
-from dataclasses import dataclass
+from contextlib import ExitStack
 from functools import cached_property
 from html import unescape
 from urllib.parse import urlencode
 
 from marshal_crawl.demo.pages import pages
 from tests.support.site import Reply, Site, html
-from tests.support.web import WebServer
+from tests.support.web import deploy
 
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)>"
 ESCAPED = HOSTILE.replace("<", "&lt;")
@@ -55,16 +55,16 @@ CRONTAB = """<crontab>
 </crontab>"""
 
 
-@dataclass
 class Scene:
-    product: object
-    site: Site
-    # It has no password, so that guests may read.
-    server: WebServer
+    def __init__(self, product, site):
+        self.product, self.site = product, site
+        self._servers = ExitStack()
+        # It has no password, so that guests may read.
+        self.server = deploy(self._servers, product, env={})
 
     @cached_property
     def with_password(self):
-        return WebServer(self.product)
+        return deploy(self._servers, self.product)
 
     def get(self, path, headers=None, status=200, **parameters):
         query = f"?{urlencode(parameters, doseq=True)}" if parameters else ""
@@ -80,7 +80,7 @@ class Scene:
     def close(self):
         self.site.close()
         try:
-            self.server.close()
+            self._servers.close()
         finally:
             self.product.close()
 
@@ -123,4 +123,4 @@ def build(product, *, with_captures):
     product.run("schedule", "--once", status=None)
     if with_captures:
         product.run("harvest", site.url("/about") + ";maxDepth=1", "--columns", "all")
-    return Scene(product, site, WebServer(product, env={}))
+    return Scene(product, site)

@@ -3,9 +3,10 @@
 from gzip import decompress
 from urllib.parse import parse_qsl, urlencode
 
-from tests.support.commands import Product
+import pytest
+
 from tests.support.web import WebServer, basic
-from tests.web.scene import SECRET, build, own_links
+from tests.web.scene import SECRET, own_links
 
 STARTS = ["./", f"./?q={SECRET}+OR+harbour"]
 
@@ -37,7 +38,8 @@ def walk(scene, headers):
     return bodies
 
 
-def check_every_page(scene):
+@pytest.mark.both_stores
+def test_every_page_and_download(scene):
     scene.server.search("harbour")
     everything = walk(scene, basic())
     telling = {
@@ -56,19 +58,7 @@ def check_every_page(scene):
             assert b"<mark>" + SECRET.encode() not in response.body
         else:
             assert response.status == 404 or b"No rows" in response.body, address
-
-
-def test_every_page_and_download(scene):
-    check_every_page(scene)
     assert len(walk(scene, None)) > 50
-
-
-def test_every_page_and_download_on_postgresql(tmp_path, postgres_store):
-    scene = build(Product(tmp_path, postgres_store), with_captures=False)
-    try:
-        check_every_page(scene)
-    finally:
-        scene.close()
 
 
 def test_an_archive_and_a_near_name_tell_nothing(scene):

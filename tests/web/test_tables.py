@@ -19,7 +19,7 @@ from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.web.pages.listings import Filter, Listing
 from marshal_crawl.web.pages.windows import Place, window
 from tests.support.site import Reply, html
-from tests.support.web import ACCOUNT, PASSWORD, WebServer, basic
+from tests.support.web import ACCOUNT, PASSWORD, basic
 from tests.web.scene import SVG, Scene, own_links
 
 
@@ -159,7 +159,7 @@ def test_long_downloads(product, serve):
         }
     )
     product.run("harvest", site.url("/") + ";keys=keep")
-    scene = Scene(product, site, WebServer(product, env={}))
+    scene = Scene(product, site)
     stalled = [socket.create_connection(("127.0.0.1", scene.server.port)) for _ in range(10)]
     for each in stalled:
         each.sendall(b"GET /download?all=1&format=jsonl HTTP/1.1\r\nHost: localhost\r\n\r\n")
@@ -184,7 +184,7 @@ def test_long_downloads(product, serve):
         with pytest.raises((IncompleteRead, ConnectionError)):
             response.read()
     assert "A download broke off" in scene.server.log()
-    scene.server.close()
+    scene.close()
 
 
 def test_documents_attachments_and_uploaded_records(product, serve):
@@ -196,7 +196,7 @@ def test_documents_attachments_and_uploaded_records(product, serve):
         f'start = ["{site.url()}"]\n[fields]\ntitle = "title"\n'
         'drawings = { css = "a::attr(href)", type = "file", many = true }'
     )
-    scene = Scene(product, site, WebServer(product, env={}))
+    scene = Scene(product, site)
     (product.folder / "crontab.xml").write_text(
         f"""<crontab><thread name="t"><parameter><period>60</period></parameter>
         <step name="crawl"><theme>plan</theme></step>
@@ -218,4 +218,4 @@ def test_documents_attachments_and_uploaded_records(product, serve):
     for parameters in ({"uploaded": "plan"}, {"table": "documents", "run": 1}):
         assert b"Plans" in scene.get("table", **parameters).body
         assert b"Plans" in scene.get("row", **parameters).body
-    scene.server.close()
+    scene.close()
