@@ -86,3 +86,13 @@ def test_links_lead_somewhere(page):
             assert anchor in slugs, (path, anchor)
     if page.parent != ROOT:
         assert f"(docs/{page.name})" in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_the_architecture_names_files_that_exist():
+    text = (ROOT / "ARCHITECTURE.md").read_text("utf-8")
+    paths = set(re.findall(r"[\w/]+\.(?:py|sql)\b", text))
+    assert len(paths) > 30
+    missing = [
+        p for p in paths if not ((ROOT / "marshal_crawl" / p).exists() or (ROOT / p).exists())
+    ]
+    assert not missing
