@@ -7,6 +7,7 @@ from difflib import unified_diff
 from functools import cached_property
 from itertools import islice
 
+from marshal_crawl.changes.pdfs import is_restamped_pdf, stored_pdf_text
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text, is_html
 from marshal_crawl.model.fetch_result import FetchResult
@@ -31,11 +32,11 @@ class ReadableVersion:
 
     @cached_property
     def text(self) -> str | None:
-        """None for a binary body."""
+        """Return the text, or None for a binary body other than a PDF with text."""
         if self.version.rendered is not None:
             return read_body(self._db, self.version.rendered).decode()
         if self.source is None:
-            return None
+            return stored_pdf_text(self._db, self.version)
         return _visible(self.source) if self._is_html else self.source.decode()
 
     @cached_property
@@ -65,7 +66,7 @@ def has_changed(db: Database, old: Version, new: Version, keys: Collection[str] 
     if (old.status, old.title) != (new.status, new.title):
         return True
     if old.text is None or new.text is None:
-        return not are_equal(db, old.body, new.body)
+        return not (are_equal(db, old.body, new.body) or is_restamped_pdf(db, old, new))
     is_same_source = (old.text, old.rendered) == (new.text, new.rendered)
     if is_same_source and (old.links == new.links or (old.url == new.url and not new.rendered)):
         return False

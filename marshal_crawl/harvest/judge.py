@@ -177,7 +177,9 @@ class HarvestJudge:
         if visit.documents:
             documents = read_body(self._db, visit.documents).decode()
             return documents.replace(visit.url, "").replace('"', " ").replace("\\n", " ")
-        text = ReadableVersion(self._db, versions(self._db, [visit.id])[visit.id]).text
+        version = versions(self._db, [visit.id])[visit.id]
+        # No notice is a PDF, whose text would be slow to read.
+        text = None if version.text is None else ReadableVersion(self._db, version).text
         return f"{visit.title or ''}\n{visit.md5 if text is None else text}"
 
 

@@ -25,6 +25,7 @@ class Limits:
     nested_copies: int = 1000
     rule_size: int = 10_000
     rule_seconds: int = 5
+    pdf_seconds: int = 30
     wait_seconds: int = 600
     host_failures: int = 50
     screenshot_pixels: int = 200_000_000
