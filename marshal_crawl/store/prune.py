@@ -88,7 +88,7 @@ class PastRun(NamedTuple):
 
 @dataclass(frozen=True)
 class Retention:
-    """Given both an age and a count, a run must be past both."""
+    """Decide which runs go. Given both an age and a count, a run must be past both."""
 
     older_than: int | None = None
     keep: int | None = None
@@ -129,7 +129,7 @@ def doomed_rounds(db: Database, retention: Retention) -> list[int]:
 
 
 def _doomed(db: Database, retention: Retention, select: str) -> list[int]:
-    """They belong to no site. Only the newest of each owner can go on, and that always stays."""
+    """Pick crawls or rounds. Only the newest of each owner can go on, and that always stays."""
     rows = db.query(f"{select} ORDER BY id DESC")
     worked = (State.DONE, State.INCOMPLETE)
     runs = (

@@ -14,6 +14,7 @@ import pytest
 
 from marshal_crawl.errors import StoreError
 from marshal_crawl.export.tables import export_table, select
+from marshal_crawl.store.bodies import PART_BYTES, read_body
 from marshal_crawl.store.db.connect import open_store
 from tests.store.released import make
 from tests.support.postgres import program
@@ -112,6 +113,17 @@ def test_it_gives_all_that_it_gave_and_its_work_goes_on(serve, product, name):
     assert {each.headers["If-None-Match"] for each in items} == {'"1"'}
     product.run("prune", "--keep", 1)
     assert {row["paper"] for row in product.export("--theme=item")} == {"AP8="}
+
+
+@pytest.mark.both_stores
+def test_a_large_body_is_cut_into_parts(product):
+    restore(product, "format-1-unfinished")
+    data = random.Random(1).randbytes(PART_BYTES + 1)
+    product.sql("UPDATE body SET data = ? WHERE digest IN (SELECT pdf FROM visit)", data)
+    with open_store(product.store) as db:
+        assert db.scalar("SELECT count(*) FROM body_part") == 2
+        assert read_body(db, db.scalar("SELECT max(pdf) FROM visit")) == data
+    assert product.sql("SELECT Pdfa FROM page WHERE Pdfa IS NOT NULL") == [{"Pdfa": data}]
 
 
 @pytest.mark.both_stores

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.urls import key_of
-from marshal_crawl.store.bodies import StoredBody
+from marshal_crawl.store.bodies import LARGEST_BASE, StoredBody
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.responses import ANSWER_COLUMNS, answer_from
 from marshal_crawl.store.urls import URL_ID, UrlId
@@ -96,7 +96,8 @@ def overwritten(db: Database, now: Version, response_id: int | None) -> Version:
 
 
 def versions(db: Database, visit_ids: Sequence[int]) -> dict[int, Version]:
-    sql = """SELECT v.id, r.status, v.title, r.url, r.content_type, r.body, r.text, v.links,
-            v.rendered
-        FROM visit v JOIN response r ON r.id = v.response_id WHERE v.id IN ({})"""
+    """Return what is compared of these visits. A text too large to read counts as binary."""
+    sql = f"""SELECT v.id, r.status, v.title, r.url, r.content_type, r.body,
+            (SELECT id FROM body WHERE id = r.text AND size <= {LARGEST_BASE}), v.links, v.rendered
+        FROM visit v JOIN response r ON r.id = v.response_id WHERE v.id IN ({{}})"""
     return {row[0]: Version(*row[1:]) for row in db.query_among(sql, (), visit_ids)}

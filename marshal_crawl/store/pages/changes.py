@@ -1,4 +1,4 @@
-"""The log of pages' changes. Its cursors follow commit order, so a reader sees each entry once."""
+"""Keep the log of pages' changes. Cursors follow commit order, so a reader misses no entry."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -68,7 +68,7 @@ def log_changes(db: Database, run: Run, found: Sequence[Found]) -> None:
 
 
 def adopt_from_queries(db: Database, run: Run) -> None:
-    """Else a query that came first would hide a change from the harvest's report."""
+    """Put into a harvest's report the changes that queries found before it."""
     db.execute(
         """UPDATE page_change SET round_id = ? WHERE round_id IS NULL
         AND run_id IN (SELECT id FROM run WHERE site = ? AND variant = ?)""",
@@ -77,12 +77,12 @@ def adopt_from_queries(db: Database, run: Run) -> None:
 
 
 def end_of_log(db: Database) -> int:
-    """The highest cursor ever given out, pruned or not."""
+    """Return the highest cursor ever given out, pruned or not."""
     return last_number(db, _COUNTER)
 
 
 def reported_cursor(db: Database, site: str) -> int:
-    """Where a reader stands who has seen all that the site's harvests have reported."""
+    """Return where a reader stands who has seen all that the site's harvests have reported."""
     sql = """SELECT c.id FROM page_change c JOIN run n ON n.id = c.run_id
         WHERE n.site || '' = ? AND coalesce(c.round_id, 0) > 0 ORDER BY c.id DESC LIMIT 1"""
     return db.scalar(sql, (site,)) or 0
@@ -98,7 +98,7 @@ def newest_run_id(db: Database, wanted: ChangeFilter, *, with_queries: bool) -> 
 
 
 def read_changes(db: Database, wanted: ChangeFilter, after: int = 0) -> Iterator[PageChange]:
-    """The log from behind the cursor `after`, oldest first."""
+    """Yield the log from behind the cursor `after`, oldest first."""
     given = {
         "n.site || '' = ?": wanted.site,
         "c.round_id = ?": wanted.run_id,

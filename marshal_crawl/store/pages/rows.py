@@ -38,7 +38,7 @@ def read_rows(db: Database, selection: Selection) -> Iterator[Row]:
 
 
 def read_pages(db: Database, selection: Selection, after: int = START) -> Iterator[PageRows]:
-    """Page by page, from behind the cursor `after`."""
+    """Yield rows page by page, from behind the cursor `after`."""
     if selection.table is DOCUMENTS:
         return _document_rows(db, selection, after)
     read = _page_rows if selection.table is PAGE else _child_rows
@@ -48,7 +48,7 @@ def read_pages(db: Database, selection: Selection, after: int = START) -> Iterat
 def page_records(
     db: Database, selection: Selection, values: Sequence[str], after: int
 ) -> Iterator[tuple[Any, ...]]:
-    """These values for each page, and last its cursor."""
+    """Yield these values for each page, and last its cursor."""
     source, parameters = selection.source()
     cursor = selection.cursor
     sql = (
@@ -177,7 +177,7 @@ def read_skipped(db: Database, run_id: int, columns: tuple[Column, ...]) -> Iter
 def skipped_after(
     db: Database, run_id: int, columns: tuple[Column, ...], after: int
 ) -> Iterator[tuple[int, Row]]:
-    """Each with its cursor."""
+    """Yield each skipped URL's cursor and row."""
     places = [(column.name, SKIPPED.columns.index(column)) for column in columns]
     while records := db.query(_SELECT, (run_id, after)):
         for record in records:

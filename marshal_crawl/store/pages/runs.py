@@ -71,7 +71,7 @@ def get_run(db: Database, run_id: int) -> Run:
 def recent_runs(
     db: Database, count: int, site: str | None = None, *, before: int = 0, public_only: bool = False
 ) -> list[Run]:
-    """The newest first, router queries left out. `before` is an id, or 0 for no bound."""
+    """Return runs other than queries, the newest first. `before` is an id, or 0 for no bound."""
     given = {name: value for name, value in (("site = ?", site), ("id < ?", before)) if value}
     conditions = ["is_query = 0", *given, *(["account IS NULL"] if public_only else [])]
     sql = f"{_SELECT} WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
@@ -137,7 +137,7 @@ def harvest_lock(db: Database, identity: str) -> Lock:
 
 
 def present_state(db: Database, run: Run) -> State:
-    """A run whose process was killed still says that it is running; its lock knows better."""
+    """Return a run's state. A killed one still says that it is running, so its lock is asked."""
     if run.outcome.state is not State.RUNNING or run.is_query:
         return run.outcome.state
     if harvest_lock(db, run.identity).is_taken():

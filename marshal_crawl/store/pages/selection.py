@@ -34,7 +34,7 @@ class Selection:
         return "l.id" if self.run_id is None else "w.rank"
 
     def source(self) -> tuple[str, list[Any]]:
-        """The FROM and WHERE clauses, and their parameters."""
+        """Return the FROM and WHERE clauses, and their parameters."""
         given: dict[str, Any]
         if self.run_id is None:
             tables = f"{latest_visits(self.table)} {LATEST_PAGE_JOINS}"

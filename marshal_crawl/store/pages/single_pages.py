@@ -15,7 +15,7 @@ from marshal_crawl.store.urls import URL_ID
 
 
 def newest_run_with(db: Database, run_ids: Collection[int], url: str) -> int | None:
-    """Which of these runs was the last to get a final row for the URL."""
+    """Return which of these runs was the last to get a final row for the URL."""
     run_id: int | None = db.scalar(
         f"""SELECT v.run_id FROM visit v JOIN run n ON n.id = v.run_id
         WHERE v.run_id IN ({placeholders(len(run_ids))}) AND v.url_id = {URL_ID}
@@ -37,7 +37,7 @@ def store_elements(db: Database, visit_id: int, elements: Mapping[Table, Body]) 
 
 
 def stored_answer(db: Database, visit: Visit) -> FetchResult:
-    """Enough of a page's answer to read the page again."""
+    """Return enough of a page's answer to read the page again."""
     kind = db.scalar("SELECT content_type FROM response WHERE id = ?", (visit.response_id,))
     return FetchResult(
         visit.final_url or visit.url,

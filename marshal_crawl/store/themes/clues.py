@@ -52,12 +52,12 @@ def add_clues(db: Database, theme: str, homes: dict[str, str], *, renew: bool = 
 
 
 def add_typed_clues(db: Database, theme: str, urls: Iterable[str], *, renew: bool = False) -> int:
-    """A URL that the user names is on its own home site."""
+    """Add URLs that the user names. Each is on its own home site."""
     return add_clues(db, theme, {url: origin_text(url) + "/" for url in urls}, renew=renew)
 
 
 def set_start_clues(db: Database, theme: str, urls: Sequence[str]) -> None:
-    """A URL that has left `start` is no longer crawled. Its records stay."""
+    """Make these the start clues. One that has left is no longer crawled, but its records stay."""
     sql = "SELECT url, url_id FROM clue WHERE theme = ? AND listing > 0 AND listing = ?"
     before = dict(db.query(sql, (theme, LISTED)))
     add_clues(db, theme, {url: home_of(url) for url in urls if url not in before}, renew=True)
@@ -79,7 +79,7 @@ def renew_clues(db: Database, theme: str) -> int:
 
 
 def clue_counts(db: Database) -> dict[str, Counter[str]]:
-    """For each theme, how many clues are in each state."""
+    """Count each theme's clues by their state."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for theme, state, count in db.query(
         f"""SELECT theme, state, count(*) FROM clue WHERE listing < {UNLISTED}
@@ -90,7 +90,7 @@ def clue_counts(db: Database) -> dict[str, Counter[str]]:
 
 
 def clue_errors(db: Database, theme: str, count: int) -> list[tuple[str, str, str]]:
-    """The URL, state and error of the clues that went wrong last."""
+    """Return the URL, state and error of the clues that went wrong last."""
     return db.query(
         f"""SELECT url, state, error FROM clue
         WHERE theme = ? AND state IN ('failed', 'unknownschema') AND listing < {UNLISTED}
@@ -115,7 +115,7 @@ def has_ever_fitted(db: Database, clue_id: int) -> bool:
 
 
 def wake_failed(db: Database, theme: str, *, regardless: bool) -> None:
-    """Those whose pause is over, or all. A pause past the longest means a wrong clock."""
+    """Wake those whose pause is over, or all. A pause past the longest means a wrong clock."""
     now = now_ms()
     if regardless:
         db.execute(
@@ -144,7 +144,7 @@ def wake_extracted(db: Database, theme: str, period: float) -> None:
 
 
 def due_clues(db: Database, theme: str, crawl_id: int, after: Clue | None, most: int) -> list[Clue]:
-    """The longest-waiting first. A crawl never gets a clue that it has ended."""
+    """Return due clues, the longest-waiting first, but none that this crawl has ended."""
     position = (after.waiting_since, after.id) if after else (-1, 0)
     # Two queries, since SQLite would scan all the clues of one millisecond for one.
     select = f"""SELECT {CLUE_COLUMNS}
@@ -157,7 +157,7 @@ def due_clues(db: Database, theme: str, crawl_id: int, after: Clue | None, most:
 
 
 def end_clues(db: Database, crawl_id: int, endings: Iterable[tuple[Clue, ClueResult]]) -> None:
-    """A clue that was renewed during its walk stays due, at the back of the queue."""
+    """Store how clues ended. One renewed during its walk stays due, at the back of the queue."""
     now = now_ms()
     db.execute_many(
         """UPDATE clue SET
@@ -183,7 +183,7 @@ def known_marks(db: Database, clue_id: int, marks: Sequence[int], depth: int | N
 
 
 def open_walk(db: Database, clue_id: int) -> None:
-    """What an interrupted walk has left is not of this one."""
+    """Begin a walk, without the marks that an interrupted one has left."""
     sql = "UPDATE seen SET in_open_walk = 0 WHERE clue_id = ? AND in_open_walk = 1"
     db.execute(sql, (clue_id,))
 
@@ -197,7 +197,7 @@ def note_marks(db: Database, clue_id: int, marks: Sequence[int]) -> None:
 
 
 def finish_walks(db: Database, walks: Sequence[tuple[int, int | None]]) -> None:
-    """Each is a clue and the depth that its walk was held to."""
+    """Let the walks' marks count. Each is a clue and the depth that its walk was held to."""
     db.execute_many(
         "UPDATE seen SET reach = ?, in_open_walk = 0 WHERE clue_id = ? AND in_open_walk = 1",
         [(depth or _WHOLE_LIST, clue_id) for clue_id, depth in walks],

@@ -76,7 +76,7 @@ def _key(page: ThemePage) -> int:
 
 
 class PageWriter:
-    """Pages wait for their round to be judged, unless there is no good round to compare with."""
+    """Stage pages for their round's judgement, or put them in force if it is the first."""
 
     def __init__(self, db: Database, theme: Theme, crawl_id: int, renews_clues: bool) -> None:
         self._db = db
@@ -88,7 +88,7 @@ class PageWriter:
     def write(
         self, pages: Sequence[ThemePage], endings: Sequence[tuple[Clue, ClueResult]]
     ) -> Counter[str]:
-        """All in one transaction. Returns the counts of `new` and `changed` records and `clues`."""
+        """Write all in one transaction, and count `new` and `changed` records and `clues`."""
         db, name = self._db, self._theme.name
         with db.transaction():
             rows = self._rows(pages)

@@ -19,7 +19,7 @@ _CHANGES_AT_ONCE = 500
 
 
 def read_records(db: Database, theme: str, after: int = 0) -> Iterator[tuple[int, Row]]:
-    """Each record, after the cursor that goes on behind it. A file is given as its bytes."""
+    """Yield each record with the cursor that goes on behind it. A file is given as its bytes."""
     row_of = _row_maker(db, theme)
     sql = """SELECT id, fields, url FROM current_record
         WHERE theme = ? AND id > ? AND gone = 0 ORDER BY id LIMIT ?"""
@@ -79,7 +79,7 @@ def _row_maker(db: Database, theme: str) -> Callable[[str, str], Row]:
 
 
 def shaped(columns: tuple[Column, ...], fields: str) -> Row:
-    """A record has the theme's present fields, whichever version of the theme extracted it."""
+    """Give a record the theme's present fields, whichever version of the theme extracted it."""
     stored = orjson.loads(fields)
     return {column.name: _shaped(column, stored.get(column.name)) for column in columns}
 
@@ -126,7 +126,7 @@ class RecordChange(NamedTuple):
 def read_record_changes(
     db: Database, theme: str, after: int = 0, since: int | None = None, run_id: int | None = None
 ) -> Iterator[RecordChange]:
-    """The log from behind the cursor `after`, oldest first."""
+    """Yield the log from behind the cursor `after`, oldest first."""
     given = {"c.theme = ?": theme, "c.changed_at >= ?": since, "c.crawl_id = ?": run_id}
     given = {condition: value for condition, value in given.items() if value is not None}
     sql = f"""SELECT c.sequence, c.crawl_id, c.changed_at, c.change, c.url, r.key, c.version,

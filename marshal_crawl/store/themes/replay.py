@@ -31,7 +31,7 @@ def staged_pages(db: Database, theme: str) -> Iterator[StoredPage]:
 
 
 def pages_in_force(db: Database, theme: str) -> Iterator[StoredPage]:
-    """Where each record was last seen, and each clue's last walk unless its records are gone."""
+    """Yield where each record was last seen, and each clue's last walk unless that is gone."""
     sql = f"""SELECT {_COLUMNS}, k.home, p.id FROM theme_page p JOIN clue k ON k.id = p.clue_id
         WHERE k.theme = ? AND (
             EXISTS ({_RECORDS_OF_PAGE} AND r.gone = 0) OR NOT EXISTS ({_RECORDS_OF_PAGE})
@@ -67,7 +67,7 @@ def mark_fitting(db: Database, theme: str, clue_ids: Sequence[int]) -> None:
 
 
 def mark_extracted(db: Database, clue_ids: Sequence[int], *, were_held: bool) -> None:
-    """A clue that waits for another reason than a hold, or whose fetch failed, is left so."""
+    """End these clues, but for those that failed or wait for another reason than a hold."""
     state = "" if were_held else "AND state = 'unknownschema'"
     db.execute_many(
         f"""UPDATE clue SET state = 'extracted', waiting_since = NULL, retry_at = NULL,

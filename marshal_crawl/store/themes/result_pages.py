@@ -38,7 +38,7 @@ class ResultPage:
 
 
 def read_result_pages(db: Database, theme: str) -> Iterator[ResultPage]:
-    """Each record is on exactly one page."""
+    """Yield a theme's result pages. Each record is on exactly one."""
     columns = stored_theme(db, theme).table.columns[:-1]
     for clue_id, url in _clues(db, theme):
         for number in _page_numbers(db, clue_id):

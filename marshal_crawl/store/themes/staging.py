@@ -42,7 +42,7 @@ class Walk(NamedTuple):
 
 
 class KeySet(Set[str]):
-    """The keys of records, in an eighth of the memory of a set: a list may have millions."""
+    """Hold the keys of records in 16 bytes each, since a list may have millions."""
 
     def __init__(self, keys: Iterable[str] = ()) -> None:
         self._by_start: dict[str, bytearray] = defaultdict(bytearray)
@@ -92,7 +92,7 @@ class Staged:
 
 
 def stage_walks(db: Database, theme: str, walks: Sequence[Walk]) -> None:
-    """Each takes the place of its clue's earlier one. An open one is a walk that begins."""
+    """Stage walks in place of their clues' earlier ones. An open one is a walk that begins."""
     db.execute_many(
         "DELETE FROM staged_page WHERE clue_id = ? AND crawl_id <> ?",
         ((walk.clue_id, 0 if walk.finding == Finding.OPEN else walk.crawl_id) for walk in walks),
@@ -187,7 +187,7 @@ def move(db: Database, theme: str, source: Stage, target: Stage) -> None:
 
 
 def set_aside(db: Database, theme: str) -> None:
-    """The unjudged walks are kept from coming into force, and their clues are due again."""
+    """Keep the unjudged walks from coming into force, and make their clues due again."""
     db.execute(
         f"""UPDATE clue SET state = CASE WHEN state IN ('extracted', 'gone') THEN 'start'
                 ELSE state END,
@@ -209,6 +209,6 @@ def drop_walks(db: Database, clue_ids: Sequence[int]) -> None:
 
 
 def doubt_walks(db: Database, clue_ids: Sequence[int]) -> None:
-    """What these did not meet may still be there."""
+    """Mark these walks as partial: what they did not meet may still be there."""
     sql = "UPDATE staged_walk SET finding = ? WHERE clue_id = ?"
     db.execute_many(sql, [(Finding.PART.value, clue_id) for clue_id in clue_ids])

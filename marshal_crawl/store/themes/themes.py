@@ -1,4 +1,4 @@
-"""What the store knows of a theme, and of its crawls."""
+"""Keep what the store knows of a theme, and of its crawls."""
 
 from dataclasses import dataclass
 
@@ -43,7 +43,7 @@ def stored_theme_names(db: Database) -> list[str]:
 
 
 def save_theme(db: Database, theme: Theme) -> bool:
-    """Returns whether the theme differs from the one last saved."""
+    """Save a theme, and return whether it differs from the one last saved."""
     fields = [(f.name, f.column.type, f.many, f.watch) for f in theme.extraction.fields]
     is_private = account_of(theme.options) is not None
     earlier = db.scalar("SELECT version FROM theme WHERE name = ?", (theme.name,))
@@ -57,7 +57,7 @@ def save_theme(db: Database, theme: Theme) -> bool:
 
 
 def theme_lock(db: Database, name: str) -> Lock:
-    """Held by whoever writes the theme's records."""
+    """Return the lock of whoever writes the theme's records."""
     return db.lock(f"theme {name}")
 
 
@@ -66,7 +66,7 @@ def begin_crawl(db: Database, theme: Theme) -> int:
 
 
 def log_crawl(db: Database, name: str) -> int:
-    """For work on a theme's records that fetches nothing."""
+    """Add a finished crawl, for work on a theme's records that fetches nothing."""
     version = db.scalar("SELECT version FROM theme WHERE name = ?", (name,))
     return _add_crawl(db, name, version, State.DONE)
 
