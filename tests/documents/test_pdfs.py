@@ -31,5 +31,5 @@ def test_search_and_changes_read_stored_pdfs(serve, product):
         assert cause in found.stderr
     site.routes |= {"/fees": pdf("Fees\nA zeppelin costs 6"), "/map": pdf("Map", made="2021")}
     product.harvest(site.url())
-    [change] = product.run("changes", site.url()).rows
+    [change] = product.run("changes", "--site", site.url()).rows
     assert change["Url"] == site.url("/fees") and "+A zeppelin costs 6" in change["diff"]
