@@ -20,9 +20,8 @@ Service = Callable[[Runner, Database], Awaitable[object]]
 _WATCH_SECONDS = 0.25
 
 
-def router_service(host: str, port: int, *, public_only: bool) -> Service:
+def router_service(host: str, port: int, reach: Reach) -> Service:
     async def service(runner: Runner, db: Database) -> None:
-        reach = Reach.PUBLIC if public_only else Reach.PRIVATE
         async with listening(Resources(runner, db, token_from_environment(), reach), host, port):
             await asyncio.Event().wait()
 

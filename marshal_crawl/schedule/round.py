@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from marshal_crawl.errors import RunFailed
 from marshal_crawl.model.limits import limit_exceeded, limits
+from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.schedule.crontab.threads import Thread
 from marshal_crawl.store.db.connect import in_thread
@@ -82,6 +83,8 @@ class Round(StepEnvironment):
     # The last good version of each theme that a step names, as the round began.
     themes: dict[str, Theme]
     watchdog: Watchdog = field(default_factory=Watchdog)
+    # A step adds its harvest's outcome, so that the round names the run while it lasts or fails.
+    harvests: list[Outcome] = field(default_factory=list)
 
     def path(self, text: str) -> str:
         """Return a path from the crontab: beside it, with {date} and {run} filled in."""

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -24,6 +24,7 @@ _FINISHED = (State.DONE, State.INCOMPLETE)
 # A round's connections, with those to the store and its locks, and its share of idle ones.
 _FILES_OF_A_ROUND = 48
 _MOST_FILES = 16_384
+_LOOK_SECONDS = 0.25
 
 
 class Crontab(Protocol):
@@ -88,10 +89,7 @@ async def _run_steps(round: Round, plan: Plan) -> RoundResult:
     for position, planned in enumerate(plan.steps):
         result = earlier.get(position)
         if result is None or result.state not in _FINISHED:
-            save = partial(rounds.save_step, round.db, round.id, position)
-            await round.db.write(partial(save, StoredStep(planned.title, State.RUNNING)))
-            result = await _run_step(round, planned, was_begun=result is not None)
-            await round.db.write(partial(save, result))
+            result = await _record_step(round, position, planned, was_begun=result is not None)
         message = f"{result.title}: {result.message}"
         if result.state is State.FAILED:
             # What comes later would send on a result that is empty or stale.
@@ -99,6 +97,36 @@ async def _run_steps(round: Round, plan: Plan) -> RoundResult:
         if result.state is State.INCOMPLETE and ending.state is State.DONE:
             ending = RoundResult(State.INCOMPLETE, message, 3)
     return ending
+
+
+async def _record_step(
+    round: Round, position: int, planned: PlannedStep, was_begun: bool
+) -> StoredStep:
+    """Run a step, and store its start, its harvest's run as soon as there is one, and its end."""
+
+    async def save(step: StoredStep) -> None:
+        await round.db.write(partial(rounds.save_step, round.db, round.id, position, step))
+
+    def run_id() -> int | None:
+        return next((each.run_id for each in round.harvests), None)
+
+    async def name_the_run() -> None:
+        await asyncio.sleep(_LOOK_SECONDS)
+        while round.harvests and run_id() is None:
+            await asyncio.sleep(_LOOK_SECONDS)
+        if round.harvests:
+            await save(StoredStep(planned.title, State.RUNNING, None, run_id()))
+
+    round.harvests.clear()
+    await save(StoredStep(planned.title, State.RUNNING))
+    naming = asyncio.create_task(name_the_run())
+    try:
+        result = await _run_step(round, planned, was_begun)
+    finally:
+        naming.cancel()
+        await asyncio.gather(naming, return_exceptions=True)
+    await save(result := replace(result, run_id=result.run_id or run_id()))
+    return result
 
 
 async def _run_step(round: Round, planned: PlannedStep, was_begun: bool) -> StoredStep:

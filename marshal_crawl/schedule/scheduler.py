@@ -134,8 +134,11 @@ class Scheduler:
 
     def _seconds_left(self, name: str) -> float | None:
         plan = self._crontab.plans.get(name)
-        if plan is None or not plan.is_sound:
+        if plan is None:
             return None
+        if not plan.is_sound:
+            # A request is answered by a failed round, which names the mistakes.
+            return 0 if threads.get_thread(self._db, name).requested else None
         return self._slots[name].alarm.seconds_left(plan.thread.timing)
 
     async def _arm(self, name: str) -> None:
@@ -183,7 +186,7 @@ class Scheduler:
             left = self._seconds_left(name)
             if left == 0:
                 plan = self._crontab.plans[name]
-                if not await hand_over(self._db, lock, self._crontab, plan):
+                if not (plan.is_sound and await hand_over(self._db, lock, self._crontab, plan)):
                     await self._run(plan)
             return True
         finally:

@@ -58,8 +58,8 @@ class Schedule:
         """Read the crontab, and raise before anything is stored if no thread could run."""
         look_beside(path := find_crontab(file))
         self._crontab = LiveCrontab(path, thread)
-        self._folder: Path = self._crontab.path.parent
-        self.store = locate_store(store, self._folder)
+        self.folder: Path = self._crontab.path.parent
+        self.store = locate_store(store, self.folder)
 
     def require_a_started_thread(self) -> None:
         if not self._crontab.started():
@@ -68,11 +68,11 @@ class Schedule:
 
     async def run_once(self, runner: "Runner", db: Database) -> int:
         """Run one round of each thread, and return the exit status."""
-        return await run_once(StepEnvironment(runner, db, db, self._folder), self._crontab)
+        return await run_once(StepEnvironment(runner, db, db, self.folder), self._crontab)
 
     async def run(self, runner: "Runner", db: Database) -> None:
         """Run the threads until this is cancelled."""
         names = ", ".join(plan.name for plan in self._crontab.started())
         started = names or "none, since no thread has auto true"
         logger.info("Running %s into %s. Threads: %s.", self._crontab.path, db.name, started)
-        await Scheduler(StepEnvironment(runner, db, db, self._folder), self._crontab).run()
+        await Scheduler(StepEnvironment(runner, db, db, self.folder), self._crontab).run()

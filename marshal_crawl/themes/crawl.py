@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from marshal_crawl.crawl.pace import Pace
+from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import BadInput, MarshalError, StoreError
 from marshal_crawl.model.connection import Pair
@@ -41,14 +42,21 @@ _OWN_ARGUMENTS = ("theme", "themes", "url")
 class ThemeCrawl:
     """Crawl a theme's due clues. Crawls of one theme take turns, and cancelling loses nothing."""
 
-    def __init__(self, theme: Theme, step: CrawlStep, db: Database, network: Network) -> None:
+    def __init__(
+        self,
+        theme: Theme,
+        step: CrawlStep,
+        db: Database,
+        network: Network,
+        remote_reach: Reach | None = None,
+    ) -> None:
         self.theme = theme
         self.db = db
         self.network = network
         self._step = step
         self._tally = CrawlStats(theme.name)
         self.outcome = self._tally.outcome
-        self._pages = Pages(theme, step, network, db)
+        self._pages = Pages(theme, step, network, db, remote_reach)
         options = self._pages.options
         self.workers = options.workers
         self.edit_records: RecordEditor | None = None

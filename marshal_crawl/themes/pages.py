@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from marshal_crawl.crawl.fetcher import Fetcher, HostHealth
+from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.network import Network
 from marshal_crawl.download.session import Session
 from marshal_crawl.download.visit import CURRENT, Visit
@@ -100,9 +101,14 @@ class Pages:
     """Give the pages of a theme's clues. Its owner must `close` it."""
 
     def __init__(
-        self, theme: Theme, step: CrawlStep, network: Network, db: Database | None = None
+        self,
+        theme: Theme,
+        step: CrawlStep,
+        network: Network,
+        db: Database | None = None,
+        reach: Reach | None = None,
     ) -> None:
-        """With a store, it revalidates, and remembers refused sign-ins."""
+        """With a store, it revalidates, and remembers refusals. `reach` bounds a remote caller."""
         refusals = StoredRefusals(db) if db else None
         self.health = HostHealth()
         self._db = db
@@ -117,7 +123,7 @@ class Pages:
         scrolls = step.scroll_more_pages > 0 and self._may_render
         self._must_render = bool(step.allow_javascript or scrolls or theme.extraction.next_click)
         self.session_for = lru_cache(_MOST_SESSIONS)(
-            lambda home: Session(network, Site(home, options.domains), options, None, refusals)
+            lambda home: Session(network, Site(home, options.domains), options, reach, refusals)
         )
 
     async def of(self, clue: Clue) -> AsyncGenerator[ExtractedPage]:

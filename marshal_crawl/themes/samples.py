@@ -4,6 +4,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Self
 
+from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import RunFailed
 from marshal_crawl.model.options import Options
@@ -22,9 +23,11 @@ _ANY_PAGE = Extraction(fields=(Field("page", Selector("true()", is_xpath=True)),
 class Sampler:
     """Fetches pages as if they descended from the start URL. Use it with `async with`."""
 
-    def __init__(self, start: str, options: Options, network: Network) -> None:
+    def __init__(
+        self, start: str, options: Options, network: Network, reach: Reach | None = None
+    ) -> None:
         self.start, self.options = start, options
-        self._network = network
+        self._network, self._reach = network, reach
         self._readers: dict[tuple[Extraction, CrawlStep], Pages] = {}
 
     async def __aenter__(self) -> Self:
@@ -44,7 +47,7 @@ class Sampler:
         """Return the first pages of the walk that a theme with this extraction would make."""
         if (extraction, step) not in self._readers:
             theme = Theme("sample", extraction, options=replace(self.options, workers=1))
-            self._readers[extraction, step] = Pages(theme, step, self._network)
+            self._readers[extraction, step] = Pages(theme, step, self._network, None, self._reach)
         clue = Clue(0, url, home_of(self.start), is_start=url == self.start)
         found = []
         try:

@@ -119,7 +119,9 @@ class Scrape:
         for theme in themes:
             step = list_step(self._request, self._plan) if theme is themes[0] else CrawlStep("")
             step = replace(step, theme=theme.name, renew=renew)
-            outcome = await self._run(ThemeCrawl(theme, step, db, self._network))
+            outcome = await self._run(
+                ThemeCrawl(theme, step, db, self._network, self._request.remote_reach)
+            )
             # Rows without their details are still worth having.
             if theme is themes[0] or outcome.state is State.INTERRUPTED:
                 outcome.raise_if_failed()

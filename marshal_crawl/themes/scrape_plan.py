@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 
+from marshal_crawl.download.addresses import Reach
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import BadInput, MarshalError, RunFailed, SignInFailed
 from marshal_crawl.extract.extractor import Extractor
@@ -19,6 +20,7 @@ from marshal_crawl.model.tables import PAGE, Row
 from marshal_crawl.model.themes.clues import typed_address
 from marshal_crawl.model.themes.crawl_step import CrawlStep
 from marshal_crawl.model.themes.theme import Extraction, Field, FieldType, Selector
+from marshal_crawl.model.url_secrets import has_secrets
 from marshal_crawl.themes.infer.details import detail_fields
 from marshal_crawl.themes.infer.examples import learn_list
 from marshal_crawl.themes.infer.json_lists import json_next_pages
@@ -58,6 +60,8 @@ class ScrapeRequest:
     examples: Mapping[str, str] = field(default_factory=dict)
     # From 1. None leaves the choice open.
     list_number: int | None = None
+    # The most private addresses that a remote caller may name.
+    remote_reach: Reach | None = None
 
     @property
     def own_options(self) -> Sequence[Sequence[Pair]]:
@@ -100,15 +104,20 @@ class ScrapePlan:
         return replace(self, extraction=replace(self.extraction, fields=own), details=details)
 
 
-def read_start(connection: str, overrides: Sequence[Pair] = ()) -> tuple[str, Options]:
+def read_start(
+    connection: str, overrides: Sequence[Pair] = (), *, remote: bool = False
+) -> tuple[str, Options]:
     """Return a connection string's URL, with the route of a scripted site, and its options."""
-    job = read_job(PAGE, [("connection", connection), *overrides])
-    return typed_address(job.url, split_connection(connection)[0][1]), job.options
+    job = read_job(PAGE, [("connection", connection), *overrides], remote=remote)
+    url = typed_address(job.url, split_connection(connection)[0][1])
+    if remote and has_secrets(url):
+        raise BadInput("A request cannot read the server's environment for its URL.")
+    return url, job.options
 
 
 async def plan_scrape(request: ScrapeRequest, network: Network) -> ScrapePlan:
     """Return the plan, with nothing stored or printed. Raises `RunFailed` for no list."""
-    async with Sampler(request.url, request.options, network) as sampler:
+    async with Sampler(request.url, request.options, network, request.remote_reach) as sampler:
         return await _Planner(request, sampler).plan()
 
 

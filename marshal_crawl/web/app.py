@@ -10,7 +10,7 @@ from marshal_crawl.errors import BadInput, MarshalError, NotStored
 from marshal_crawl.model.failed_sign_ins import FailedSignIns
 from marshal_crawl.web import api
 from marshal_crawl.web.context import CONTEXT, Context
-from marshal_crawl.web.pages import changes, downloads, harvests, held, home, tables, threads
+from marshal_crawl.web.pages import changes, downloads, harvests, held, home, start, tables, threads
 from marshal_crawl.web.pages.render import render
 from marshal_crawl.web.pages.request import PageRequest
 from marshal_crawl.web.safety import SIGN_INS, add_headers, guard
@@ -52,6 +52,6 @@ def build_app(context: Context) -> web.Application:
     app[CONTEXT] = context
     app[SIGN_INS] = FailedSignIns()
     app.on_response_prepare.append(add_headers)
-    for module in (api, home, tables, downloads, harvests, changes, held, threads):
+    for module in (api, home, tables, downloads, harvests, changes, held, threads, start):
         app.add_routes(module.routes)
     return app

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from aiohttp import web
@@ -10,6 +11,7 @@ from aiohttp.typedefs import Handler
 from marshal_crawl.search.service import SearchService
 from marshal_crawl.store.db.connect import in_thread
 from marshal_crawl.store.db.database import Database
+from marshal_crawl.web.crawls import Crawls
 from marshal_crawl.web.policy import Access, Policy
 
 T = TypeVar("T")
@@ -22,6 +24,9 @@ class Context:
     db: Database
     search: SearchService
     policy: Policy
+    crawls: Crawls
+    # It holds the folder of the theme files.
+    folder: Path
 
     async def in_thread(self, work: Callable[[Database], T]) -> T:
         return await in_thread(self.db, work)

@@ -6,11 +6,12 @@ import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
+from pathlib import Path
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from marshal_crawl.download.addresses import listening_address
+from marshal_crawl.download.addresses import Reach, listening_address
 from marshal_crawl.errors import BadInput, MarshalError
 from marshal_crawl.model.limits import KB, limits
 from marshal_crawl.model.urls import origin_of, parse_typed
@@ -19,6 +20,7 @@ from marshal_crawl.search.service import SearchServices
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.web.app import build_app
 from marshal_crawl.web.context import Context
+from marshal_crawl.web.crawls import Crawls
 from marshal_crawl.web.policy import ADMINISTRATOR_ADVICE, Policy, credentials_from_environment
 
 logger = logging.getLogger(__name__)
@@ -31,6 +33,10 @@ class WebServer:
     port: int
     public_search: bool = False
     allowed_hosts: Sequence[str] = ()
+    # The most private addresses that the administrator may have fetched from a page.
+    reach: Reach = Reach.PRIVATE
+    # It holds the folder of the theme files.
+    folder: Path = Path()
 
     async def run(self, runner: Runner, db: Database) -> None:
         """Until it is cancelled."""
@@ -38,8 +44,9 @@ class WebServer:
         search = runner.network.companion(SearchServices).of(db)
         # aiohttp's report of a malformed request quotes it, with any password in it.
         logging.getLogger("aiohttp.server").addFilter(_is_not_about_a_malformed_request)
+        crawls = Crawls(runner, db, self.reach)
         site = web.AppRunner(
-            build_app(Context(db, search, self._policy(address))),
+            build_app(Context(db, search, self._policy(address), crawls, self.folder)),
             access_log=None,
             shutdown_timeout=_SHUTDOWN_SECONDS,
             auto_decompress=False,
@@ -52,6 +59,7 @@ class WebServer:
             await search.keep_up()
         finally:
             await site.cleanup()
+            await crawls.close()
 
     def _policy(self, address: str) -> Policy:
         is_loopback, credentials = ip_address(address).is_loopback, credentials_from_environment()

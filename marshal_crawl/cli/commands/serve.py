@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,20 +35,23 @@ def serve(
 ) -> None:
     """Answer queries as JSON over TCP."""
     from marshal_crawl.cli.services import router_service, run_services
+    from marshal_crawl.download.addresses import Reach
 
-    services = [router_service(host, port, public_only=public_only)]
-    if web:
-        from marshal_crawl.web.server import WebServer
-
-        services.append(WebServer(host, web_port, public_search, allowed_hosts or ()).run)
-    elif public_search or allowed_hosts or web_port != DEFAULT_WEB_PORT:
+    reach, folder = Reach.PUBLIC if public_only else Reach.PRIVATE, Path()
+    services = [router_service(host, port, reach)]
+    if not web and (public_search or allowed_hosts or web_port != DEFAULT_WEB_PORT):
         raise BadInput("--web-port, --public-search and --allow-host go with --web.")
     if crontab is not None:
         from marshal_crawl.schedule.service import Schedule
 
         schedule = Schedule(crontab, store)
         services.append(schedule.run)
-        store = schedule.store
+        store, folder = schedule.store, schedule.folder
+    if web:
+        from marshal_crawl.web.server import WebServer
+
+        server = WebServer(host, web_port, public_search, allowed_hosts or (), reach, folder)
+        services.append(server.run)
     run_services(services, store)
 
 

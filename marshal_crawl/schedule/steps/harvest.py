@@ -55,6 +55,7 @@ class HarvestStep(Step):
             harvest = Harvest(job, round.db, round.runner.network)
             waits = job.options.timeout + (job.options.delay or 0) / 1000 + limits().wait_seconds
             harvest.pace.idle = idle
+            round.harvests.append(harvest.outcome)
             round.watchdog.watch(lambda: _progress(harvest), waits + max(idle or [0]))
             outcome = await round.runner.harvest_into(harvest, out)
         outcome.raise_if_failed()
