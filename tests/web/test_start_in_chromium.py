@@ -69,7 +69,7 @@ def test_a_site_s_pages_and_a_list(product, serve, start_web, tab):
     press_on(tab, "Get all records")
     expect(tab.locator("h1")).to_have_text("12 records done")
     expect(tab.locator("main")).to_contain_text("and 12 detail pages")
-    with open(download(tab, "CSV").path(), encoding="utf-8-sig", newline="") as file:
+    with download(tab, "CSV").path().open(encoding="utf-8-sig", newline="") as file:
         assert len({row["title"] for row in csv.DictReader(file)}) == 12
 
     tab.goto(first)
@@ -80,7 +80,7 @@ def test_a_site_s_pages_and_a_list(product, serve, start_web, tab):
     expect(tab.locator("h1")).to_have_text("4 records done")
     sheet = download(tab, "Download for Excel")
     assert sheet.suggested_filename == "127.0.0.1-list.xlsx"
-    with open(sheet.path(), "rb") as file:
+    with sheet.path().open("rb") as file:
         name, room = load_workbook(file).active[2][:2]
     assert (name.value, name.data_type, room.value) == ("=Clerk 0", "s", 100)
     assert len(product.sql("SELECT id FROM run")) == 1
