@@ -8,8 +8,8 @@ from marshal_crawl.browser.chromium import find_chromium
 from marshal_crawl.browser.session import BrowserSession
 from marshal_crawl.download.session import Session
 from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.extract.text import Text
-from marshal_crawl.extract.visible import visible_text
 from marshal_crawl.harvest.page_item import ParsedPage
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult
@@ -51,7 +51,7 @@ class PageRenderer:
         await asyncio.wait([task])
         self._tasks.discard(task)
         if not task.cancelled():
-            _take(item, task.result())
+            _take(item, task.result(), Ignored.of(self._job.description))
 
     async def close(self) -> None:
         """Only once the run stores no more pages, since those under way lose their captures."""
@@ -62,7 +62,7 @@ class PageRenderer:
         await self._browsing.close()
 
 
-def _take(item: ParsedPage, result: Capture) -> None:
+def _take(item: ParsedPage, result: Capture, ignored: Ignored) -> None:
     page, answer = item.page, item.page.answer
     assert answer.body is not None
     page.screenshot = Body(result.screenshot) if result.screenshot else None
@@ -78,7 +78,7 @@ def _take(item: ParsedPage, result: Capture) -> None:
     item.html = Html(text, answer.url if result.html is None else result.url)
     if result.html is not None:
         page.title, page.canonical = item.html.title, item.html.canonical or page.canonical
-        page.rendered = Body(visible_text(text.utf8).encode())
+        page.rendered = Body(ignored.visible_text(text.utf8).encode())
         if answer.is_success:
             went_on_to = [result.url] if result.url != answer.url else []
             page.links = list(dict.fromkeys([*went_on_to, *item.html.links()]))

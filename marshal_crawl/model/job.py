@@ -162,6 +162,8 @@ class Job:
         """Equal for the same harvest. Defaults are left out, so a new option changes none."""
         defaults = {spec.name: getattr(Options, name) for name, spec in SPECS.items()}
         given = {k: v for k, v in self.description.items() if v != defaults.get(k)}
+        if self.recipe is None:  # They change documents, but no page's row.
+            given = {k: v for k, v in given.items() if k not in ("ignore", "ignore_text")}
         return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:32]
 
 

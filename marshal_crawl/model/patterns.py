@@ -7,10 +7,12 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model.limits import limit_exceeded, limits
 
+T = TypeVar("T")
 # Java's [a-z&&[^m]], which RE2 would take for plain characters.
 _INTERSECTION = re.compile(r"(?<!\\)\[[^\]]{1,200}&&")
 
@@ -19,6 +21,8 @@ _INTERSECTION = re.compile(r"(?<!\\)\[[^\]]{1,200}&&")
 class Pattern:
     # Takes UTF-8.
     search: Callable[[bytes], object]
+    # Returns a text without the matches.
+    remove: Callable[[str], str]
     # The most steps for each byte of text; None for a pattern that backtracks.
     size: int | None
 
@@ -54,7 +58,11 @@ def compile_pattern(text: str, may_backtrack: bool = True) -> Pattern:
             f"{error.args[0].decode(errors='replace')[:100]}. A request's rules have RE2's syntax, "
             "with no look-around; skip_link_with_matching_url leaves links out."
         ) from None
-    return Pattern(linear.search, linear.programsize)
+
+    def remove(found_in: str) -> str:
+        return str(linear.sub(b"", found_in.encode()).decode(errors="replace"))
+
+    return Pattern(linear.search, remove, linear.programsize)
 
 
 def _backtracking(text: str) -> Pattern:
@@ -66,11 +74,15 @@ def _backtracking(text: str) -> Pattern:
         advice = "In a regular expression any text is .* and a literal ( [ + or ? needs a \\."
         raise ValueError(f"{error}. {advice}") from None
 
-    def search(utf8: bytes) -> object:
+    def in_time(method: Callable[..., T], *arguments: str) -> T:
         try:
-            return compiled.search(utf8.decode(), timeout=limits().rule_seconds)
+            return method(*arguments, timeout=limits().rule_seconds)
         except TimeoutError:
             slow = limit_exceeded("rule_seconds", f"The rule {text[:60]!r} takes too long")
             raise BadInput(f"{slow}. Without look-around and back-references it is fast.") from None
 
-    return Pattern(search, None)
+    return Pattern(
+        lambda utf8: in_time(compiled.search, utf8.decode()),
+        lambda found_in: in_time(compiled.sub, "", found_in),
+        None,
+    )
