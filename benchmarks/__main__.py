@@ -1,4 +1,4 @@
-"""`make bench`: runs the `main` of every `bench_NAME.py` here, or of the names given."""
+"""`make bench`: run the `main` of every `bench_NAME.py` here, or of the names given."""
 
 import pkgutil
 import sys
@@ -9,7 +9,7 @@ from benchmarks.support.report import print_targets
 
 PREFIX = "bench_"
 # They give the top of the table of targets.
-FIRST = ("harvest", "workers", "browser", "scale")
+FIRST = ("harvest", "peers", "recrawl", "browser")
 
 
 def main() -> None:

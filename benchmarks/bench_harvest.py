@@ -18,7 +18,7 @@ CONTENDERS: dict[str, Callable[[str], Crawl]] = {
     "CrawlSpider": partial(baseline_crawl, module="crawl_spider"),
     "Crawlee": partial(baseline_crawl, module="parsel_crawler"),
 }
-TARGETS = {"CrawlSpider": 8, "Crawlee": 5}
+TARGETS = {"CrawlSpider": 12, "Crawlee": 8}
 
 Race = dict[str, Crawl]
 

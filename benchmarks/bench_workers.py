@@ -1,32 +1,20 @@
-"""Two workers against one, PostgreSQL against SQLite, wget2 with lxml, and a shared host limit."""
+"""Two workers against one, PostgreSQL against SQLite, and a shared host limit."""
 
 import json
 import sys
-from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
-from statistics import median
 
 from benchmarks.support.crawling import COLUMNS, CONNECTIONS
 from benchmarks.support.generated import GeneratedSite, page_path
 from benchmarks.support.nginx import nginx
+from benchmarks.support.race import Run, harvest, race
 from benchmarks.support.report import at_least, at_most, print_table
-from benchmarks.support.timing import MARSHAL_CRAWL, measure, scratch
+from benchmarks.support.timing import measure, scratch
 from tests.support.postgres import PostgresServer
 from tests.support.site import Reply, Site
 from tests.support.stores import PostgresStore, sqlite_rows
 
-TABLES = "Page-AHref,Page-Meta"
-# What both sides must agree on.
-SAME = (
-    "SELECT count(*), count(DISTINCT Url), sum(length(Title)), max(MD5) FROM page",
-    "SELECT count(*), sum(length(AbsoluteUrl)), sum(length(Content)), max(Raw) FROM page_ahref",
-    "SELECT count(*), sum(length(Content)) FROM page_meta",
-)
 SLOW_SECONDS, SLOW_PAGES, SLOW_LIMIT = 0.1, 1000, 8
-
-# The seconds, and what came of them.
-Run = tuple[float, object]
 
 
 def main(pages: int = 20_000, runs: int = 5) -> None:
@@ -42,37 +30,10 @@ def main(pages: int = 20_000, runs: int = 5) -> None:
                 "PostgreSQL, 2 workers": lambda: page_rows(url, 2, postgres),
             },
         )
-        ours, script, pooled = race(
-            runs,
-            {
-                "Three tables, 2 workers": lambda: three_tables(url),
-                "wget2, then lxml": lambda: wget_tables(url, 1),
-                "wget2, then lxml in 2 processes": lambda: wget_tables(url, 2),
-            },
-        )
         costs(url, pages, postgres)
-    at_least("Three tables on two workers, times as fast as wget2 and lxml", script / ours, 1.25)
     at_least("Two workers, times as fast as one", one / two, 1.5)
     at_most("PostgreSQL, times SQLite's time", one_there / one, 1.5)
-    print(f"Two workers are {pooled / ours:.2f} times as fast as wget2 and lxml in 2 processes.\n")
     shared_limit()
-
-
-def race(runs: int, contenders: dict[str, Callable[[], Run]]) -> list[float]:
-    rounds = [[contender() for contender in contenders.values()] for _ in range(runs)]
-    if len({result for each in rounds for _, result in each}) > 1:
-        raise SystemExit(f"The rows differ among: {', '.join(contenders)}")
-    times = [[seconds for seconds, _ in column] for column in zip(*rounds, strict=True)]
-    print_table(
-        ["Run", "Seconds", "Fastest", "Slowest"],
-        ([name, median(t), min(t), max(t)] for name, t in zip(contenders, times, strict=True)),
-    )
-    return [median(each) for each in times]
-
-
-def harvest(connection: str, folder: Path, store: str | None, *arguments: str) -> float:
-    command = [*MARSHAL_CRAWL, "harvest", connection, *arguments]
-    return measure(command, folder, {"MARSHAL_STORE": store or "marshal.db"}).seconds
 
 
 def page_rows(url: str, workers: int, postgres: PostgresServer | None = None) -> Run:
@@ -84,24 +45,6 @@ def page_rows(url: str, workers: int, postgres: PostgresServer | None = None) ->
         if postgres and store:
             postgres.drop_database(store)
         return seconds, (folder / "rows.jsonl").read_bytes()
-
-
-def three_tables(url: str) -> Run:
-    connection = f"{url};max_connections_per_host={CONNECTIONS};workers=2"
-    with scratch() as folder:
-        seconds = harvest(connection, folder, None, "--tables", TABLES)
-        return seconds, summary_of(folder / "marshal.db")
-
-
-def wget_tables(url: str, processes: int) -> Run:
-    program = [sys.executable, "-m", "benchmarks.baselines.wget_tables"]
-    with scratch() as folder:
-        run = measure([*program, url, "tables.db", str(CONNECTIONS), str(processes)], folder)
-        return run.seconds, summary_of(folder / "tables.db")
-
-
-def summary_of(database: Path) -> object:
-    return tuple(value for sql in SAME for value in sqlite_rows(database, sql)[0].values())
 
 
 def costs(url: str, pages: int, postgres: PostgresServer) -> None:

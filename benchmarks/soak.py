@@ -13,6 +13,7 @@ from statistics import median
 
 from benchmarks.soaking import checks
 from benchmarks.soaking.clients import EXPLAINED, Visitor
+from benchmarks.soaking.holds import HoldWatch
 from benchmarks.soaking.service import Sample, Service
 from benchmarks.soaking.site import FaultySite
 from benchmarks.support.report import print_table
@@ -24,8 +25,8 @@ PARTS_OF_THE_CALM = 4
 SECONDS_TO_CATCH_UP = 120
 
 
-def endure(service: Service, seconds: float, seed: int) -> list[Sample]:
-    """The samples of the calm stretch, one a second."""
+def endure(service: Service, watch: HoldWatch, seconds: float, seed: int) -> list[Sample]:
+    """Kill the service now and then. Return the samples of the calm stretch, one a second."""
     chance, started, samples = random.Random(seed), time.monotonic(), []
     kills = sorted(chance.uniform(*span) for span in [EARLY_KILLS] * 6 + [LATE_KILLS] * 2)
     while (now := (time.monotonic() - started) / seconds) < 1 or kills:
@@ -34,6 +35,7 @@ def endure(service: Service, seconds: float, seed: int) -> list[Sample]:
             service.stop(kill=True)
             service.start()
         time.sleep(chance.uniform(0.5, 1.5))
+        watch.look()
         sample = service.sample()
         if CALM[0] < now < CALM[1]:
             samples.append(sample)
@@ -64,11 +66,12 @@ def report_use(samples: list[Sample]) -> list[str]:
 def soak(folder: Path, site: FaultySite, seconds: float, seed: int) -> list[str]:
     service = Service(folder, site.url, screenshot_period=seconds / 10)
     visitors = [Visitor(service, site, seed + n) for n in (1, 2)]
+    watch = HoldWatch(folder / "marshal.db", site)
     service.start()
     try:
         for visitor in visitors:
             visitor.start()
-        faults = report_use(endure(service, seconds, seed))
+        faults = report_use(endure(service, watch, seconds, seed))
         site.settle()
         for visitor in visitors:
             visitor.leave()
@@ -87,6 +90,8 @@ def soak(folder: Path, site: FaultySite, seconds: float, seed: int) -> list[str]
         # Pruning drops old rounds, so they cannot be counted.
         [(rounds,)] = db.execute("SELECT max(id) FROM round")
     print(f"Items: {site.items:,}\nThe site's answers: {dict(site.answers)}\nRounds: {rounds}")
+    faults += watch.faults()
+    print(f"Holds: {dict(watch.holds)}")
     print(f"Clients' requests: {dict(outcomes)}\nCores used: {service.cpu_seconds / seconds:.2f}")
     return [*faults, *checks.damage(service)]
 
@@ -97,8 +102,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a new folder in which the store and log stay")
     given = parser.parse_args()
-    if given.minutes < 0.5:
-        parser.error("--minutes must be 0.5 or more")
+    if given.minutes < 1:
+        parser.error("--minutes must be 1 or more")
     with scratch() as folder, FaultySite(given.seed) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
         try:

@@ -19,7 +19,7 @@ from marshal_crawl import Client
 from marshal_crawl.router.protocol import RouterError
 
 # What a faulty site, a kill, pruning or an empty store explains.
-EXPLAINED = {"answered", "no_answer", "run_failed", "not_stored", "HTTP 404"}
+EXPLAINED = {"answered", "no_answer", "run_failed", "not_stored", "pruned"}
 _PAUSE_SECONDS = 0.4
 _CLICKS = 5
 _SIGN_IN = {"Authorization": "Basic " + b64encode(f"{ACCOUNT}:{PASSWORD}".encode()).decode()}
@@ -61,7 +61,10 @@ class Visitor(threading.Thread):
         except RouterError as error:
             return str(error.code)
         except HTTPError as error:
-            return f"HTTP {error.code}"
+            # A run may be pruned between two clicks.
+            if error.code == 404 and b"has been pruned" in error.read():
+                return "pruned"
+            return f"HTTP {error.code} for {error.url}"
         except (OSError, http.client.HTTPException):
             return "no_answer"
         except Exception as error:

@@ -41,7 +41,7 @@ next_page = "a.next::attr(href)"
 theme = "item"
 css = "li a::attr(href)"
 """
-ITEM = '[fields]\ntitle = "h1"\ntext = "p"\n'
+ITEM = '[fields]\ntitle = { css = "h1", required = true }\ntext = "p"\n'
 _SECONDS_TO_END = 30
 
 

@@ -1,4 +1,4 @@
-"""A board that grows with the clock and fails at random, and a small site that changes."""
+"""Serve a board that grows and a small site that changes, with random faults and bad spells."""
 
 import random
 import re
@@ -11,6 +11,8 @@ ITEMS_A_SECOND, PER_PAGE, NEWS_PAGES = 2, 20, 12
 TIMEOUT_SECONDS = 2
 # Each one's share of the requests.
 FAULTS = {"drop": 0.03, "truncate": 0.03, "5xx": 0.04, "stall": 0.005}
+# In a bad spell, the items have another design, and all news pages but the first are refused.
+SPELL_SECONDS, SECONDS_BETWEEN_SPELLS = 15, 45
 
 
 def record_of(number: int) -> dict[str, str]:
@@ -25,18 +27,31 @@ class FaultySite(ThreadingHTTPServer):
         self._random = random.Random(seed)
         self._opened = time.monotonic()
         self._settled: float | None = None
+        self._first_spell: float | None = None
 
     @property
     def items(self) -> int:
         return PER_PAGE + int(ITEMS_A_SECOND * ((self._settled or time.monotonic()) - self._opened))
 
+    @property
+    def is_in_bad_spell(self) -> bool:
+        if self._settled or not self._first_spell:
+            return False
+        period = SPELL_SECONDS + SECONDS_BETWEEN_SPELLS
+        return (time.monotonic() - self._first_spell) % period < SPELL_SECONDS
+
+    def begin_spells(self) -> None:
+        self._first_spell = self._first_spell or time.monotonic()
+
     def settle(self) -> None:
         """From now on it neither grows nor fails."""
         self._settled = time.monotonic()
 
-    def next_answer(self) -> str:
+    def next_answer(self, path: str) -> str:
         shares = {"good": 1 - sum(FAULTS.values())} | ({} if self._settled else FAULTS)
         [answer] = self._random.choices(list(shares), list(shares.values()))
+        if answer == "good" and self.is_in_bad_spell and re.match("/item/|/news/[^0]", path):
+            answer = "redesigned" if path.startswith("/item/") else "refused"
         self.answers[answer] += 1
         return answer
 
@@ -66,13 +81,17 @@ class _Handler(BaseHTTPRequestHandler):
     server: FaultySite
 
     def do_GET(self) -> None:
-        answer, page = self.server.next_answer(), self.server.page(self.path)
+        answer, page = self.server.next_answer(self.path), self.server.page(self.path)
         self.close_connection = answer in ("drop", "truncate", "stall")
         if answer == "drop":
             return
         status = 404 if page is None else 200
         if answer == "5xx":
             status = (500, 502, 503, 504)[self.server.answers[answer] % 4]
+        elif answer == "refused":
+            status = 403
+        elif answer == "redesigned" and page:
+            page = page.replace("h1>", "h2>")
         body = (page if status == 200 else "<h1>Sorry</h1><p>Not now.</p>").encode()
         self.send_response(status)
         self.send_header("Content-Type", "text/html")

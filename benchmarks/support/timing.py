@@ -34,12 +34,14 @@ def scratch() -> Iterator[Path]:
 
 
 def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
-    """This checkout's code, no proxy or settings of the user's, and no host name that resolves."""
+    """Return variables for this checkout, with no proxy, user's setting or name that resolves."""
     inherited = {
         name: value
         for name, value in os.environ.items()
         if not name.lower().endswith("_proxy") and not name.startswith(("MARSHAL_", "SCRAPY_"))
     }
+    # An installed program does not compile its modules at each start.
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     return {**inherited, "PYTHONPATH": str(ROOT), "MARSHAL_HOSTS": "*=", **(more or {})}
 
 
