@@ -6,7 +6,7 @@ from email.errors import MessageError
 from email.header import decode_header, make_header
 from email.message import Message
 from email.utils import collapse_rfc2231_value
-from functools import cache
+from functools import cache, lru_cache
 from urllib.parse import unquote
 
 from frostwork import encoding
@@ -103,6 +103,7 @@ def _last_segment(url: str) -> str:
     )
 
 
+@lru_cache(maxsize=256)
 def _extension_for(media_type: str, present: str) -> str:
     if present.lower() in _SERVER_SIDE:
         present = ""

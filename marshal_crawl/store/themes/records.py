@@ -32,20 +32,25 @@ def records_in_order(db: Database, theme: str) -> Iterator[Row]:
     """Yield the records in the site's order, whichever clue answered first. One call at a time."""
     row_of = _row_maker(db, theme)
     # The order is fixed at one moment, so a crawl that moves a record neither loses nor doubles it.
-    db.execute("CREATE TEMP TABLE IF NOT EXISTS ordered (place BIGINT PRIMARY KEY, id BIGINT)")
+    db.execute(
+        """CREATE TEMP TABLE IF NOT EXISTS ordered (
+            page BIGINT, place BIGINT, id BIGINT, PRIMARY KEY (page, place, id))"""
+    )
     db.execute("DELETE FROM ordered")
-    count = db.execute(
-        """INSERT INTO ordered SELECT row_number() OVER (
-            ORDER BY length(c.url), c.url, p.crawl_id DESC, p.number, r.place, r.id), r.id
-        FROM current_record r
-        LEFT JOIN theme_page p ON p.id = r.page_id LEFT JOIN clue c ON c.id = p.clue_id
-        WHERE r.theme = ? AND r.gone = 0""",
+    db.execute(
+        """INSERT INTO ordered SELECT pages.position, r.place, r.id FROM (
+            SELECT p.id, row_number() OVER (
+                ORDER BY length(c.url), c.url, p.crawl_id DESC, p.number, p.id) AS position
+            FROM clue c CROSS JOIN theme_page p WHERE c.theme = ? AND p.clue_id = c.id
+        ) AS pages CROSS JOIN current_record r WHERE r.page_id = pages.id AND r.gone = 0""",
         (theme,),
     )
-    places = "SELECT id FROM ordered WHERE place > ? AND place <= ? ORDER BY place"
+    places = f"""SELECT page, place, id FROM ordered WHERE (page, place, id) > (?, ?, ?)
+        ORDER BY page, place, id LIMIT {_AT_ONCE}"""
     records = "SELECT id, fields, url FROM current_record WHERE id IN ({})"
-    for start in range(0, count, _AT_ONCE):
-        ids = [record_id for (record_id,) in db.query(places, (start, start + _AT_ONCE))]
+    after = (0, 0, 0)
+    while rows := db.query(places, after):
+        ids, after = [row[-1] for row in rows], rows[-1]
         found = {row[0]: row[1:] for row in db.query_among(records, (), ids)}
         yield from (row_of(*found[each]) for each in ids if each in found)
 
