@@ -11,6 +11,7 @@ from marshal_crawl.browser.pdf import print_page
 from marshal_crawl.browser.screenshot import take_screenshot
 from marshal_crawl.browser.session import BrowserSession
 from marshal_crawl.browser.tab import Tab
+from marshal_crawl.download.exchange import BrowserRequest
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.options import Options
@@ -31,8 +32,12 @@ async def settle(tab: Tab, options: Options) -> str | None:
     deadline, requests = monotonic() + options.timeout, tab.gateway.requests
     # Counted once, so that a page which grows without end has an end.
     woken, screens = await tab.call("wakeLazyParts")
-    if screens:
-        await tab.call("scrollThrough", screens, min(_SCROLL_SECONDS, options.timeout / 2) * 1000)
+    seconds, shortfall = min(_SCROLL_SECONDS, options.timeout / 2), None
+    if screens and options.javascript:
+        await tab.call("gather")
+    is_cut = screens and not await tab.call("scrollThrough", screens, seconds * 1000)
+    if is_cut and await tab.call("recycles"):
+        shortfall = f"A list that draws its rows on sight had not ended after {seconds:g} s"
     if is_quiet and not (woken or screens or tab.is_loading or tab.gateway.requests != requests):
         return None
     # What came into sight may fade in, or ask for more only now.
@@ -43,7 +48,7 @@ async def settle(tab: Tab, options: Options) -> str | None:
     while (is_loading := await tab.call("isLoadingImages")) and monotonic() < deadline:
         await asyncio.sleep(_LOOK_SECONDS)
     await tab.call("backToTheStart")
-    return _still_loading(options) if is_loading else None
+    return _still_loading(options) if is_loading else shortfall
 
 
 def _still_loading(options: Options) -> str:
@@ -59,6 +64,7 @@ class Capture:
     shortfalls: list[str] = field(default_factory=list)
     # What the reader should know, though the run has all that it may have.
     remark: str | None = None
+    parts: list[tuple[BrowserRequest, FetchResult]] = field(default_factory=list)
 
 
 async def capture(
@@ -90,6 +96,7 @@ async def _read(tab: Tab, options: Options, columns: tuple[str, ...]) -> Capture
         with _noting(result, "No Pdfa"):
             result.pdf, shortfall = await print_page(tab, options.paper)
             result.shortfalls += filter(None, [shortfall])
+    result.parts = [*(tab.gateway.given or ())]
     if missing := tab.gateway.missing:
         note = f"Shown without {missing.url[:200]}: {missing.error}"
         if missing.problem is Problem.ROBOTS:

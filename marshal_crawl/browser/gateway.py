@@ -18,6 +18,7 @@ from marshal_crawl.download.exchange import BrowserRequest
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError
 from marshal_crawl.model.fetch_result import FetchResult, Problem
+from marshal_crawl.model.routes import without_route
 from marshal_crawl.model.urls import WEB_SCHEMES, without_userinfo
 
 _CACHED = frozenset({"Stylesheet", "Script", "Image", "Font"})
@@ -33,6 +34,7 @@ class Permissions:
     # Video, audio and what `embed` and `object` load.
     media: bool = True
     turns_pages: bool = False
+    records: bool = False
 
     def loads(self, resource_type: str) -> bool:
         """The types are those of the DevTools protocol."""
@@ -54,6 +56,8 @@ class Gateway:
         # The last URL of the site that a script or a click asked for in vain. Its reader resets it.
         self.failed_fetch: str | None = None
         self.requests = 0
+        # What the page has been given, in order, if that is recorded.
+        self.given: list[tuple[BrowserRequest, FetchResult]] | None = None
         self.quiet = asyncio.Event()
         self._tools = tools
         self._session = session
@@ -66,8 +70,9 @@ class Gateway:
         self.quiet.set()
 
     def expect(self, page: FetchResult) -> None:
-        """The gateway opens when the tab asks for this page. Until then the last page is asking."""
+        """Open the gateway when the tab asks for this page. Until then the last page is asking."""
         self._page, self.missing, self.failed_fetch = page, None, None
+        self.given = [] if self._allow.records else None
 
     def shut(self) -> None:
         self._is_open = False
@@ -111,8 +116,9 @@ class Gateway:
     async def _reply(self, event: Event) -> dict[str, Any] | None:
         kind = event["resourceType"]
         asked = _read_request(event, self.main_frame, self._allow)
-        if asked.is_page and self._page and unquote(asked.url) == unquote(self._page.url):
-            page, self._page, self._is_open = self._page, None, True
+        page = self._page
+        if asked.is_page and page and unquote(asked.url) == unquote(without_route(page.url)):
+            self._page, self._is_open = None, True
             return page_reply_of(page)
         refusal = _STAY if asked.is_document else None
         if not (self._is_open and asked.url.startswith(WEB_SCHEMES) and self._allow.loads(kind)):
@@ -128,6 +134,8 @@ class Gateway:
         if is_on_site and (asked.may_linger or asked.is_page) and not answer.is_good:
             self.failed_fetch = asked.url
         if answer.problem is None:
+            if self.given is not None:
+                self.given.append((asked, answer))
             return reply_of(answer)
         if is_on_site or answer.problem is Problem.LIMIT:
             self.missing = self.missing or answer

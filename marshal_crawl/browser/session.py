@@ -69,15 +69,15 @@ class BrowserSession:
             return await work(tab)
 
     @asynccontextmanager
-    async def open(self, answer: FetchResult, fragment: str = "") -> AsyncIterator[Tab]:
+    async def open(self, answer: FetchResult) -> AsyncIterator[Tab]:
         """A tab that has begun to load this HTML answer, which is not fetched again."""
         async with self._turns, self._chromium.turns:
             headers, visit = self._session.headers, visit_of(answer)
             if (cookies := headers.cookies_in(visit)).differs_from(headers.cookies):
-                async with self._apart(cookies, answer, fragment) as tab:
+                async with self._apart(cookies, answer) as tab:
                     yield tab
                 return
-            context, tab = await self._showing(answer, fragment)
+            context, tab = await self._showing(answer)
             self._has_shown.set()
             async with _discarding_on_failure(tab):
                 yield tab
@@ -89,12 +89,12 @@ class BrowserSession:
                 await _discard(tab)
 
     @asynccontextmanager
-    async def _apart(self, jar: Cookies, answer: FetchResult, fragment: str) -> AsyncIterator[Tab]:
+    async def _apart(self, jar: Cookies, answer: FetchResult) -> AsyncIterator[Tab]:
         """Show a page that has cookies of its own where no other page sees them."""
         context = await self._context_with(jar, await self._chromium.running())
         try:
             tab = await self._new_tab(context)
-            await _show(context, tab, answer, fragment, self._session.options.timeout)
+            await _show(context, tab, answer, self._session.options.timeout)
             async with _discarding_on_failure(tab):
                 yield tab
             await _discard(tab)
@@ -116,16 +116,15 @@ class BrowserSession:
         finally:
             self._chromium.leave()
 
-    async def _showing(self, answer: FetchResult, fragment: str) -> tuple[_Context, Tab]:
+    async def _showing(self, answer: FetchResult) -> tuple[_Context, Tab]:
         seconds, context = self._session.options.timeout, self._context
-        # With a fragment, a used tab might only scroll.
-        if context and context.idle and not fragment:
+        if context and context.idle:
             # Whatever goes wrong may be the doing of the tab's last page.
             with suppress(RenderFailed):
                 tab = context.idle.pop()
-                return await _show(context, tab, answer, "", min(seconds, _HANDOVER_SECONDS))
+                return await _show(context, tab, answer, min(seconds, _HANDOVER_SECONDS))
         context = await self._live_context()
-        return await _show(context, await self._new_tab(context), answer, fragment, seconds)
+        return await _show(context, await self._new_tab(context), answer, seconds)
 
     async def _open_spare(self) -> None:
         await self._has_shown.wait()
@@ -170,11 +169,11 @@ class BrowserSession:
 
 
 async def _show(
-    context: _Context, tab: Tab, answer: FetchResult, fragment: str, seconds: float
+    context: _Context, tab: Tab, answer: FetchResult, seconds: float
 ) -> tuple[_Context, Tab]:
     async with _discarding_on_failure(tab):
         await context.cookies.to_browser(tab.tools)
-        await tab.show(answer, fragment, seconds)
+        await tab.show(answer, seconds)
     return context, tab
 
 

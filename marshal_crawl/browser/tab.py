@@ -19,8 +19,9 @@ from marshal_crawl.browser.responses import PartCache
 from marshal_crawl.download.session import Session
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.limits import KB
+from marshal_crawl.model.routes import without_route
 
-_HELPERS = ("elements", "unfolding", "stilling", "helpers", "paper")
+_HELPERS = ("elements", "unfolding", "stilling", "serialising", "gathering", "helpers", "paper")
 _MOST_DIALOGS = 50
 _MOST_REPLACEMENTS = 20
 _LOOK_SECONDS = 0.1
@@ -72,16 +73,19 @@ class Tab:
         await self._set_width(self.width)
         self.gateway.main_frame = (await send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
 
-    async def show(self, answer: FetchResult, fragment: str, seconds: float) -> None:
+    async def show(self, answer: FetchResult, seconds: float) -> None:
         """Returns once this page has replaced the last one."""
         self.pages_shown += 1
         self._dialogs = 0
+        address = without_route(answer.url)
+        if address != answer.url and self.url:
+            # From the same address, the last page would only be told of the new route.
+            await self.tools.send("Page.navigate", seconds, url="about:blank")
         self.gateway.expect(answer)
-        url = f"{answer.url}#{fragment}" if fragment else answer.url
-        result = await self.tools.send("Page.navigate", seconds, url=url)
+        result = await self.tools.send("Page.navigate", seconds, url=answer.url)
         if error := result.get("errorText"):
             raise RenderFailed(f"The browser could not show the page: {error}")
-        self.url, self._world = answer.url, None
+        self.url, self._world = address, None
         # This waits for the commit, which a hanging last page can hold up.
         await self.call("state", seconds=seconds)
 
@@ -124,15 +128,15 @@ class Tab:
             await asyncio.sleep(_LOOK_SECONDS)
 
     async def html(self) -> str:
-        """The DOM as it is now."""
+        """Return the DOM as it is now, with the rows that were gathered while scrolling."""
         html = await self.call("html", self._most_characters)
         if html is None:
             raise RenderFailed("The rendered page is larger than max_page_size")
         return str(html)
 
-    async def scroll(self, screens: float = 1) -> bool:
-        """Returns whether the page moved, which at its end it does not."""
-        return bool(await self.call("scroll", screens))
+    async def scroll(self) -> bool:
+        """Scroll down by a screen. Return whether the page moved, which at its end it does not."""
+        return bool(await self.call("scroll"))
 
     async def click(self, selector: str) -> bool:
         """Click the first visible, enabled match (CSS or XPath). Returns whether there was one."""

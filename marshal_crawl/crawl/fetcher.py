@@ -12,6 +12,7 @@ from marshal_crawl.download.session import Session
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.fetch_result import FetchResult, Header, Problem, failure
 from marshal_crawl.model.limits import KB, limit_exceeded, limits
+from marshal_crawl.model.routes import route_of, without_route
 from marshal_crawl.model.urls import origin_of
 
 SKIPPED = "A skip rule matches it"
@@ -123,7 +124,13 @@ class Fetcher:
         self.health = health or HostHealth()
 
     async def page(self, url: str, is_in_scope: Callable[[str], bool] | None = None) -> FetchResult:
-        """Return the answer after the redirects that stay on the site and pass the skip rules."""
+        """Return the answer after the redirects that stay on the site and pass the skip rules.
+
+        The server never hears of a route, which outlasts the redirects as it does in a browser.
+        """
+        if route := route_of(url):
+            answer = await self.page(without_route(url), is_in_scope)
+            return replace(answer, url=answer.url + route)
 
         async def hop(target: str) -> FetchResult:
             if target != url and self.session.rules.skip.found_in_url(target):

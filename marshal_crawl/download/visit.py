@@ -40,7 +40,7 @@ class Visit:
         head = page.body.head(_HEAD_BYTES) if page.body else b""
         element = _POLICY_ELEMENT.search(head)
         policy = element[0].decode("latin-1") if element else page.header("referrer-policy")
-        self.referrer = page.url
+        self.referrer = page.url.partition("#")[0]
         self.tells_others = not _WITHHOLDS.search((policy or "").rpartition(",")[2])
 
     def second_try(self, *, is_on_site: bool) -> "Visit | None":
@@ -70,7 +70,7 @@ def visit_of(page: FetchResult) -> Visit:
     """Return the visit that a page came by."""
     if (visit := CURRENT.get()) and visit.url:
         return visit
-    url, earlier = page.came_by or (page.url, [])
+    url, earlier = page.came_by or (page.url.partition("#")[0], [])
     visit = Visit(url, cookie_setters=[*earlier])
     visit.take_cookies(page)
     return visit

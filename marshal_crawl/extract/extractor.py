@@ -8,8 +8,8 @@ from marshal_crawl.extract.next_page import counted_on, is_counted_on, with_para
 from marshal_crawl.extract.selectors import SelectorError, compile_selector
 from marshal_crawl.extract.tree import ExtractionError, Tree
 from marshal_crawl.model.limits import limit_exceeded, limits
+from marshal_crawl.model.routes import page_address
 from marshal_crawl.model.tables import Row
-from marshal_crawl.model.themes.clues import page_address
 from marshal_crawl.model.themes.theme import Extraction, Field, FieldType, Selector
 from marshal_crawl.model.urls import WEB_SCHEMES
 

@@ -58,10 +58,11 @@ class Html:
     def link_count(self) -> int:
         return len(self._parsed[0].get_all("links"))
 
-    def links(self) -> list[str]:
+    def links(self, *, with_routes: bool = False) -> list[str]:
         outline, navigation = self._parsed
         refresh = [navigation.meta_refresh.url] if navigation.meta_refresh else []
-        return self.base.targets(refresh + outline.get_all("links"))
+        hrefs = refresh + outline.get_all("links")
+        return self.base.pages(hrefs) if with_routes else self.base.targets(hrefs)
 
     @cached_property
     def _parsed(self) -> tuple[Any, Any]:

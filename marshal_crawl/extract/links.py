@@ -11,6 +11,7 @@ import frostwork
 from frostwork.encoding import codec_name
 
 from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.model.routes import page_address
 from marshal_crawl.model.urls import WEB_SCHEMES, folder_of, origin_text, resolve
 
 _LONGEST_CACHED = 512
@@ -42,6 +43,11 @@ class Base:
         urls = dict.fromkeys([known(href) or self._target(href) for href in distinct])
         urls.pop("", None)
         return list(urls)
+
+    def pages(self, hrefs: Iterable[str]) -> list[str]:
+        """Return the `targets`, but with their routes."""
+        urls = filter(None, map(self.absolute, dict.fromkeys(hrefs)))
+        return list(dict.fromkeys(page_address(u) for u in urls if u.startswith(WEB_SCHEMES)))
 
     def _target(self, href: str) -> str:
         url = self._resolve(href)

@@ -8,6 +8,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.tree import is_too_deep
 from marshal_crawl.model.one_time_tokens import is_named_token, may_be_token, unexplained_values
+from marshal_crawl.model.routes import route_of
 from marshal_crawl.model.unsafe import UNSAFE_MARK, holds_any, is_file, is_title_of, label_is_unsafe
 
 _SCRIPTED_METHODS = ("data-method", "data-turbo-method")
@@ -71,11 +72,11 @@ def _form_tokens(tree: LexborHTMLParser, url: str) -> set[str]:
 def _unsafe_targets(html: Html, anchor: LexborNode) -> list[str]:
     href = anchor.attributes["href"]
     is_scripted, labels = _is_scripted(anchor), list(filter(label_is_unsafe, _labels(anchor)))
-    if not href or href[0] == "#" or not (is_scripted or labels):
+    if not href or (href[0] == "#" and not route_of(href)) or not (is_scripted or labels):
         return []
     return [
         url
-        for url in html.base.targets([href])
+        for url in html.base.pages([href])
         if is_scripted or not all(is_title_of(label, url) for label in labels)
     ]
 

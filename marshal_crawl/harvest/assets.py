@@ -41,6 +41,13 @@ class Assets:
             if not task.cancelled():
                 task.result()
 
+    def add(self, asset: Asset) -> None:
+        """Keep one that was fetched by other means, unless the run has it."""
+        key = key_of(asset.url)
+        if key not in self._fetching and self._is_new(key):
+            self._unstored[key] = asset.answer
+            self._keep(asset)
+
     def answer_of(self, url: str) -> FetchResult | None:
         """Return the answer for an asset that has been fetched."""
         return self._unstored.get(key_of(url)) or asset_in_run(self._db, self._run.id, url)
@@ -55,15 +62,17 @@ class Assets:
 
     def _start(self, url: str) -> asyncio.Task[None] | None:
         key = key_of(url)
-        if key in self._stored or key in self._unstored or self._is_cancelled:
-            return None
-        if key not in self._fetching:
-            if has_asset(self._db, self._run, key):
-                self._stored.trim()
-                self._stored.add(key)
-                return None
+        if key not in self._fetching and self._is_new(key):
             self._fetching[key] = asyncio.create_task(self._fetch(key, url))
-        return self._fetching[key]
+        return None if self._is_cancelled else self._fetching.get(key)
+
+    def _is_new(self, key: int) -> bool:
+        if key in self._stored or key in self._unstored or self._is_cancelled:
+            return False
+        if has_asset(self._db, self._run, key):
+            self._stored.trim()
+            self._stored.add(key)
+        return key not in self._stored
 
     async def _fetch(self, key: int, url: str) -> None:
         answer = await self._download(url) if url.startswith(WEB_SCHEMES) else _inline(url)

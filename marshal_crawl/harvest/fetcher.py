@@ -7,6 +7,7 @@ from marshal_crawl.crawl.fetcher import Fetcher
 from marshal_crawl.crawl.pace import Pace
 from marshal_crawl.download.session import Session
 from marshal_crawl.model.fetch_result import FetchResult, Outline
+from marshal_crawl.model.routes import route_of
 from marshal_crawl.store.bodies import open_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.baselines import has_history, stored_answer
@@ -56,6 +57,11 @@ class RunFetcher(Revalidator):
         self._unstored: dict[str, FetchResult] = {}
         # Until something other than a page is fetched, the frontier alone rules out repeats.
         self._may_repeat = has_assets(db, run)
+
+    async def page(self, url: str, is_in_scope: Callable[[str], bool] | None = None) -> FetchResult:
+        # An application's routes share one answer.
+        self._may_repeat |= "#" in url and bool(route_of(url))
+        return await super().page(url, is_in_scope)
 
     async def file(self, url: str) -> FetchResult:
         self._may_repeat = True

@@ -49,7 +49,8 @@ def repeats_ancestor(url: str, links: Collection[str], ancestor_url: str, step_u
     absolute and the path cannot go on growing, as with `/` and `/en/`.
     """
     path, ancestor_path = without_query(url), without_query(ancestor_url)
-    is_deeper = path.count("/") > ancestor_path.count("/")
+    # The routes of an application all have one body.
+    is_deeper = path.count("/") > ancestor_path.count("/") and "#" not in url
     return is_deeper and path.rstrip("/") != ancestor_path.rstrip("/") and step_url not in links
 
 

@@ -14,6 +14,7 @@ from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.login_urls import address_of, login_url
 from marshal_crawl.model.names import fold
 from marshal_crawl.model.options import DEFAULT_DEPTH, SPECS, Options, is_option, read_options
+from marshal_crawl.model.routes import typed_address, without_route
 from marshal_crawl.model.rules import Rules
 from marshal_crawl.model.site import Site
 from marshal_crawl.model.tables import DOCUMENTS, ELEMENT_TABLES, PAGE, Column, Source, Table
@@ -79,7 +80,7 @@ class Job:
 
     @cached_property
     def site(self) -> Site:
-        return Site(self.url, self.options.domains)
+        return Site(without_route(self.url), self.options.domains)
 
     @cached_property
     def rules(self) -> Rules:
@@ -99,7 +100,7 @@ class Job:
         """Of the page that no link is followed to, unless the start page has the form."""
         login = self.options.login
         address = address_of(login_url(self.url, login)) if login else None
-        return None if address == address_of(self.url) else address
+        return None if address == address_of(self.site.start_url) else address
 
     @cached_property
     def follows_links(self) -> bool:
@@ -192,7 +193,9 @@ def read_job(
         raise BadInput("A request cannot read the server's environment for its URL.")
     userinfo = [pair for pair in zip(("username", "password"), start[1:], strict=True) if pair[1]]
     options = read_options(userinfo, connection[1:], overrides, remote=remote, defaults=defaults)
-    return Job(table, start.url, options)
+    job = Job(table, start.url, options)
+    # Only the browser can show a route.
+    return replace(job, url=typed_address(start.url, typed_url)) if job.needs_browser else job
 
 
 def stored_job(url: str, description: dict[str, Any]) -> Job:

@@ -7,7 +7,7 @@ from urllib.parse import unquote_plus
 from marshal_crawl.model.one_time_tokens import has_token, parameters
 from marshal_crawl.model.urls import origin_text, without_query
 
-# Ends a stored link that its page gave away. No other link has a fragment.
+# Ends a stored link that its page gave away. It comes after a route, if the link has one.
 UNSAFE_MARK = "#unsafe"
 
 _LEAVING = r"(?:log|sign) ?(?:out|off)|unsubscribe|abmelden|ausloggen|d.connexion|cerrar sesi.n"

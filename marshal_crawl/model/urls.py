@@ -100,11 +100,12 @@ def folder_of(url: str) -> str:
 
 
 def keep_parameters(url: str, names: Collection[str]) -> str:
-    path, _, query = url.partition("?")
+    address, sign, route = url.partition("#")
+    path, _, query = address.partition("?")
     kept = [
         pair for pair in query.split("&") if pair and unquote_plus(pair.partition("=")[0]) in names
     ]
-    return f"{path}?{'&'.join(kept)}" if kept else path
+    return (f"{path}?{'&'.join(kept)}" if kept else path) + sign + route
 
 
 def key_of(text: str) -> int:

@@ -36,7 +36,7 @@ class BrowserPipeline(HarvestPipeline):
 
     async def process_item(self, item: ParsedPage) -> ParsedPage:
         assert self.harvest.rendering is not None
-        await self.harvest.rendering.apply(item)
+        await self.harvest.rendering.apply(item, self.harvest.assets)
         kept, run_id = self.harvest.rendered, self.harvest.outcome.run_id
         if kept and run_id and item.html and item.page.rendered:
             kept.keep(run_id, item.page.queued.url, item.html)

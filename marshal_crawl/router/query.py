@@ -8,6 +8,7 @@ from typing import Any
 from marshal_crawl.model import option_values
 from marshal_crawl.model.job import Job, read_job
 from marshal_crawl.model.limits import KB, limit_exceeded, limits
+from marshal_crawl.model.routes import typed_address
 from marshal_crawl.model.tables import Column, Row, Table, Type
 from marshal_crawl.model.urls import parse_typed
 from marshal_crawl.router.protocol import Code, RouterError
@@ -113,4 +114,4 @@ def _page_of(job: Job, text: str | None) -> str:
     url = _parse_typed(text).url
     if not job.site.includes(url):
         raise RouterError(Code.OFF_SITE, f"where.Url is not on the site {job.site.name}.")
-    return url
+    return typed_address(url, text) if job.needs_browser else url

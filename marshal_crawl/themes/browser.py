@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from time import monotonic
 
 from marshal_crawl.browser.errors import RenderFailed
@@ -16,6 +17,7 @@ from marshal_crawl.extract.selectors import for_browser
 from marshal_crawl.extract.text import Text
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult
+from marshal_crawl.model.routes import route_of
 from marshal_crawl.model.themes.crawl_step import CrawlStep
 from marshal_crawl.model.themes.records import substance
 from marshal_crawl.model.themes.theme import Theme
@@ -52,11 +54,9 @@ class Renderer:
         encoding = _encoding(answer)
         try:
             async with self._browsing(session) as browsing:
-                if route := url.partition("#")[2]:
-                    async with browsing.open(answer, route) as tab:
-                        return await self._settled(tab, self._reader(tab, url, encoding))
                 return await browsing.visit(
-                    answer, lambda tab: self._settled(tab, self._reader(tab, url, encoding))
+                    _at_route(answer, url),
+                    lambda tab: self._settled(tab, self._reader(tab, url, encoding)),
                 )
         except RenderFailed as error:
             raise PageFailed(str(error)) from None
@@ -69,7 +69,7 @@ class Renderer:
         try:
             async with (
                 self._browsing(session) as browsing,
-                browsing.open(answer, url.partition("#")[2]) as tab,
+                browsing.open(_at_route(answer, url)) as tab,
             ):
                 read = self._reader(tab, url, _encoding(answer))
                 shown = await self._settled(tab, read)
@@ -142,7 +142,11 @@ class Renderer:
     async def _scroll(self, tab: Tab) -> None:
         lazy = self._step.lazy_cycle
         tab.gateway.failed_fetch = None
+        await tab.call("gather")
         for _ in range(self._step.scroll_more_pages):
+            # Rows that are still on their way would never be drawn.
+            if await tab.call("recycles"):
+                await tab.wait_for_quiet(lazy)
             if not await tab.scroll():
                 # At the end of the page, unless more of it is on its way.
                 await tab.wait_until((await tab.html()).__ne__, lazy)
@@ -171,6 +175,10 @@ def _refuse_false_end(tab: Tab) -> None:
     """A list that stops growing because its server failed has not ended."""
     if url := tab.gateway.failed_fetch:
         raise RenderFailed(f"The list asked for more, and {without_query(url)} failed")
+
+
+def _at_route(answer: FetchResult, url: str) -> FetchResult:
+    return replace(answer, url=answer.url + route_of(url))
 
 
 def _encoding(answer: FetchResult) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model.limits import limit_exceeded, limits
-from marshal_crawl.model.themes.clues import typed_address
+from marshal_crawl.model.routes import typed_address
 from marshal_crawl.model.urls import parse_typed
 
 _FILE_ENDINGS = (".txt", ".csv", ".tsv", ".lst")

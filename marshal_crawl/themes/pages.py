@@ -49,10 +49,7 @@ _ACTIVE = re.compile(rb"<script|\son[a-z]+\s*=|http-equiv\s*=\s*.?refresh", re.I
 
 
 def followed(options: Options, url: str) -> str:
-    if options.keys is None:
-        return url
-    address, sign, route = url.partition("#")
-    return keep_parameters(address, options.keys) + sign + route
+    return url if options.keys is None else keep_parameters(url, options.keys)
 
 
 def is_short_enough(url: str) -> bool:

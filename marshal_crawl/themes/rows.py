@@ -7,8 +7,8 @@ from pathlib import Path
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.export.records import require_fitted
+from marshal_crawl.model.routes import page_address
 from marshal_crawl.model.tables import Column, Row
-from marshal_crawl.model.themes.clues import page_address
 from marshal_crawl.model.themes.theme import Extraction, FieldType, Theme
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.clues import first_clue

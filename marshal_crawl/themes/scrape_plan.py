@@ -16,8 +16,8 @@ from marshal_crawl.model.connection import Pair, split_connection
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.job import read_job
 from marshal_crawl.model.options import Options
+from marshal_crawl.model.routes import typed_address
 from marshal_crawl.model.tables import PAGE, Row
-from marshal_crawl.model.themes.clues import typed_address
 from marshal_crawl.model.themes.crawl_step import CrawlStep
 from marshal_crawl.model.themes.theme import Extraction, Field, FieldType, Selector
 from marshal_crawl.model.url_secrets import has_secrets

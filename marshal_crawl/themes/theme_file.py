@@ -8,7 +8,7 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.model.connection import Pair, split_options
 from marshal_crawl.model.names import unknown
 from marshal_crawl.model.options import Options, read_options, with_stand_ins
-from marshal_crawl.model.themes.clues import typed_address
+from marshal_crawl.model.routes import typed_address
 from marshal_crawl.model.themes.fields_file import read_bare_selector, read_clue_rules, read_fields
 from marshal_crawl.model.themes.holds import read_hold_rules
 from marshal_crawl.model.themes.theme import Extraction, Theme

@@ -16,9 +16,10 @@
 
   // Scrolling costs a frame for each screen, so it is spared where no script could notice it.
   let noticesScrolling = false;
-  addEventListener("marshal-crawl-notices-scrolling", (question) => {
-    if (noticesScrolling || window.onscroll || document.onscroll) question.preventDefault();
-  });
+  const answer = (question) => {
+    if (noticesScrolling || question.composedPath().some((each) => each.onscroll)) question.preventDefault();
+  };
+  addEventListener("marshal-crawl-notices-scrolling", answer, true);
   const watch = (owner, name, matters) => {
     owner[name] = new Proxy(owner[name], {
       apply(original, self, args) {

@@ -1,8 +1,21 @@
 // Finding and restyling a page's elements, for the other scripts of a Tab's world.
 var root = () => document.scrollingElement ?? document.documentElement;
 
+// Ends once the page's own observers have been told what is in sight.
+function frame() {
+  return new Promise((done) => {
+    const observer = new IntersectionObserver(() => {
+      observer.disconnect();
+      setTimeout(done);
+    });
+    observer.observe(document.documentElement);
+  });
+}
+
 function select(selector) {
-  if (!/^(\/|\.\/|\()/.test(selector)) return [...document.querySelectorAll(selector)];
+  if (!/^(\/|\.\/|\()/.test(selector)) {
+    return [document, ...shadowTrees()].flatMap((tree) => [...tree.querySelectorAll(selector)]);
+  }
   const found = document.evaluate(selector, document, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
   return Array.from({ length: found.snapshotLength }, (_, index) => found.snapshotItem(index))
     .map((node) => (node instanceof Element ? node : (node.ownerElement ?? node.parentElement)))

@@ -2,35 +2,35 @@
 var helpers = (() => {
   let woken = [];
 
-  // Ends once the page's own observers have been told what is in sight.
-  const frame = () =>
-    new Promise((done) => {
-      const observer = new IntersectionObserver(() => {
-        observer.disconnect();
-        setTimeout(done);
-      });
-      observer.observe(document.documentElement);
-    });
-
   return {
     state: () => document.readyState,
 
     html(mostCharacters) {
       const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
-      // Last, so that no element of the page changes its place or its text.
-      const shadows = shadowTrees().map((tree) => `<shadow-root>${tree.innerHTML}</shadow-root>`);
-      const html = doctype + (document.documentElement?.outerHTML ?? "") + shadows.join("");
+      const top = document.documentElement;
+      const html = doctype + (top ? serialise(top, gathering?.restored()) : "");
       return html.length > mostCharacters ? null : html.toWellFormed();
     },
 
+    // From now on, `html` keeps the rows that lists take away.
+    gather() {
+      gathering?.end();
+      gathering = new Gathering();
+    },
+
+    recycles: () => gathering?.recycling.length > 0,
+
     // Returns whether anything moved.
-    scroll(screens) {
+    async scroll() {
+      if (gathering) return gathering.scroll();
       const scroller = mainScroller();
       if (!scroller) return false;
       const before = scroller.scrollTop;
       const screen = Math.min(scroller.clientHeight, innerHeight);
-      scroller.scrollBy({ top: screens * screen, behavior: "instant" });
-      return scroller.scrollTop !== before;
+      scroller.scrollBy({ top: screen, behavior: "instant" });
+      const hasMoved = scroller.scrollTop !== before;
+      if (hasMoved) await frame();
+      return hasMoved;
     },
 
     // Returns the point to click, or true if it was covered and is clicked already, or false.
@@ -43,8 +43,8 @@ var helpers = (() => {
       element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
       const box = element.getBoundingClientRect();
       const point = { x: box.left + box.width / 2, y: box.top + box.height / 2 };
-      if (element.contains(document.elementFromPoint(point.x, point.y))) return point;
-      element.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
+      if (element.contains(element.getRootNode().elementFromPoint(point.x, point.y))) return point;
+      element.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, composed: true }));
       return true;
     },
 
@@ -52,8 +52,8 @@ var helpers = (() => {
     wakeLazyParts() {
       woken = boxes().filter((part) => part.loading === "lazy" && part.hasAttribute("loading"));
       for (const part of woken) part.loading = "eager";
-      const question = new Event("marshal-crawl-notices-scrolling", { cancelable: true });
-      const isWatched = !dispatchEvent(question);
+      const question = new Event("marshal-crawl-notices-scrolling", { cancelable: true, composed: true });
+      const isWatched = !(mainScroller() ?? window).dispatchEvent(question);
       if (isWatched) unlockBody();
       const scroller = isWatched ? mainScroller() : null;
       const screen = Math.min(scroller?.clientHeight, innerHeight);
@@ -66,17 +66,20 @@ var helpers = (() => {
     // Also leaves the source as the page made it.
     async backToTheStart() {
       for (const part of woken) part.loading = "lazy";
+      gathering?.end();
       mainScroller()?.scrollTo({ top: 0, behavior: "instant" });
       // The first screen may have to fade in again.
       if (faded.size) await frame().then(frame);
     },
 
+    // Returns whether it got to the end in time.
     async scrollThrough(screens, milliseconds) {
       noteFading();
       const end = performance.now() + milliseconds;
-      for (let done = 0; done < screens && performance.now() < end && this.scroll(1); done++) {
-        await frame();
+      for (let done = 0; done < screens && (await this.scroll()); done++) {
+        if (performance.now() > end) return false;
       }
+      return true;
     },
 
     // Returns whether it is a selector.

@@ -1,15 +1,12 @@
 """Define clues, and decide what the crawl of one proves."""
 
-import re
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
 from marshal_crawl.model.fetch_result import GONE_STATUSES, FetchResult, Problem
 from marshal_crawl.model.times import DAY_MS
-from marshal_crawl.model.urls import resolve
 
 LONGEST_PAUSE_MS = DAY_MS
-_ROUTE = re.compile(r"[/!][^/]|!/.")
 _PASSING_CLIENT_ERRORS = (401, 403, 407, 408, 409, 421, 423, 425, 429)
 # A redirect is the last answer only if it leaves the site, as one to a sign-in service does.
 _WALLS = (401, 403, 301, 302, 303, 307, 308)
@@ -59,17 +56,6 @@ class ClueResult:
     def is_refusal(self) -> bool:
         """Whether it failed in a way that only renewing the clue tries again."""
         return self.state is ClueState.FAILED and not self.may_pass
-
-
-def page_address(url: str) -> str:
-    """Return it without its fragment, unless that is a scripted route such as `#/item/7`."""
-    address, _, fragment = url.partition("#")
-    return url if _ROUTE.match(fragment) else address
-
-
-def typed_address(url: str, typed: str) -> str:
-    """Return the page address of the text `typed`, of which `parse_typed` made `url`."""
-    return page_address(resolve(url, "#" + typed.strip().partition("#")[2]) or url)
 
 
 def may_pass(answer: FetchResult) -> bool:

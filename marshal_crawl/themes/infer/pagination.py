@@ -15,8 +15,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from marshal_crawl.extract.fields import FieldReader
 from marshal_crawl.extract.selectors import compile_selector
+from marshal_crawl.model.routes import page_address
 from marshal_crawl.model.site import Site
-from marshal_crawl.model.themes.clues import page_address
 from marshal_crawl.model.themes.theme import Field, FieldType, Selector
 from marshal_crawl.model.urls import WEB_SCHEMES
 from marshal_crawl.themes.infer.css import quoted, steps

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from marshal_crawl.extract.extractor import Extracted, Extractor
 from marshal_crawl.extract.tree import ExtractionError, Tree
 from marshal_crawl.extract.visible import folded_text
+from marshal_crawl.model.routes import page_address
 from marshal_crawl.model.tables import Row
-from marshal_crawl.model.themes.clues import page_address
 from marshal_crawl.model.themes.theme import ClueRule, Extraction, Field, FieldType, Selector
 from marshal_crawl.themes.infer.candidates import Candidate, candidates, partial_candidates
 from marshal_crawl.themes.infer.css import selector_for_all, steps
