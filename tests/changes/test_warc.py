@@ -49,7 +49,8 @@ def test_an_archive_holds_all_that_a_page_loads_with_true_headers(serve, product
     for headers, body in latest.values():
         assert (headers["Content-Length"], headers["Content-Encoding"]) == (str(len(body)), None)
     assert latest[site.url()][1] == PAGE.encode()
-    assert latest[site.url("/moved")][0]["Location"] == site.url("/target")
+    assert latest[site.url("/moved")][0].get_statuscode() == "301"
+    assert latest[site.url("/moved")][0]["Location"] == "/target"
     assert latest[site.url("/target")][1] == html("Newer").encode()
     assert first[site.url("/target")][0]["X-Name"] == "caf\xe9"
 

@@ -3,7 +3,8 @@
 import json
 
 ROWS = """<style>body {margin: 0} li {height: 50px} ul {margin: 0}</style>%s<script>
-const row = (n) => `<li class=row><a href="/item/${n}">Item ${n}</a> <b>${n * 3} EUR</b></li>`;
+const row = (n) => `<li class=row><a href="/item/${n}">Item ${n}</a>
+  <i>${location.pathname}</i> <b>${n * 3} EUR</b></li>`;
 const ten = (first) => Array.from({length: 10}, (_, n) => row(first + n)).join("");
 const firstAt = (top) => Math.min(Math.floor(top / 50), 50);
 %s</script>"""
@@ -65,13 +66,15 @@ NAMES = [f"Item {n}" for n in range(60)]
 def test_a_theme_gets_every_row_of_a_recycling_list_and_so_does_its_replay(serve, themes, product):
     site = serve(LISTS)
     start = f"start = {json.dumps([site.url(path) for path in LISTS])}\n"
-    themes.write("it", start + 'each = "li"\n[fields]\nname = "a"\n')
+    themes.write("it", start + 'each = "li"\n[fields]\nname = "a"\nlist = "i"\n')
     themes.crawl("it", scroll_more_pages=20, scroll_window_ratio=50, lazy_cycle=0.5)
-    assert themes.values("it", "name") == NAMES * len(LISTS)
+    for path in LISTS:
+        assert [each["name"] for each in themes.records("it") if each["list"] == path] == NAMES
     site.requests.clear()
-    themes.write("it", start + 'each = "li"\n[fields]\nname = "a"\nprice = "b"\n')
+    themes.write("it", start + 'each = "li"\n[fields]\nname = "a"\nlist = "i"\nprice = "b"\n')
     product.run("theme", "replay", "it", "--force")
-    assert themes.values("it", "price")[:60] == [f"{n * 3} EUR" for n in range(60)]
+    prices = [each["price"] for each in themes.records("it") if each["list"] == "/pooled"]
+    assert prices == [f"{n * 3} EUR" for n in range(60)]
     assert len(themes.records("it")) == 60 * len(LISTS) and not site.requests
 
 

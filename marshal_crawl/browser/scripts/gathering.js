@@ -103,7 +103,6 @@ class Gathering {
   snapshots = new WeakMap();
   observer = new MutationObserver((records) => this.notice(records));
   onChange = null;
-  isOver = false;
 
   constructor() {
     this.scroller = mainScroller();
@@ -192,13 +191,11 @@ class Gathering {
 
   // Returns the `children` of each list that has lost rows, by the list's element.
   restored() {
-    if (!this.isOver) this.update(this.recycling.map((list) => list.element), 1);
+    this.update(this.recycling.map((list) => list.element), 1);
     return new Map(this.recycling.map((list) => [list.element, list.children]));
   }
 
   end() {
-    this.restored();
-    this.isOver = true;
     this.observer.disconnect();
   }
 

@@ -1,14 +1,16 @@
 // What a Tab calls. It lives in a world of its own, which the page's scripts cannot change.
 var helpers = (() => {
   let woken = [];
+  // The page as it was at the end of its scrolling, if going back loses rows.
+  let scrolled = null;
+  const whole = () => (document.documentElement ? serialise(document.documentElement, gathering?.restored()) : "");
 
   return {
     state: () => document.readyState,
 
     html(mostCharacters) {
       const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
-      const top = document.documentElement;
-      const html = doctype + (top ? serialise(top, gathering?.restored()) : "");
+      const html = doctype + (scrolled ?? whole());
       return html.length > mostCharacters ? null : html.toWellFormed();
     },
 
@@ -66,7 +68,9 @@ var helpers = (() => {
     // Also leaves the source as the page made it.
     async backToTheStart() {
       for (const part of woken) part.loading = "lazy";
+      if (this.recycles()) scrolled = whole();
       gathering?.end();
+      gathering = null;
       mainScroller()?.scrollTo({ top: 0, behavior: "instant" });
       // The first screen may have to fade in again.
       if (faded.size) await frame().then(frame);
