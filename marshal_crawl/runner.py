@@ -19,7 +19,8 @@ from scrapy.settings import Settings
 
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import Interrupted, MarshalError
-from marshal_crawl.export.outputs import Output, open_output
+from marshal_crawl.export.documents import open_for_job
+from marshal_crawl.export.outputs import Output
 from marshal_crawl.harvest.harvest import Harvest, Sink
 from marshal_crawl.memory import tune_garbage_collector
 from marshal_crawl.model.outcome import Outcome
@@ -110,7 +111,7 @@ class Runner:
 def _export(harvest: Harvest, path: Path) -> None:
     if harvest.outcome.may_write(path):
         selection = harvest.selection()
-        with open_output(str(path), selection.columns) as output:
+        with open_for_job(str(path), harvest.job, selection.columns) as output:
             output.write(read_rows(harvest.db, selection))
             output.commit()
 

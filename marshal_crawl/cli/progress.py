@@ -4,7 +4,7 @@ import asyncio
 import sys
 from contextlib import ExitStack
 
-from marshal_crawl.export.outputs import open_output
+from marshal_crawl.export.documents import open_for_job
 from marshal_crawl.harvest.harvest import Harvest
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.outcome import Outcome
@@ -17,7 +17,7 @@ _REFRESH_SECONDS = 0.2
 def harvest_with_progress(job: Job, store: str | None, target: str | None) -> Outcome:
     """Raises if the run failed."""
     with ExitStack() as stack:
-        output = stack.enter_context(open_output(target, job.columns)) if target else None
+        output = stack.enter_context(open_for_job(target, job, job.columns)) if target else None
         db = stack.enter_context(open_store(store))
 
         async def main(runner: Runner) -> Outcome:

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,12 +30,12 @@ class File(NamedTuple):
 class FolderOutput(Output):
     """Takes rows with the fields of `File`. They gather in a hidden folder until `commit`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, columns: Sequence[Column] = _MANIFEST_COLUMNS) -> None:
         self._folder = folder
         with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
             self._staging = Path(tempfile.mkdtemp(prefix=".part-", dir=folder))
-        self._manifest = FileOutput(folder / MANIFEST, formats.Csv, _MANIFEST_COLUMNS)
+        self._manifest = FileOutput(folder / MANIFEST, formats.Csv, columns)
         self._taken = {MANIFEST: 1}
 
     def write(self, rows: Iterable[Row]) -> None:
@@ -53,18 +53,18 @@ class FolderOutput(Output):
         shutil.rmtree(self._staging, ignore_errors=True)
 
     def _save(self, file: File) -> Row:
-        name = self._free_name(file.name)
+        name, digest = self._add(file.name, file.data)
+        return {"Url": file.url, "File": name, "FetchedAt": file.fetched_at, "SHA256": digest}
+
+    def _add(self, wanted: str, data: Body) -> tuple[str, str]:
+        """Write a file, and return the name that it got and its SHA-256."""
+        name = self._free_name(wanted)
         digest = hashlib.sha256()
         with writing(self._folder / name), (self._staging / name).open("wb") as saved:
-            for chunk in file.data.chunks():
+            for chunk in data.chunks():
                 saved.write(chunk)
                 digest.update(chunk)
-        return {
-            "Url": file.url,
-            "File": name,
-            "FetchedAt": file.fetched_at,
-            "SHA256": digest.hexdigest(),
-        }
+        return name, digest.hexdigest()
 
     def _free_name(self, wanted: str) -> str:
         stem, extension = split_extension(wanted)

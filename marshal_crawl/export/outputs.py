@@ -92,7 +92,7 @@ def open_output(target: str, columns: Sequence[Column]) -> Output:
     if target == "-":
         return StandardOutput(columns)
     if is_folder(target):
-        raise BadInput(f"{target} is a folder. Only `export` writes files into one.")
+        raise BadInput(f"{target} is a folder. Only `export` and `documents` write files into one.")
     path = Path(target).expanduser()
     return FileOutput(path, format_for(path), columns)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput, NotStored, needing_extra
+from marshal_crawl.export.documents import open_documents
 from marshal_crawl.export.faults import FAULT_TABLES, read_faults
 from marshal_crawl.export.folder import File, FolderOutput
 from marshal_crawl.export.outputs import Output, is_archive, is_folder, open_output
@@ -96,7 +97,10 @@ def export_table(db: Database, selection: Selection, target: str) -> int:
         _require_site(db, selection.site)
     if selection.table is DOCUMENTS:
         selection = stored_selection(db, selection)
-        return write_all(open_output(target, selection.columns), stored_rows(db, selection))
+        assert selection.run_id is not None
+        description = runs.get_run(db, selection.run_id).description
+        output = open_documents(target, selection.columns, description)
+        return write_all(output, stored_rows(db, selection))
     if is_folder(target):
         file_columns(selection.table, selection.columns)
         require_stored(db, selection)

@@ -1,4 +1,4 @@
-"""The text that a reader sees: a line for each block, and no scripts or styles."""
+"""Read the text that a reader sees: a line for each block, and no scripts or styles."""
 
 import re
 from itertools import islice
@@ -30,14 +30,14 @@ _SPACES = re.compile(b"   *")
 
 
 def visible_text(html: str | bytes) -> str:
-    """Of a page. Bytes are UTF-8. Style sheets are not read."""
+    """Return a page's text. Bytes are UTF-8. Style sheets are not read."""
     options = LexborDocumentOptions.WO_EVENTS
     body = LexborHTMLParser(html, options=options, scripting=True).body
     return "" if body is None else _take_text(body)
 
 
 def visible_text_of(element: LexborNode) -> str:
-    """Of an element that was asked for, and so even if it is hidden itself."""
+    """Return the text of an element that was asked for, even if it is hidden itself."""
     return _take_text(element.clone())
 
 
@@ -74,12 +74,24 @@ def on_one_line(text: str) -> str:
     return text.strip() if "  " not in text and text.isprintable() else " ".join(text.split())
 
 
-def _take_text(top: LexborNode) -> str:
-    """Spoils the tree."""
+def remove_unseen(top: LexborNode) -> None:
+    """Remove from below an element all that gives no visible text, such as scripts."""
+    _remove_hidden(top)
+    for node in reversed(top.css(",".join(_UNSEEN.split()))):
+        if node.mem_id != top.mem_id:
+            node.decompose(recursive=False)
+
+
+def _remove_hidden(top: LexborNode) -> None:
     for node in reversed(top.css("[hidden], [style]")):
         # Pages hide their whole body until a script has run.
         if node.mem_id != top.mem_id and _is_hidden(node):
             node.decompose(recursive=False)
+
+
+def _take_text(top: LexborNode) -> str:
+    """Return an element's text, and spoil its tree."""
+    _remove_hidden(top)
     nodes = islice(top.traverse(), 1, None)
     for node, marks in [(node, _MARKS[tag]) for node in nodes if (tag := node.tag) in _MARKS]:
         if marks is None:

@@ -21,7 +21,7 @@ from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.store.pages.visits import Visit, Visits, visits_by_id
 from marshal_crawl.store.urls import UrlId
 
-_UNWANTED = (Skip.STORE_RULES, Skip.NO_DOCUMENT)
+_UNWANTED = (Skip.STORE_RULES, Skip.NO_DOCUMENT, Skip.UNREADABLE_PDF)
 _MOST_TITLES = 5000
 _A_NOTICE = "It shows the same notice as other pages"
 
@@ -161,7 +161,9 @@ class HarvestJudge:
 
     def _suspects(self, old: Visit, new: Visit) -> list[tuple[Visit, Visit]]:
         """Return the pages to parse: none that is unchanged, or has kept a title of its own."""
-        if new.skip or (old.md5 == new.md5 and not self._run.description.get("javascript")):
+        # Pages that all lead to one notice are copies of it.
+        is_left_out = new.skip not in (None, Skip.COPY)
+        if is_left_out or (old.md5 == new.md5 and not self._run.description.get("javascript")):
             return []
         if old.title != new.title or not new.title:
             return [(old, new)]

@@ -101,7 +101,7 @@ class DocumentSpec:
 
     @property
     def version(self) -> str:
-        """A run does not resume with documents that were made in another way."""
+        """Name how documents are made, so that no run resumes with those made another way."""
         meaning = repr((self.extraction, self.function and self.function.version))
         return hashlib.sha256(meaning.encode()).hexdigest()[:16]
 
@@ -110,6 +110,10 @@ def read_recipe(options: Options) -> DocumentSpec:
     if options.tables:
         raise BadInput("`documents` stores no other tables. `harvest` takes the same rules.")
     extraction = _read_extraction(options.extract) if options.extract else Extraction()
+    if options.markdown and options.retrieve_as_html:
+        raise BadInput("Give markdown or retrieve_as_html, not both: Content has one form.")
+    if options.content == "main" and extraction.each:
+        raise BadInput("Give content=main or each, not both: either chooses the part of a page.")
     columns = {column.name: column for column in DOCUMENTS.columns}
     if not options.add_content_as_attribute:
         del columns["Content"]

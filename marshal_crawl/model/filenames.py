@@ -48,7 +48,7 @@ def suggested_name(answer: FetchResult, title: str | None = None) -> str:
     attachment = _attachment_name(answer)
     if title and not attachment:
         return safe_name(title, _extension_for(answer.media_type, "") or ".html")
-    stem, extension = split_extension(attachment or _last_segment(answer.url))
+    stem, extension = split_extension(attachment or last_segment(answer.url))
     # A download script that names no type sends text/html.
     is_mislabelled = attachment and answer.media_type == "text/html"
     if not is_mislabelled or extension.lower() in ("", *_SERVER_SIDE):
@@ -94,7 +94,8 @@ def _attachment_name(answer: FetchResult) -> str | None:
     return re.split(r"[/\\]", unquote(name) if isinstance(given, str) else name)[-1]
 
 
-def _last_segment(url: str) -> str:
+def last_segment(url: str) -> str:
+    """Return the name that a URL's path ends in."""
     if not url.startswith(WEB_SCHEMES):
         return "inline"
     path = without_query(url)

@@ -42,6 +42,8 @@ class Job:
     def __post_init__(self) -> None:
         if self.table is not DOCUMENTS and (self.options.extract or self.options.process):
             raise BadInput("extract and process are for `documents`, not for the other tables.")
+        if self.table is not DOCUMENTS and (self.options.markdown or self.options.content != "all"):
+            raise BadInput("content and markdown are for `documents`, not for the other tables.")
         _ = self.columns  # refuses unknown ones
         if max(len(self.url), len(self.first_url)) > limits().url_bytes:
             raise BadInput(limit_exceeded("url_bytes", "The URL is too long"))

@@ -31,6 +31,7 @@ T = TypeVar("T")
 DEFAULT_DEPTH = 25
 # Two names for one limit, so either overrides both.
 _DEPTHS = {"max_depth", "max_crawl_depth"}
+_SELECTORS = ("login_check", "ignore")
 
 
 @dataclass(frozen=True)
@@ -152,11 +153,21 @@ class Options:
     fresh: bool = _option(False, "fresh", option_values.boolean, remote=True)
     resume: bool = _option(False, "resume", option_values.boolean, remote=True)
     workers: int = _option(1, "workers", option_values.whole(1, 256), remote=False)
+    ignore: tuple[str, ...] = _option(
+        (), "ignore", option_values.line, affects_rows=True, repeats=True, remote=True
+    )
+    ignore_text: tuple[str, ...] = _rules("ignore_text")
     retrieve_as_html: bool = _option(
         False, "retrieve_as_html", option_values.boolean, affects_rows=True, remote=True
     )
     add_content_as_attribute: bool = _option(
         True, "add_content_as_attribute", option_values.boolean, affects_rows=True, remote=True
+    )
+    content: str = _option(
+        "all", "content", option_values.one_of("all", "main"), affects_rows=True, remote=True
+    )
+    markdown: bool = _option(
+        False, "markdown", option_values.boolean, affects_rows=True, remote=True
     )
     extract: str = _option("", "extract", option_values.line, remote=False)
     process: str = _option("", "process", option_values.line, remote=False)
@@ -262,8 +273,8 @@ def _read_layer(pairs: Iterable[Pair], remote: bool) -> dict[str, Any]:
 
 def _read_value(spec: Spec, text: str, remote: bool) -> Any:
     # XPath can be made to take any time.
-    if remote and spec.name == "login_check" and text.strip().startswith(("/", "./", "../", "(")):
-        raise BadInput("A request's login_check must be CSS, not XPath.")
+    if remote and spec.name in _SELECTORS and text.strip().startswith(("/", "./", "../", "(")):
+        raise BadInput(f"A request's {spec.name} must be CSS, not XPath.")
     if spec.expands and option_values.names_a_variable(text):
         if remote:
             raise BadInput(f"A request cannot read the server's environment for {spec.name}.")
@@ -279,7 +290,7 @@ def _read_value(spec: Spec, text: str, remote: bool) -> Any:
 def _unknown_option(name: str, previous: Spec | None) -> BadInput:
     known = [spec.name for spec in SPECS.values()]
     if fold(name) == fold("crawling_rules"):
-        rules = ", ".join(spec.name for spec in SPECS.values() if spec.is_rule)
+        rules = ", ".join(spec.name for spec in SPECS.values() if "_matching_" in spec.name)
         return BadInput(f"Give each of the crawling_rules as an option of its own: {rules}.")
     if previous is None and not nearest(name, known):
         return BadInput(f"{unknown('option', name, known)} A URL with ; goes in double quotes.")

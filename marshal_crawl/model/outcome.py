@@ -39,8 +39,10 @@ class Outcome:
         return self.state in (State.DONE, State.INCOMPLETE, State.STOPPED)
 
     def may_write(self, path: Path | None) -> bool:
-        """Tell whether the rows may become this file. Part of a run replaces none."""
-        return self.has_output and not (self.state is State.STOPPED and path and path.is_file())
+        """Tell whether the rows may become this file or folder. Part of a run replaces none."""
+        if self.state is State.STOPPED and path:
+            return not (path / "manifest.csv" if path.is_dir() else path).is_file()
+        return self.has_output
 
     @property
     def exit_status(self) -> int:

@@ -20,6 +20,8 @@ class Skip(StrEnum):
     UNSAFE = auto()
     SIGN_IN = auto()
     NO_DOCUMENT = auto()
+    UNREADABLE_PDF = auto()
+    COPY = auto()  # of a page whose documents an earlier URL gave
     FAILED = auto()  # of `documents`, which has no row to say so in
     TRAP = auto()
     MAX_PAGES = auto()
@@ -52,6 +54,8 @@ class Page:
     pdf: Body | None = field(default=None, repr=False)
     # A JSON array, which is then all that is kept of the page.
     documents: Body | None = field(default=None, repr=False)
+    # With documents: equal for pages that say the same.
+    text_hash: int | None = None
     # JSON objects: how a spider asked for each link, and the columns that its pipelines changed.
     requests: Body | None = field(default=None, repr=False)
     edits: Body | None = field(default=None, repr=False)

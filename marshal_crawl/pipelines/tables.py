@@ -72,9 +72,9 @@ class DocumentsPipeline(HarvestPipeline):
     def is_needed(self) -> bool:
         return self.harvest.documents is not None
 
-    def process_item(self, item: ParsedPage) -> ParsedPage:
+    async def process_item(self, item: ParsedPage) -> ParsedPage:
         assert self.harvest.documents is not None
-        self.harvest.documents.apply(item)
+        await self.harvest.documents.apply(item)
         return item
 
 

@@ -33,3 +33,18 @@ def test_search_and_changes_read_stored_pdfs(serve, product):
     product.harvest(site.url())
     [change] = product.run("changes", "--site", site.url()).rows
     assert change["Url"] == site.url("/fees") and "+A zeppelin costs 6" in change["diff"]
+
+
+def test_a_pdf_is_a_document_and_a_bad_one_costs_only_itself(serve, product):
+    files = {
+        **BAD,
+        "/report.pdf": pdf("An air-\nship\nflies", "Page two", title="Report"),
+        "/download.php": pdf("Untitled", type="text/html"),
+    }
+    site = serve({"/": html("Home", *files), **files})
+    result = product.run("documents", site.url())
+    assert [(row["Title"], row["Content"]) for row in result.rows[1:]] == [
+        ("Report", "An airship\nflies\nPage two"),
+        (None, "Untitled"),
+    ]
+    assert "unreadable_pdf 3" in result.stderr and "for one, gives no text" in result.stderr

@@ -21,7 +21,8 @@ _FINISH_VISIT = f"""
     UPDATE visit SET
         state = {FETCHED}, skip = ?, page_skip = ?, failed = ?, good = ?, incomplete = ?,
         response_id = ?, load_time = ?, fetched_at = ?, error = ?, title = ?, canonical = ?,
-        redirects = ?, serial = ?, {", ".join(f"{column} = ?" for column in VISIT_BODIES)}
+        text_hash = ?, redirects = ?, serial = ?,
+        {", ".join(f"{column} = ?" for column in VISIT_BODIES)}
     WHERE run_id = ? AND url_id = ? AND state = {WAITING}"""
 _BASELINE_BODIES = """
     SELECT r.body, r.text, v.links, v.rendered
@@ -189,6 +190,7 @@ def _visit(page: Page, response_id: int | None) -> Parameters:
         page.error,
         page.title,
         page.canonical,
+        page.text_hash,
     )
 
 

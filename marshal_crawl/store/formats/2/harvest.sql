@@ -97,6 +97,8 @@ CREATE TABLE visit (
     page_meta BIGINT REFERENCES body,
     page_script BIGINT REFERENCES body,
     documents BIGINT REFERENCES body,
+    -- With documents: equal for pages that say the same.
+    text_hash BIGINT,
     rendered BIGINT REFERENCES body,
     screenshot BIGINT REFERENCES body,
     pdf BIGINT REFERENCES body,

@@ -1,0 +1,90 @@
+"""Main content, Markdown, what is ignored, and a file for each document."""
+
+import csv
+
+import pytest
+
+from marshal_crawl.errors import BadInput
+from marshal_crawl.extract.content import ContentReader
+from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.text import Text
+from marshal_crawl.model.job import read_job
+from marshal_crawl.model.options import Options
+from marshal_crawl.model.tables import DOCUMENTS, PAGE
+from tests.support.pdfs import pdf
+from tests.support.site import html
+
+STORY = "The river rose in the night, and by morning the old bridge was closed to all traffic. "
+ARTICLE = f"""<title>Flood</title><nav><a href=/>Home</a> <a href=/shop>Shop</a></nav>
+    <article><h1>Flood</h1><p>{STORY * 3}<p>See <a href=../map>the map</a> for more. {STORY}
+    <p hidden>Unseen<script>var unseen</script><p class=ad>Buy boots. {STORY}<p>Read 41 times
+    <h2>Levels</h2><table><tr><th>Day<th>Metres<tr><td>Monday<td>4</table>
+    <pre><code>level = 4\n  rising</code></pre></article><footer>Copyright</footer>"""
+
+
+def content(page, **options):
+    parsed = Html(Text(page.encode(), "utf-8", "http://a.test/"), "http://a.test/news/flood")
+    return ContentReader(Options(**options)).of_page(parsed.utf8, parsed)
+
+
+@pytest.mark.parametrize("form", [{}, {"markdown": True}, {"retrieve_as_html": True}])
+def test_main_content_has_the_article_alone(form):
+    main = content(ARTICLE, content="main", **form)
+    assert STORY.strip() in main and "Monday" in main
+    assert not any(word in main for word in ("Shop", "Copyright", "nseen"))
+    assert ("<p>" in main) == ("retrieve_as_html" in form)
+
+
+@pytest.mark.parametrize("part", ["all", "main"])
+def test_markdown_keeps_headings_links_tables_and_code(part):
+    text = content(ARTICLE, content=part, markdown=True)
+    for wanted in ("## Levels", "[the map](http://a.test/map)", "| Monday | 4 |", "4\n  rising"):
+        assert wanted in text
+    assert ("Copyright" in text) == (part == "all") and "nseen" not in text
+
+
+@pytest.mark.parametrize("markdown", [False, True])
+@pytest.mark.parametrize("page", ["<footer>Closed</footer>", "<div>" * 3000 + "Closed"])
+def test_a_page_with_no_main_content_gives_all_that_it_has(page, markdown):
+    assert content(page, content="main", markdown=markdown) == "Closed"
+
+
+@pytest.mark.parametrize(
+    ("table", "options"), [(PAGE, "markdown=true"), (DOCUMENTS, "markdown=1;retrieve_as_html=1")]
+)
+def test_options_that_could_have_no_effect_are_refused(table, options):
+    with pytest.raises(BadInput, match="markdown"):
+        read_job(table, [("connection", f"a.test;{options}")])
+
+
+def test_a_folder_has_a_file_for_each_document_without_what_is_ignored(serve, product, tmp_path):
+    pages = {
+        "/flood": ARTICLE,
+        "/again": html("FLOOD", body="Again"),
+        "/odd": html("../../CON: a/b?", body="Odd"),
+        "/fees.pdf": pdf("Fees\nRead 7 times"),
+    }
+    site = serve({"/": html("", *pages), **pages})
+    options = r"content=main;markdown=true;ignore=.ad;ignore_text=Read \d+ times"
+    product.run("documents", f"{site.url()};{options};maxDepth=2", "-o", f"{tmp_path}/out/")
+    with (tmp_path / "out/manifest.csv").open(encoding="utf-8-sig") as manifest:
+        names = {row["Url"]: row["File"] for row in csv.DictReader(manifest)}
+    assert list(names) == [site.url(path) for path in ("/", *pages)]
+    assert list(names.values()) == ["index.md", "Flood.md", "FLOOD (2).md", "CON a b.md", "fees.md"]
+    files = {file.name: file.read_text() for file in (tmp_path / "out").iterdir()}
+    assert files["fees.md"] == "Fees" and "## Levels" in files["Flood.md"]
+    assert not any(word in files["Flood.md"] for word in ("boots", "41 times", "Shop"))
+    product.run("export", "documents", "-o", f"{tmp_path}/again/")
+    assert {file.name: file.read_text() for file in (tmp_path / "again").iterdir()} == files
+
+
+def test_a_folder_lists_the_columns_that_a_function_adds(serve, product, tmp_path):
+    (tmp_path / "parts.py").write_text(
+        "def split(document):\n"
+        "    return [document | {'Content': word, 'File': 1} for word in ('x', 'y')]"
+    )
+    site = serve({"/": html("Home")})
+    process = f"{tmp_path}/parts.py:split"
+    product.run("documents", site.url(), "--process", process, "-o", f"{tmp_path}/out/")
+    assert (tmp_path / "out/Home (2).txt").read_text() == "y"
+    assert "File_,Url,Title,File" in (tmp_path / "out/manifest.csv").read_text()
