@@ -62,6 +62,9 @@ class HostQueues(Generic[W]):
             self._queues[host].append(work)
             self.ready += 1
 
+    def sort(self, key: Callable[[W], float]) -> None:
+        self._queues = {host: deque(sorted(q, key=key)) for host, q in self._queues.items()}
+
     def take(self) -> W | None:
         """Return work that may start now. Its host counts it until `leave`."""
         hosts = next(filter(None, self._open), None) if self.ready else None

@@ -2,12 +2,13 @@
 
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import frostwork
 
 from marshal_crawl.extract.links import Base
 from marshal_crawl.extract.text import Text, fold_space
+from marshal_crawl.model.queries import without_tracking
 
 _OUTLINE = (
     frostwork.Page()
@@ -16,6 +17,33 @@ _OUTLINE = (
     .field("canonical", "link[rel~=canonical i]::attr(href)")
     .field_all("links", "a::attr(href), area::attr(href), frame::attr(src), iframe::attr(src)")
 )
+_SIGNS = (
+    frostwork.Page()
+    .field_all("robots", "meta[name=robots i]::attr(content)")
+    .field_all("nofollow", "a[rel~=nofollow i]::attr(href), area[rel~=nofollow i]::attr(href)")
+    .field_all("images", "img::attr(src)")
+)
+
+
+class Signs(NamedTuple):
+    """What helps to tell a page from its variants. It is read only where a query raises doubt."""
+
+    is_noindex: bool
+    is_nofollow: bool
+    nofollow_links: set[str]
+    images: list[str]
+
+
+def signs_of(utf8: bytes, url: str) -> Signs:
+    found, navigation = _SIGNS.extract_with_navigation(utf8, url, "utf-8")
+    robots = " ".join(found.get_all("robots")).lower().replace(",", " ").split()
+    links = Base(_usable_base(navigation.base_url, url)).targets(found.get_all("nofollow"))
+    return Signs(
+        "noindex" in robots or "none" in robots,
+        "nofollow" in robots or "none" in robots,
+        set(map(without_tracking, links)),
+        found.get_all("images"),
+    )
 
 
 class Html:

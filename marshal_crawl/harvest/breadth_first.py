@@ -1,4 +1,4 @@
-"""The breadth-first walk over what is stored, which gives each URL its rank, depth and parent.
+"""Walk the stored pages breadth first, and give each URL its rank, depth and parent.
 
 Pages arrive in any order. This walk takes them strictly by rank, so its labels, and with them the
 rows, are the same on every run, whatever was slow and wherever the process was killed.
@@ -20,10 +20,13 @@ from marshal_crawl.harvest.scope import (
     repeats_ancestor,
 )
 from marshal_crawl.harvest.sitemaps import SitemapListing
+from marshal_crawl.harvest.variants import Variants
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.outcome import Outcome
-from marshal_crawl.model.page import Skip
+from marshal_crawl.model.page import QueuedUrl, Skip
+from marshal_crawl.model.queries import without_tracking
+from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import key_of, without_query
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages import holds, runs
@@ -54,12 +57,15 @@ class BreadthFirstOrder:
         self.seen = RecentSet[str](120_000)
         self._sitemaps: dict[str, list[str]] = {}
         self._bodies = RecentSet[str](20_000)
-        self._variants = Counter[int]()
+        self._queries = Counter[int]()
+        self.variants = Variants(db, visits, job.first_url)
+        # Held back as variants, and wanted after all. The frontier takes them from here.
+        self.released: list[QueuedUrl] = []
         self._nested_copies = 0
         self._offsite = OffsiteRedirects(outcome.advice)
         self._labels: list[Label] = []
         self._trails: list[Trail] = []
-        self._traps: list[Visit] = []
+        self._unwanted: list[tuple[Visit, Skip]] = []
 
     @property
     def is_finished(self) -> bool:
@@ -85,9 +91,11 @@ class BreadthFirstOrder:
         if self._job.options.sitemaps and self._run.is_recrawl:
             for sitemap, pages in self._last_good.sitemap_pages(set(listing.pages)).items():
                 self._sitemaps[sitemap] = pages
+        listed = (url for pages in self._sitemaps.values() for url in pages if "?" in url)
+        self.variants.listed = set(map(without_tracking, listed))
 
     async def advance(self) -> bool:
-        """Label what can be labelled, or some of it. Returns whether there may be more."""
+        """Label what can be labelled, or some of it. Return whether there may be more."""
         discovered_before = self.discovered
         settled = self._visits.settled(self.labelled, _VISITS_AT_ONCE)
         if not settled:
@@ -96,35 +104,43 @@ class BreadthFirstOrder:
         if self.seen.has_forgotten:
             self._recall(lists.values())
         rows: list[Visit] = []
+        released = self.variants.released
         for visit in settled:
             if self._outcome.pages == self._job.options.max_pages:
+                break
+            if released and visit.url in released:
                 break
             self.labelled += 1
             if self._settle(visit, lists):
                 # What fails the run is no answer of the site's.
                 has_failed = visit.depth == 1 and self._job.page is None and not visit.is_success
                 rows.append(visit._replace(good=0) if has_failed else visit)
+        has_released = bool(released)
         await self._save(rows)
-        reached_new_labels = self.labelled >= discovered_before
+        reached_new_labels = self.labelled >= discovered_before or has_released
         return not self.is_finished and (reached_new_labels or len(settled) == _VISITS_AT_ONCE)
 
     def _recall(self, lists: Iterable[bytes]) -> None:
-        """One pass through the store's index for many pages costs far less than one for each."""
+        """Look up the links of many pages in one pass, which costs far less than one for each."""
         links = set(b"\n".join(lists).decode().split("\n")) - self.seen
         self.seen.update(self._visits.known(links, labelled_only=True))
 
     async def _save(self, rows: list[Visit]) -> None:
-        """All else is done before, so that other writers wait for this alone."""
+        """Write the labels. All else is done before, so that other writers wait for this alone."""
         db, visits, outcome = self._db, self._visits, self._outcome
         first_left = self.labelled
+        released = list(self.variants.released)
+        self.variants.released.clear()
+        self.left_out_ahead -= len(released)
         is_full = outcome.pages == self._job.options.max_pages
         if is_full:
             self.labelled, self.left_out_ahead = self.discovered, 0
 
         def write() -> Counter[str]:
             visits.add_labels(self._labels, self._trails)
-            for trap in self._traps:
-                visits.skip(trap, Skip.TRAP)
+            self.released = visits.release(released)
+            for visit, reason in self._unwanted:
+                visits.skip(visit, reason)
             rest = Counter(dict(visits.skip_rest(first_left, Skip.MAX_PAGES) if is_full else ()))
             holds.set_stand_ins(db, self._stand_ins)
             if not self._run.is_recrawl:
@@ -134,12 +150,14 @@ class BreadthFirstOrder:
             return rest
 
         outcome.skipped.update(await db.write(write))
-        self._labels, self._trails, self._traps, self._stand_ins = [], [], [], []
+        self._labels, self._trails, self._unwanted, self._stand_ins = [], [], [], []
+        if advice := self.variants.advice:
+            outcome.advice["variants"] = advice
         # Only now can the store answer for all that the set forgets.
         self.seen.trim()
 
     def _settle(self, visit: Visit, lists: dict[int, bytes]) -> bool:
-        """Returns whether the visit is a row."""
+        """Make a visit final, and label its links. Return whether it is a row."""
         # Of several start pages, one that answers is enough.
         if visit.depth == 1 and (self.start is None or visit.is_success):
             self.start = visit
@@ -151,13 +169,17 @@ class BreadthFirstOrder:
             skip = good.skip
             self._stand_ins.append((good.id, skip, visit.id))
             if self._job.follows_links:
-                self._label_links(visit._replace(title=good.title), self._visits.links_of(good))
-        elif self._job.follows_links and (links := self._visits.links_of(visit, lists)):
-            if self._is_trap(visit, links) or self._is_one_copy_too_many(visit, links):
-                skip = Skip.TRAP.value
-                self._traps.append(visit)
-            else:
-                self._label_links(visit, links)
+                placed = good._replace(
+                    depth=visit.depth,
+                    parent_url=visit.parent_url,
+                    parent_titles=visit.parent_titles,
+                )
+                self._label_links(placed, self._visits.links_of(good))
+        elif self._job.follows_links and (reason := self._follow(visit, lists)):
+            skip = reason.value
+            self._unwanted.append((visit, reason))
+        if visit.url in self.variants.samples and self.variants.pass_over(visit.url):
+            self._queries[hash(without_query(visit.url))] -= 1
         if visit.depth == 1 and visit.is_success:
             for sitemap, pages in self._sitemaps.items():
                 self._label_links(visit._replace(url=sitemap), pages)
@@ -171,6 +193,13 @@ class BreadthFirstOrder:
         self._outcome.pages += 1
         self._outcome.errors += visit.error is not None
         return True
+
+    def _follow(self, visit: Visit, lists: dict[int, bytes]) -> Skip | None:
+        """Label a page's links, unless it is a trap. Return why it gets no row, if so."""
+        links = self._visits.links_of(visit, lists)
+        if links and (self._is_trap(visit, links) or self._is_one_copy_too_many(visit, links)):
+            return Skip.TRAP
+        return Skip.VARIANT if self._label_links(visit, links) else None
 
     def _stand_in_for(self, visit: Visit) -> Visit | None:
         """Return the last good visit of a page that failed, unless that fails the whole run."""
@@ -205,7 +234,7 @@ class BreadthFirstOrder:
         return False
 
     def _is_one_copy_too_many(self, visit: Visit, links: Sequence[str]) -> bool:
-        """A trap whose body has the time or a token in it can only be suspected, and counted."""
+        """Count a suspected trap, whose body has the time or a token in it, against the limit."""
         parent = visit.parent_url
         if parent is None or parent in self._sitemaps:
             return False
@@ -219,42 +248,59 @@ class BreadthFirstOrder:
             self._shortfall = limit_exceeded("nested_copies", cause)
         return self._nested_copies > limits().nested_copies
 
-    def _label_links(self, parent: Visit, links: Sequence[str]) -> None:
+    def _label_links(self, parent: Visit, links: Sequence[str]) -> bool:
+        """Label the links that are new. Return whether their page proves to be a variant."""
+        found = {} if self.seen.issuperset(links) else self._new_links(links, parent.depth + 1)
+        is_variant = False
+        if parent.url in self.variants.samples or (found and self._job.options.curbs_variants):
+            followed = [url for url, skip in found.items() if skip is None]
+            is_variant, held = self.variants.judge(parent, links, followed)
+            found |= dict.fromkeys(held, Skip.VARIANT)
+        if found:
+            trail = _trail_below(parent)
+            self._trails.append(trail)
+            for url, skip in found.items():
+                self._labels.append(Label(url, self.discovered, parent.depth + 1, trail.key, skip))
+                self.discovered += 1
+                self.left_out_ahead += skip is not None
+        return is_variant
+
+    def _new_links(self, links: Sequence[str], depth: int) -> dict[str, Skip | None]:
+        """Return the URLs that the run has not met, each with any reason to leave it out."""
         seen = self.seen
-        if seen.issuperset(links):
-            return
-        depth = parent.depth + 1
         found: dict[str, Skip | None] = {}
         for link in [link for link in links if link not in seen]:
             url, skip = judge_link(self._job, link, depth)
             if url not in seen:
                 found[url] = skip
+            # An earlier run may have a row for the link as it stands, which is not gone.
+            if url != link and self._job.options.curbs_variants and not link.endswith(UNSAFE_MARK):
+                found[link] = Skip.VARIANT
             seen.update((link, url))
         if found and seen.has_forgotten:
             for url in self._visits.known(found, labelled_only=True):
                 del found[url]
-        if found:
-            trail = _trail_below(parent)
-            self._trails.append(trail)
-            for url, skip in found.items():
-                self._add_label(Label(url, self.discovered, depth, trail.key, skip))
+        for url, skip in found.items():
+            if skip or "?" in url:
+                found[url] = self._note_link(url, skip)
+        return found
 
-    def _add_label(self, label: Label) -> None:
-        if label.skip is None and "?" in label.url:
-            path = without_query(label.url)
-            self._variants[hash(path)] += 1
-            if self._variants[hash(path)] > limits().query_variants:
-                label = label._replace(skip=Skip.QUERY_VARIANTS)
-                self._shortfall = limit_exceeded(
-                    "query_variants", f"{path} has too many query variants"
-                )
-        elif label.skip is Skip.URL_LENGTH:
+    def _note_link(self, url: str, skip: Skip | None) -> Skip | None:
+        """Count a link against the limits and for the summary. Return why it is left out, if so."""
+        if skip is None:
+            path = without_query(url)
+            if self._queries[hash(path)] >= limits().query_variants:
+                cause = f"{path} has too many query variants"
+                self._shortfall = limit_exceeded("query_variants", cause)
+                return Skip.QUERY_VARIANTS
+            self._queries[hash(path)] += 1
+        elif skip is Skip.VARIANT:
+            self.variants.note_tracking(url)
+        elif skip is Skip.URL_LENGTH:
             self._shortfall = limit_exceeded("url_bytes", "A link's URL is too long")
-        elif label.skip and (advice := advice_on(self._job, label.url, label.skip)):
-            self._outcome.advice.setdefault(label.skip, advice)
-        self._labels.append(label)
-        self.discovered += 1
-        self.left_out_ahead += label.skip is not None
+        elif advice := advice_on(self._job, url, skip):
+            self._outcome.advice.setdefault(skip.value, advice)
+        return skip
 
 
 def _trail_below(parent: Visit) -> Trail:

@@ -1,6 +1,7 @@
 """Give the crawl loop a harvest's waiting URLs, and store its pages. The leader labels them."""
 
 from collections.abc import Callable, Sequence
+from math import inf
 from time import monotonic
 
 from marshal_crawl.crawl.loop import COMMIT_PAGES, CrawlLoop
@@ -101,6 +102,11 @@ class LeaderFrontier(Frontier):
             self._provisional.discard(page.queued.url)
             if self.prefetches:
                 self._prefetcher.note(page)
+        # Links that were held back as variants may have ranks that our claims have passed.
+        released, self.breadth_first.released = self.breadth_first.released, []
+        if passed := [each for each in released if (each.rank or 0) < self._next_rank]:
+            self.queues.add(each for each in passed if each.url not in self._provisional)
+            self.queues.sort(lambda each: each.rank or inf)
 
     def verdict(self, other_shortfall: str | None) -> tuple[State, str | None]:
         """Return how a walk ends that has run out of URLs."""

@@ -106,7 +106,9 @@ class GoneVerifier:
         return await self._revalidator.page(url)
 
     async def _read(self, url: str) -> Page:
-        return finish_links(read_page(QueuedUrl(url, None, 1), await self._ask(url)).page)
+        return finish_links(
+            read_page(QueuedUrl(url, None, 1), await self._ask(url)).page, self._session
+        )
 
     async def _is_there(self, page: Absent) -> bool:
         return bool(page.present) and (await self._ask(page.url)).status not in GONE_STATUSES

@@ -265,7 +265,7 @@ class Harvest:
                 logger.exception("Reading %s failed.", queued.url)
             self.fail(error)
         else:
-            finish_links(page)
+            finish_links(page, self.session)
             self._keep(page)
 
     def _keep(self, result: Page | Asset) -> None:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 import orjson
 
+from marshal_crawl.download.cookies import Cookies
+from marshal_crawl.download.session import Session
+from marshal_crawl.download.visit import visit_of
 from marshal_crawl.extract.elements import (
     Matches,
     TooManyElements,
@@ -19,6 +22,7 @@ from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Problem
 from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.page import Page, QueuedUrl, Skip
+from marshal_crawl.model.queries import without_sessions
 from marshal_crawl.model.tables import Table
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.bodies import PART_BYTES
@@ -37,9 +41,14 @@ class ParsedPage:
     matches: dict[Table, Matches] | None = field(default=None, repr=False)
 
 
-def finish_links(page: Page) -> Page:
+def finish_links(page: Page, session: Session) -> Page:
     """Apply what the headers say of a page's links. It comes after all that reads their anchors."""
-    page.links = without_session(with_refresh(page.links, page.answer), page.answer)
+    answer, headers = page.answer, session.headers
+    page.links = without_session(with_refresh(page.links, answer), answer)
+    if session.options.curbs_variants and "?" in "".join(page.links):
+        cookies = Cookies(headers.cookies_in(visit_of(answer)))
+        cookies.take_from(answer)
+        page.links = without_sessions(page.links, ((each.name, each.value) for each in cookies))
     return page
 
 

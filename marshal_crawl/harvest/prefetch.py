@@ -60,6 +60,8 @@ class Prefetcher:
         links = [link for link in self._visits.links_of(visit) if link not in seen]
         judged = [judge_link(self._job, link, depth) for link in links]
         urls = dict.fromkeys(url for url, skip in judged if skip is None)
+        if self._job.options.curbs_variants:
+            urls = dict.fromkeys(self._breadth_first.variants.sure_links(visit, urls))
         known = self._visits.known(urls, labelled_only=False)
         queued_urls = [QueuedUrl(url, None, depth) for url in urls if url not in known]
         self._visits.add_provisional(queued_urls, member.id if member else None)

@@ -62,7 +62,9 @@ class OpenRun:
         try:
             # Not the fetcher, which would take a redirect's target from earlier in the run.
             answer = await Revalidator(self._db, self.run, self._session).page(url)
-            page = finish_links(read_page(QueuedUrl(url, self._ranks, 1), answer).page)
+            page = finish_links(
+                read_page(QueuedUrl(url, self._ranks, 1), answer).page, self._session
+            )
             await self._store(job, page)
         except BaseException:
             del self.fetches[url]

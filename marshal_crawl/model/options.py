@@ -70,6 +70,9 @@ class Options:
     keys: tuple[str, ...] | None = _option(
         None, "keys", option_values.words, affects_rows=True, remote=True
     )
+    variants: str = _option(
+        "few", "variants", option_values.one_of("few", "all"), affects_rows=True, remote=True
+    )
     tables: tuple[str, ...] = _option((), "tables", option_values.tables, remote=True)
     columns: tuple[str, ...] | None = _option(
         None, "columns", option_values.some_words, remote=True
@@ -189,6 +192,11 @@ class Options:
     @property
     def given_depth(self) -> int | None:
         return self.max_depth if self.max_crawl_depth is None else self.max_crawl_depth + 1
+
+    @property
+    def curbs_variants(self) -> bool:
+        """Whether variants are left out: not if `keys` or a follow rule chooses the links."""
+        return self.variants == "few" and self.keys is None and not self.follow_rules
 
     @property
     def uses_basic_auth(self) -> bool:

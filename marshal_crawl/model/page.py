@@ -24,6 +24,7 @@ class Skip(StrEnum):
     COPY = auto()  # of a page whose documents an earlier URL gave
     FAILED = auto()  # of `documents`, which has no row to say so in
     TRAP = auto()
+    VARIANT = auto()
     MAX_PAGES = auto()
     URL_LENGTH = auto()
     QUERY_VARIANTS = auto()

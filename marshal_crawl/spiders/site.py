@@ -137,7 +137,7 @@ class HarvestRun(SpiderRun):
         has_own_links = bool(spider.rules or self.gives_items)
         defaults = options_from(self.settings)
         if has_own_links:
-            defaults = [("max_crawl_depth", str(_ANY_DEPTH)), *_ALL_VARIANTS, *defaults]
+            defaults = [("max_crawl_depth", str(_ANY_DEPTH)), ("variants", "all"), *defaults]
         table = DOCUMENTS if self.gives_items else self._table or PAGE
         job = read_job(table, options, dict(defaults).items())
         more = dict.fromkeys(parse_typed(request.url).url for request in start)
@@ -179,9 +179,6 @@ class HarvestRun(SpiderRun):
             if (is_option(name) or fold(name) in ("url", "connection")) and name not in named
         ]
         return options, [pair for pair in self.arguments if pair not in options]
-
-
-_ALL_VARIANTS = [("variants", "all")] if is_option("variants") else []
 
 
 def _allowed_by(rule: Rule) -> list[Any]:

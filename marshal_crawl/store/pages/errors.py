@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from marshal_crawl.model.queries import without_tracking
 from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import keep_parameters
 from marshal_crawl.store.db.database import Database
@@ -57,6 +58,8 @@ def links_to(
                 links = [link.removesuffix(UNSAFE_MARK) for link in links]
             if keys is not None:
                 links = [keep_parameters(link, keys) if "?" in link else link for link in links]
+            else:
+                links += [without_tracking(link) for link in links if "?" in link]
             yield rank, url, sorted(wanted.intersection(links))
         after = pages[-1][0]
 

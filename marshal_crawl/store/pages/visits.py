@@ -211,6 +211,18 @@ class Visits:
     def skip(self, visit: Visit, reason: Skip) -> None:
         self._db.execute("UPDATE visit SET skip = ? WHERE id = ?", (reason.value, visit.id))
 
+    def release(self, urls: Sequence[str]) -> list[QueuedUrl]:
+        """Take back the leaving out of these URLs, and return those that have no answer yet."""
+        self._db.execute_many(
+            f"""UPDATE visit SET skip = page_skip, worker_id = NULL, state = CASE
+                WHEN fetched_at IS NULL OR failed = 1 THEN {WAITING} ELSE {FETCHED} END
+            WHERE run_id = ? AND url_id = {URL_ID}""",
+            [(self._run_id, url) for url in urls],
+        )
+        sql = f"""SELECT {QUEUED_COLUMNS} FROM visit
+            WHERE run_id = ? AND url_id = {URL_ID} AND state = {WAITING}"""
+        return [QueuedUrl(*row) for url in urls for row in self._db.query(sql, (self._run_id, url))]
+
     def skip_rest(self, first_rank: int, reason: Skip) -> list[tuple[str, int]]:
         """Leave out all from this rank on, and count them by reason."""
         where, parameters = "WHERE run_id = ? AND rank >= ?", (self._run_id, first_rank)

@@ -1,0 +1,103 @@
+"""Tell whether a stored page shows anything that the pages read before it did not."""
+
+import re
+from functools import cached_property
+
+from marshal_crawl.changes.compare import ReadableVersion
+from marshal_crawl.extract.html import Signs, signs_of
+from marshal_crawl.harvest.recent_set import RecentSet
+from marshal_crawl.store.bodies import PART_BYTES, read_body
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.baselines import versions
+from marshal_crawl.store.pages.visits import Visit
+
+_REMEMBERED = 300_000
+_WORD = re.compile(r"\w+")
+_WITH_A_DIGIT = re.compile(r"\b(?=\w*\d)\w+")
+# Timings, clocks and tokens may differ with each fetch, and the rows must not.
+_NOISE = re.compile(
+    r"""\b(?: \d[\d.,]{0,12} \ ? (?:[mµn]?s|(?:sec|second|min|minute)s?) | \d\d?(?::\d\d)+
+        | [0-9a-f]{32,} )\b""",
+    re.VERBOSE,
+)
+# Longer than a line that only repeats a page's settings.
+_PARAGRAPH = 80
+
+
+class StoredPage:
+    """A page as it was stored. Nothing is read before it is asked for."""
+
+    def __init__(self, db: Database, visit: Visit) -> None:
+        self._db = db
+        self.visit = visit
+
+    @cached_property
+    def signs(self) -> Signs:
+        source = self._version.source if self._version else None
+        return signs_of(source or b"", self.visit.final_url or self.visit.url)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """Its text and its images. Of a page with no stored text, what stands for that."""
+        visit = self.visit
+        if visit.documents:
+            documents = read_body(self._db, visit.documents).decode()
+            text = documents.replace(visit.url, "").replace("\\n", "\n").replace('"', "\n")
+        else:
+            text = (self._version and self._version.text) or ""
+        if not text or len(text) > PART_BYTES:
+            return [f"#{visit.md5}"]
+        return [*_NOISE.sub("", text).splitlines(), *self.signs.images]
+
+    @property
+    def has_text(self) -> bool:
+        return self.lines != [f"#{self.visit.md5}"]
+
+    @cached_property
+    def _version(self) -> ReadableVersion | None:
+        version = versions(self._db, [self.visit.id]).get(self.visit.id)
+        return ReadableVersion(self._db, version) if version and version.text else None
+
+
+class Novelty:
+    """Remembers the titles, lines and words of the pages that it is given."""
+
+    def __init__(self) -> None:
+        self._known = RecentSet[int](_REMEMBERED)
+
+    def has_read(self, url: str) -> bool:
+        return hash(("url", url)) in self._known
+
+    def read(self, page: StoredPage) -> None:
+        known = self._known
+        known.add(hash(("url", page.visit.url)))
+        for line in page.lines:
+            if hash(line) not in known:
+                known.add(hash(line))
+                known.update(hash((word,)) for word in _WORD.findall(line.lower()))
+
+    def trim(self) -> None:
+        self._known.trim()
+
+    def read_title(self, page: StoredPage, parent: StoredPage) -> bool:
+        """Return whether a title is new in what it adds to its parent's, unlike "Edit: Home"."""
+        own, above = (set(_WORD.findall(each.visit.title or "")) for each in (page, parent))
+        key = hash(frozenset(own - above))
+        is_new = bool(own - above) and key not in self._known
+        self._known.add(key)
+        return is_new
+
+    def new_lines(self, page: StoredPage) -> list[str]:
+        return [line for line in page.lines if hash(line) not in self._known]
+
+    def has_new_paragraph(self, page: StoredPage) -> bool:
+        return any(len(line) > _PARAGRAPH for line in self.new_lines(page))
+
+    def new_words(self, page: StoredPage, frame: StoredPage | None = None) -> set[str]:
+        """Return them, except from lines that `frame` has with other numbers, such as a counter."""
+        counters = {_WITH_A_DIGIT.sub("", line) for line in frame.lines} if frame else set()
+        lines = (
+            each for each in self.new_lines(page) if _WITH_A_DIGIT.sub("", each) not in counters
+        )
+        words = {word for line in lines for word in _WORD.findall(line.lower())}
+        return {word for word in words if hash((word,)) not in self._known}

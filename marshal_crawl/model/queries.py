@@ -1,0 +1,106 @@
+"""Read a URL's query as the page that it names, its place in a list, and its settings."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+# A parameter's name, in lower case, and one of its values.
+Term = tuple[str, str]
+
+_ID = re.compile(r".*id|title|slug")
+_PAGING = re.compile(
+    r"p|pg|ofs|start|skip|after|before|.*(?:cursor|offset)|(?!.*per_?page).*page(?:d|_?n\w*)?"
+)
+_TRACKING = re.compile(
+    r"(?:(?:utm|mtm|pk)_\w+|[gd]clid|[gw]braid|fbclid|msclkid|yclid|mc_[ce]id|_g[al])=", re.I
+)
+_SESSION = re.compile(r"sess|sid$|^cf(?:id|token)$", re.IGNORECASE)
+_SHORTEST_SESSION_ID = 16
+_BETWEEN_PARAMETERS = re.compile(r"&|;(?=\w+=)")
+_BETWEEN_VALUES = re.compile(r"[,|; ]")
+
+
+class Query(NamedTuple):
+    # The URL without its query.
+    path: str
+    ids: frozenset[Term]
+    paging: frozenset[Term]
+    # All else, which may sort, filter or act, or be an id under an unusual name.
+    settings: frozenset[Term]
+
+    @property
+    def page(self) -> tuple[str, frozenset[Term]]:
+        """What the variants of one page have in common."""
+        return self.path, self.ids
+
+    @property
+    def terms(self) -> frozenset[Term]:
+        return self.ids | self.paging | self.settings
+
+
+def is_id(name: str) -> bool:
+    return _ID.fullmatch(name) is not None
+
+
+@lru_cache(maxsize=4096)
+def query_of(url: str) -> Query:
+    """Return a URL's terms. Empty values say nothing, and a list of values is several terms."""
+    address, sign, route = url.partition("#")
+    path, _, query = address.partition("?")
+    ids: set[Term] = set()
+    paging: dict[str, str] = {}
+    settings: set[Term] = set()
+    for pair in filter(None, _BETWEEN_PARAMETERS.split(query)):
+        name, has_value, value = unquote_plus(pair).partition("=")
+        name = name.lower()
+        if not has_value:
+            settings.add(("", name))
+        elif value and is_id(name):
+            ids.add((name, value))
+        elif value and name not in paging and _PAGING.fullmatch(name):
+            paging[name] = value
+        else:
+            settings.update((name, each) for each in _BETWEEN_VALUES.split(value) if each)
+    # Several ids may as well be the filters of a list, such as a brand's and a colour's.
+    if len(ids) > 1:
+        ids, settings = set(), settings | ids
+    return Query(path + sign + route, *map(frozenset, (ids, paging.items(), settings)))
+
+
+def without_tracking(url: str) -> str:
+    """Return the URL without the parameters that only tell a site where its reader came from."""
+    return _without(url, _TRACKING)
+
+
+def without_sessions(urls: list[str], cookies: Iterable[tuple[str, str]]) -> list[str]:
+    """Return the URLs without the parameters that repeat the id in a session's cookie."""
+    repeats = []
+    for name, value in cookies:
+        is_session, is_long = _SESSION.search(name), len(value) >= _SHORTEST_SESSION_ID
+        if value and (is_session or is_long):
+            names = "[^=]*" if is_session and is_long else f"(?i:{re.escape(name)})"
+            repeats.append(f"{names}={re.escape(value)}$")
+    if not repeats:
+        return urls
+    pattern = re.compile("|".join(repeats))
+    return list(dict.fromkeys(_without(url, pattern) if "?" in url else url for url in urls))
+
+
+def has_session(url: str) -> bool:
+    """Tell whether a URL seems to hold a session's id, when its cookie is no longer known."""
+    terms = query_of(url).terms
+    return any(
+        _SESSION.search(n) and ("sess" in n or len(v) >= _SHORTEST_SESSION_ID) for n, v in terms
+    )
+
+
+def _without(url: str, unwanted: re.Pattern[str]) -> str:
+    address, sign, route = url.partition("#")
+    path, _, query = address.partition("?")
+    pairs = query.split("&")
+    kept = [pair for pair in pairs if not unwanted.match(pair)]
+    if len(kept) == len(pairs):
+        return url
+    return (f"{path}?{'&'.join(kept)}" if any(kept) else path) + sign + route

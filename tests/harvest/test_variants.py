@@ -1,0 +1,200 @@
+"""A default harvest fetches every page, and few of the links that only vary one."""
+
+import random
+import sqlite3
+from itertools import count
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import pytest
+
+from marshal_crawl.model.queries import without_sessions, without_tracking
+from marshal_crawl.model.urls import key_of
+from tests.support.commands import wait_until
+from tests.support.site import Reply, html
+
+FACETS = {
+    "sort": ["new", "old", "title", "votes"],
+    "state": ["open", "closed"],
+    "label": ["bug", "idea", "docs"],
+    "owner": ["1", "2", "3"],
+    "due": ["soon", "late", "never"],
+}
+ISSUES = range(1, 46)
+
+
+def anchor(href, text="more", rel=""):
+    return f'<p><a rel="{rel}" href="{href}">{text}</a>'
+
+
+class Tracker:
+    """45 issues in a list with 960 settings, which it echoes. Each page counts its visitors."""
+
+    def __init__(self, slowest=0):
+        self.visitors, self.slowest = count(1000), slowest
+
+    def __call__(self, request):
+        path, query = urlsplit(request.path)[2:4]
+        given = dict(parse_qsl(query))
+        title, body = path, anchor("/issues", "Issues")
+        if path == "/issues":
+            body += self.list(given)
+        elif path.startswith("/issues/"):
+            body += f"<p>Lamp {path[8:]} is broken"
+        if path == "/login":
+            body += "<p>Name and password"
+        else:
+            body += f"<p>Visitor {next(self.visitors)}"
+        body += anchor("/login?" + urlencode({"next": request.path}), "Sign in")
+        body += f"<p>Page: {random.randrange(99)}ms"
+        return Reply(html(title, body=body), delay=random.random() * self.slowest)
+
+    def list(self, given):
+        page = int(given.pop("page", 1))
+        # Only a filter leads to the closed ones.
+        shown = [n for n in ISSUES if (n > 33) == (given.get("state") == "closed")]
+        for name in given.keys() & {"label", "owner", "due"}:
+            shown = [n for n in shown if FACETS[name][n // len(name) % 3] == given[name]]
+        shown = shown[::-1] if given.get("sort") in ("old", "votes") else shown
+        body = f"<p>{len(shown)} issues with {' and '.join(given.values())}"
+        for name, values in FACETS.items():
+            body += "".join(anchor("?" + urlencode(given | {name: v}), v) for v in values)
+        body += "".join(anchor(f"/issues/{n}", f"Lamp {n}") for n in shown[page * 5 - 5 : page * 5])
+        if page * 5 < len(shown):
+            body += anchor("?" + urlencode(given | {"page": page + 1}), "Next")
+        return body
+
+
+def blog(comments=2):
+    routes = {"/": html("Blog", *(f"/post{n}/" for n in range(30)))}
+    for n in range(30):
+        replies = [f"/post{n}/?reply={n * 10 + c}" for c in range(comments)]
+        body = f"<link rel=canonical href=/post{n}/><p>Report {n}"
+        for c, reply in enumerate(replies):
+            body += f"<p>Reader{n}x{c} says so" + anchor(reply, "Reply to this", "nofollow")
+        routes[f"/post{n}/"] = html(f"Post {n}", body=body)
+        for c, reply in enumerate(replies):
+            routes[reply] = html(f"Post {n}", body=f"{body}<p>Reply to Reader{n}x{c}")
+    return routes
+
+
+def places(result):
+    return [(row["Url"], row["Depth"], row["ParentUrl"]) for row in result.rows]
+
+
+def test_a_blog_has_no_copies_and_its_earlier_copies_are_not_gone(serve, product):
+    site = serve(blog())
+    assert len(product.harvest(site.url() + ";variants=all").rows) == 91
+    # As if a release without the option had stored them, under the identity of the defaults.
+    product.run("harvest", site.url(), "--store", "other.db")
+    with sqlite3.connect(product.folder / "other.db") as other:
+        [(identity,)] = other.execute("SELECT identity FROM run")
+    with sqlite3.connect(product.store) as db:
+        db.execute("UPDATE run SET identity = ?", (identity,))
+        db.execute("UPDATE reached SET harvest = ?", (key_of(identity),))
+    site.requests.clear()
+    result = product.harvest(site.url())
+    assert list(result.by_path()) == ["/", *(f"/post{n}/" for n in range(30))]
+    assert len(site.paths()) < 45
+    assert "variant 60" in result.stderr
+    assert "(reply); variants=all" in result.stderr
+    assert product.run("changes", "--site", site.url()).rows == []
+
+
+@pytest.mark.both_stores
+def test_filters_end_with_the_same_rows_after_a_kill_and_with_workers(serve, product):
+    site = serve({"*": Tracker()})
+    first = product.harvest(site.url())
+    assert {f"/issues/{n}" for n in ISSUES} <= set(first.by_path())
+    assert {f"/issues?page={n}" for n in range(2, 8)} <= set(first.by_path())
+    assert len(site.paths()) < 250
+    assert len(site.paths()) == len(set(site.paths()))
+
+    site.routes["*"] = Tracker(slowest=0.02)
+    site.requests.clear()
+    process = product.start("harvest", site.url())
+    wait_until(lambda: len(site.requests) > 70)
+    process.kill()
+    process.communicate()
+    again = product.harvest(site.url() + ";workers=2")
+    assert "Resuming" in again.stderr
+    assert places(again) == places(first)
+
+
+def test_ids_and_paging_are_followed_whatever_marks_they_have(serve, product):
+    routes, starts = {}, []
+
+    def add(path, title, body="", canonical=None):
+        head = f"<meta name=robots content=noindex><link rel=canonical href={canonical}>"
+        routes[path] = html(title, body=(head if canonical else "") + body)
+
+    for name in ("id", "p", "title", "topic_id"):
+        for n in range(12):
+            starts.append(f"/show?{name}={n}")
+            add(starts[-1], "The same", "<p>The same", "/show")
+    for n in range(30):
+        # Under other names, their content tells. The first few have been deleted.
+        starts += [f"/article?nr={n}", f"/price?code={n}"]
+        if n > 5:
+            add(f"/article?nr={n}", f"Article {n}", canonical="/article")
+        add(f"/price?code={n}", "Price", f"<p>It costs {n % 7}.{n % 5}")
+    for paging in ("page={}", "cursor=x{}", "sort=new&page={}", "kind=a&seite={}"):
+        starts.append("/list?" + paging.format(0))
+        for n in range(12):
+            more = anchor("?" + paging.format(n + 1), rel="nofollow") if n < 11 else ""
+            entry = f"<p>Entry {n}" + anchor(f"/entry{n}") if "seite" in paging else ""
+            add("/list?" + paging.format(n), "List", entry + more, "/list")
+    # Two parameters that multiply, and each page has figures of its own.
+    for year in range(6):
+        for ward in range(6):
+            others = [f"?year={n}&ward={ward}" for n in range(6)]
+            others += [f"?year={year}&ward={n}" for n in range(6)]
+            figure = f"<p>Population {1000 + year * 6 + ward}"
+            add(f"/census?year={year}&ward={ward}", "Census", figure + "".join(map(anchor, others)))
+    # A filter that shows nothing on most pages is still tried on each.
+    for n in range(20):
+        add(f"/project{n}", "Project", anchor("?state=closed"))
+        add(f"/project{n}?state=closed", "Project", anchor("/closed") if n == 18 else "<p>None")
+    add("/closed", "Closed")
+    plain = ["/census?year=0&ward=0", *(f"/project{n}" for n in range(20))]
+    routes["/"] = html("Home", *plain, body="".join(anchor(url, rel="nofollow") for url in starts))
+    rows = product.harvest(serve(routes).url()).by_path()
+    assert set(routes) - set(rows) == set()
+
+
+def test_max_pages_and_rules(serve, product):
+    items = [f"/?item={n}" for n in range(300)]
+    site = serve({"/": html("Home", *items)} | {url: html(url) for url in items})
+    assert list(product.harvest(site.url() + ";max_pages=20").by_path()) == ["/", *items[:19]]
+    assert len(site.paths()) < 40
+    site = serve(blog(comments=1))
+    for option in ("keys=reply", "follow_link_with_matching_url=post"):
+        assert len(product.harvest(f"{site.url()};{option}").rows) == 61
+
+
+def test_tracking_and_sessions_give_one_row_and_no_change(serve, product):
+    sessions = count(10**9)
+
+    def page(request):
+        cookie = request.headers["Cookie"] or f"PHPSESSID=s{next(sessions)}"
+        links = [f"/a?{cookie}", f"/b?id=1&{cookie}", "/a?utm_source=x", "/c?gclid=7&utm_term=y"]
+        body = "".join(map(anchor, [*links, *([f"/d?{cookie}"] * (request.path == "/c"))]))
+        headers = {} if request.headers["Cookie"] else {"Set-Cookie": cookie}
+        return Reply(html(request.path, body=body), headers=headers)
+
+    site = serve({"*": page})
+    for _ in range(2):
+        result = product.harvest(site.url())
+        assert list(result.by_path()) == ["/", "/a", "/b?id=1", "/c", "/d"]
+    assert "utm_source" in result.stderr
+    assert product.run("changes", "--site", site.url()).rows == []
+
+
+def test_only_tracking_and_a_sessions_id_are_cut():
+    assert without_tracking("http://h/?utm_x=1&a=utm_y&autm_z=2") == "http://h/?a=utm_y&autm_z=2"
+    long = "0123456789abcdef"
+    cookies = [("lang", "en"), ("board_sid", long), ("seen", long[::-1])]
+    kept = ["http://h/?lang=en", f"http://h/?id={long[::-1]}", f"http://h/?sid={long}0"]
+    assert without_sessions([*kept, f"http://h/?t=1&sid={long}"], cookies) == [
+        *kept,
+        "http://h/?t=1",
+    ]
