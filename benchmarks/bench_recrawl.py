@@ -68,5 +68,7 @@ def main() -> None:
 
     at_most("An unchanged recrawl, body bytes", same.body_bytes, 0)
     at_most("An unchanged recrawl, growth of the store in %", growth(first, same), 3)
-    at_most("An unchanged recrawl, times the first harvest's time", same.seconds / first.seconds, 1)
+    at_most(
+        "An unchanged recrawl, times the first harvest's time", same.seconds / first.seconds, 0.5
+    )
     at_most("A recrawl with new tokens, growth of the store in %", growth(same, token), 10)
