@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from marshal_crawl.download.redirects import OffsiteRedirects
+from marshal_crawl.harvest.copies import Copies
 from marshal_crawl.harvest.judge import LastGood
 from marshal_crawl.harvest.publish import publish_pages
 from marshal_crawl.harvest.recent_set import RecentSet
@@ -62,6 +63,7 @@ class BreadthFirstOrder:
         # Held back as variants, and wanted after all. The frontier takes them from here.
         self.released: list[QueuedUrl] = []
         self._nested_copies = 0
+        self._copies = Copies()
         self._offsite = OffsiteRedirects(outcome.advice)
         self._labels: list[Label] = []
         self._trails: list[Trail] = []
@@ -139,10 +141,10 @@ class BreadthFirstOrder:
         def write() -> Counter[str]:
             visits.add_labels(self._labels, self._trails)
             self.released = visits.release(released)
+            holds.set_stand_ins(db, self._stand_ins)
             for visit, reason in self._unwanted:
                 visits.skip(visit, reason)
             rest = Counter(dict(visits.skip_rest(first_left, Skip.MAX_PAGES) if is_full else ()))
-            holds.set_stand_ins(db, self._stand_ins)
             if not self._run.is_recrawl:
                 publish_pages(db, self._job, self._run, rows)
             counted = replace(outcome, skipped=outcome.skipped + rest)
@@ -162,11 +164,11 @@ class BreadthFirstOrder:
         if visit.depth == 1 and (self.start is None or visit.is_success):
             self.start = visit
         self._offsite.note(visit.error)
-        skip = visit.skip
+        skip, good = visit.skip, None
         if visit.state != FETCHED:
             self.left_out_ahead -= 1
         elif good := self._stand_in_for(visit):
-            skip = good.skip
+            skip = None if good.skip == Skip.COPY else good.skip
             self._stand_ins.append((good.id, skip, visit.id))
             if self._job.follows_links:
                 placed = good._replace(
@@ -180,6 +182,9 @@ class BreadthFirstOrder:
             self._unwanted.append((visit, reason))
         if visit.url in self.variants.samples and self.variants.pass_over(visit.url):
             self._queries[hash(without_query(visit.url))] -= 1
+        if not skip and self._copies.is_copy(good or visit):
+            skip = Skip.COPY.value
+            self._unwanted.append((visit, Skip.COPY))
         if visit.depth == 1 and visit.is_success:
             for sitemap, pages in self._sitemaps.items():
                 self._label_links(visit._replace(url=sitemap), pages)
