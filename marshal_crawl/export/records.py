@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from marshal_crawl.errors import BadInput, NotStored
+from marshal_crawl.errors import BadInput
+from marshal_crawl.export.listing import require_fitted
 from marshal_crawl.export.outputs import is_folder, open_output
 from marshal_crawl.export.result_xml import file_path, result_name, result_xml
 from marshal_crawl.export.tables import write_all
@@ -14,7 +15,6 @@ from marshal_crawl.model.names import split_list
 from marshal_crawl.model.tables import Column, Row, Table
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.clues import first_clue
-from marshal_crawl.store.themes.holds import has_fitted
 from marshal_crawl.store.themes.records import file_body, records_in_order
 from marshal_crawl.store.themes.result_pages import ResultPage, read_result_pages
 from marshal_crawl.store.themes.themes import stored_theme
@@ -44,15 +44,6 @@ def write_records(
     chosen = Table("the records", tuple(given)).select(split_list(columns or "") or None)
     narrowed = ({each.name: row[each.name] for each in chosen} for row in rows)
     return write_all(open_output(target, chosen), narrowed)
-
-
-def require_fitted(db: Database, theme: str) -> None:
-    """Refuse a theme that no page has fitted, since having no records then says nothing."""
-    if not has_fitted(db, theme):
-        raise NotStored(
-            f"No page has fitted the theme {theme} yet, so nothing is written. "
-            "`marshal-crawl status` shows whether it has clues, and what became of them."
-        )
 
 
 def _write_result_files(db: Database, theme: str, folder: Path) -> int:

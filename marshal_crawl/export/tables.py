@@ -2,24 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput, NotStored, needing_extra
 from marshal_crawl.export.documents import open_documents
-from marshal_crawl.export.faults import FAULT_TABLES, read_faults
 from marshal_crawl.export.folder import File, FolderOutput
+from marshal_crawl.export.listing import (
+    LISTED_TABLES,
+    RUN_REPORTS,
+    require_table,
+    table_listing,
+    with_nearest_site,
+)
 from marshal_crawl.export.outputs import Output, is_archive, is_folder, open_output
 from marshal_crawl.model.body import Body, LargeCell
 from marshal_crawl.model.filenames import split_extension
-from marshal_crawl.model.names import nearest, split_list
+from marshal_crawl.model.names import split_list
 from marshal_crawl.model.signatures import extension_of
 from marshal_crawl.model.site import typed_site
 from marshal_crawl.model.tables import (
+    CAPTURE_TIMES,
     DOCUMENTS,
     IMAGE,
     PAGE,
-    SKIPPED,
-    TABLES,
     Column,
     Row,
     Source,
@@ -28,10 +34,9 @@ from marshal_crawl.model.tables import (
     table_named,
 )
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages import runs
-from marshal_crawl.store.pages.documents import stored_selection
-from marshal_crawl.store.pages.rows import read_rows, read_skipped, with_added_columns
-from marshal_crawl.store.pages.selection import Selection, require_stored
+from marshal_crawl.store.pages.rows import read_rows, with_added_columns
+from marshal_crawl.store.pages.runs import get_run, newest_run_of_each_site
+from marshal_crawl.store.pages.selection import Selection
 
 _SIGNATURE_BYTES = 16
 _ASSET_FETCHED_AT = Column("FetchedAt", Type.TIME, Source.ASSET)
@@ -51,13 +56,14 @@ def read_files(db: Database, selection: Selection) -> Iterator[Row]:
     contents = file_columns(table, selection.columns)
     url = table.column("Url" if table is PAGE else "AbsoluteUrl")
     name = table.column("SuggestedName" if table in (PAGE, IMAGE) else "Name")
-    time = PAGE.column("FetchedAt") if table is PAGE else _ASSET_FETCHED_AT
+    fetched_at = PAGE.column("FetchedAt") if table is PAGE else _ASSET_FETCHED_AT
+    times = {column: CAPTURE_TIMES.get(column, fetched_at) for column in contents}
     status = table.column("StatusCode")
     # Many pages share an asset, which is one file.
     written: set[int] = set()
-    wanted = replace(selection, columns=(url, name, time, status, *contents), raw_content=True)
-    for row in read_rows(db, wanted):
-        for column in contents:
+    columns = tuple(dict.fromkeys([url, name, status, *contents, *times.values()]))
+    for row in read_rows(db, replace(selection, columns=columns, raw_content=True)):
+        for column, time in times.items():
             data = row[column.name]
             if data is None:
                 continue
@@ -83,7 +89,7 @@ def _holds_files(table: Table, column: Column) -> bool:
 
 def select(table: str, site: str | None, run_id: int | None, columns: str | None) -> Selection:
     """Return the selection that a user typed."""
-    chosen = table_named(table, (*TABLES, DOCUMENTS, SKIPPED, *FAULT_TABLES))
+    chosen = table_named(table, LISTED_TABLES)
     names = split_list(columns or "") or None
     # Which columns documents have, only the store can tell.
     wanted = tuple(map(Column, names or ())) if chosen is DOCUMENTS else chosen.select(names)
@@ -93,17 +99,15 @@ def select(table: str, site: str | None, run_id: int | None, columns: str | None
 def export_table(db: Database, selection: Selection, target: str) -> int:
     """Write a table to a file or folder, and return the number of rows or files."""
     selection = replace(selection, large_cells=True)
-    if selection.site and selection.run_id is None:
-        _require_site(db, selection.site)
     if selection.table is DOCUMENTS:
-        selection = stored_selection(db, selection)
-        assert selection.run_id is not None
-        description = runs.get_run(db, selection.run_id).description
-        output = open_documents(target, selection.columns, description)
-        return write_all(output, stored_rows(db, selection))
+        listing = table_listing(db, selection)
+        assert listing.selection and listing.selection.run_id is not None
+        columns, run = listing.table.columns, get_run(db, listing.selection.run_id)
+        rows = listing.rows(columns)
+        return write_all(open_documents(target, columns, run.description), rows)
     if is_folder(target):
         file_columns(selection.table, selection.columns)
-        require_stored(db, selection)
+        require_table(db, selection)
         return write_all(FolderOutput(Path(target).expanduser()), read_files(db, selection))
     if is_archive(target):
         return _export_archive(db, selection, target)
@@ -118,13 +122,11 @@ def written(count: int, target: str) -> str:
 
 
 def stored_rows(db: Database, selection: Selection) -> Iterator[Row]:
-    if selection.table is SKIPPED:
-        chosen = _chosen_runs(db, selection)
-        return (row for run in chosen for row in read_skipped(db, run.id, selection.columns))
-    if selection.table in FAULT_TABLES:
-        return _fault_rows(db, selection, _chosen_runs(db, selection))
-    require_stored(db, selection)
-    return read_rows(db, selection)
+    """Return the rows. Raises at once if they were never stored."""
+    parts = [selection]
+    if selection.table in RUN_REPORTS and selection.run_id is None:
+        parts = [replace(selection, run_id=run_id) for run_id in _newest_runs(db, selection)]
+    return chain(*(table_listing(db, each).rows(selection.columns) for each in parts))
 
 
 def write_all(output: Output, rows: Iterable[Row]) -> int:
@@ -142,37 +144,19 @@ def write_all(output: Output, rows: Iterable[Row]) -> int:
     return count
 
 
-def _require_site(db: Database, site: str) -> None:
-    """Refuse a site that is not stored, and name the one that may be meant."""
-    try:
-        require_stored(db, Selection(PAGE, (), site=site))
-    except NotStored as error:
-        guess = nearest(site, (run.site for run in runs.newest_run_of_each_site(db)))
-        if guess not in (None, site):
-            raise NotStored(f"{error} Did you mean {guess}?") from None
-
-
 def _export_archive(db: Database, selection: Selection, target: str) -> int:
     if selection.table is not PAGE:
         raise BadInput("An archive holds whole pages with their assets. Export Page to make one.")
     with needing_extra("warc"):
         from marshal_crawl.export.warc import export_warc
-    require_stored(db, selection)
+    require_table(db, selection)
     return export_warc(db, selection, Path(target).expanduser())
 
 
-def _chosen_runs(db: Database, selection: Selection) -> list[runs.Run]:
-    """Return the run that was asked for, or else the newest of each site."""
-    if selection.run_id is not None:
-        require_stored(db, selection)
-        return [runs.get_run(db, selection.run_id)]
-    chosen = [run for run in runs.newest_run_of_each_site(db) if selection.site in (None, run.site)]
+def _newest_runs(db: Database, selection: Selection) -> list[int]:
+    """Return the newest run of the site, or of each."""
+    chosen = [run.id for run in newest_run_of_each_site(db) if selection.site in (None, run.site)]
     if not chosen:
-        raise NotStored(f"{db.name} has no run of {selection.site or 'any site'}.")
+        error = NotStored(f"{db.name} has no run of {selection.site or 'any site'}.")
+        raise with_nearest_site(db, selection, error)
     return chosen
-
-
-def _fault_rows(db: Database, selection: Selection, chosen: list[runs.Run]) -> Iterator[Row]:
-    for run in chosen:
-        for _, rows in read_faults(db, selection.table, run):
-            yield from ({each.name: row[each.name] for each in selection.columns} for row in rows)

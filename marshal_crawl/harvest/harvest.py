@@ -33,6 +33,7 @@ from marshal_crawl.model.times import DAY_MS, local_iso, now_ms
 from marshal_crawl.store.db.database import Database, Lock, writing_to
 from marshal_crawl.store.pages import runs
 from marshal_crawl.store.pages.documents import run_selection
+from marshal_crawl.store.pages.errors import save_broken_count
 from marshal_crawl.store.pages.responses import fetched_in_run
 from marshal_crawl.store.pages.results import has_failed
 from marshal_crawl.store.pages.rows import START, read_pages, with_added_columns
@@ -209,13 +210,17 @@ class Harvest:
     async def close(self) -> None:
         self.stop(State.INTERRUPTED)
         db, outcome = self.db, self.outcome
+
+        def record_end() -> None:
+            assert outcome.run_id is not None
+            save_broken_count(db, outcome.run_id)
+            runs.set_state(db, outcome.run_id, outcome.state, outcome.message)
+
         try:
             # A store that has failed leaves the run as a kill would.
             with suppress(StoreError), writing_to(runs.scope_of(self.job.site.name)):
-                if (run_id := outcome.run_id) is not None:
-                    await db.write(
-                        lambda: runs.set_state(db, run_id, outcome.state, outcome.message)
-                    )
+                if outcome.run_id is not None:
+                    await db.write(record_end)
         finally:
             if self._lock:
                 self._lock.release()

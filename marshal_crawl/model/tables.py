@@ -25,9 +25,13 @@ class Type(StrEnum):
 class Source(Enum):
     PAGE = auto()
     CAPTURE = auto()
+    CAPTURE_TIME = auto()
     POSITION = auto()
     ELEMENT = auto()
     ASSET = auto()
+
+
+_OF_THE_BROWSER = (Source.CAPTURE, Source.CAPTURE_TIME)
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ class Table:
     def select(self, names: Iterable[str] | None) -> tuple[Column, ...]:
         """The columns that a user means. None means all that need no browser."""
         if names is None:
-            return tuple(each for each in self.columns if each.source is not Source.CAPTURE)
+            return tuple(each for each in self.columns if each.source not in _OF_THE_BROWSER)
         chosen: list[Column] = []
         for name in names:
             chosen += self.columns if fold(name) == "all" else [self.column(name)]
@@ -138,8 +142,12 @@ PAGE = Table(
         Column("Pdfa", Type.BYTES, Source.CAPTURE),
         Column("Canonical"),
         Column("Redirects", many=True),
+        Column("ImageFetchedAt", Type.TIME, Source.CAPTURE_TIME),
+        Column("PdfaFetchedAt", Type.TIME, Source.CAPTURE_TIME),
     ),
 )
+# A later harvest without captures leaves them as they were, so each has a time of its own.
+CAPTURE_TIMES = {PAGE.column(name): PAGE.column(f"{name}FetchedAt") for name in ("Image", "Pdfa")}
 AHREF = _child("Page-AHref", "Href AbsoluteUrl Title Content Raw")
 HEADER = _child("Page-Header", "Name Value")
 IMAGE = _child("Page-Image", "Src AbsoluteUrl Alt Title Raw", _asset("SuggestedName", "Original"))

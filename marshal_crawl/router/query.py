@@ -1,10 +1,11 @@
 """Read a query for one of the seven tables, with its `where`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from marshal_crawl.export.filter import Filter, equal_to
 from marshal_crawl.model import option_values
 from marshal_crawl.model.job import Job, read_job
 from marshal_crawl.model.limits import KB, limit_exceeded, limits
@@ -49,27 +50,17 @@ def _value(column: Column, value: Any) -> Any:
     raise bad_request(f"where.{column.name} must be null or of the type {column.type}.")
 
 
-def matching(
-    rows: Iterable[Row], conditions: dict[Column, Any], columns: tuple[Column, ...]
-) -> Iterator[Row | None]:
-    """Each row with just these columns, or None in its place if it fails a condition."""
-    wanted = [(column.name, value) for column, value in conditions.items()]
-    names = [column.name for column in columns]
-    for row in rows:
-        fits = all(row[name] == value for name, value in wanted)
-        yield {name: row[name] for name in names} if fits else None
-
-
 @dataclass(frozen=True)
 class Query:
     # Its columns are those asked for, and then those that only the conditions need.
     job: Job
     columns: tuple[Column, ...]
-    conditions: dict[Column, Any]
+    where: Filter
     limit: int | None
 
     def filter(self, rows: Iterable[Row]) -> Iterable[Row | None]:
-        return matching(rows, self.conditions, self.columns) if self.conditions else rows
+        """Return the rows as they were asked for, with None for each that `where` refuses."""
+        return map(self.where.sifter(self.columns), rows) if self.where else rows
 
 
 def read_query(request: Request) -> Query:
@@ -90,7 +81,7 @@ def read_query(request: Request) -> Query:
     if conditions:
         needed = tuple(column.name for column in (*columns, *conditions))
         job = replace(job, options=replace(job.options, columns=needed))
-    return Query(job, columns, conditions, request.whole("limit"))
+    return Query(job, columns, equal_to(conditions), request.whole("limit"))
 
 
 def _select(table: Table, names: tuple[str, ...]) -> str:

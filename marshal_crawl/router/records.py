@@ -1,12 +1,13 @@
-"""A theme's stored records."""
+"""Answer a query for a theme's stored records."""
 
 from marshal_crawl.errors import NotStored
+from marshal_crawl.export.filter import equal_to
+from marshal_crawl.export.listing import theme_listing
 from marshal_crawl.router.call import Call, Done
 from marshal_crawl.router.paging import Paging
 from marshal_crawl.router.protocol import Code
-from marshal_crawl.router.query import matching, read_conditions
+from marshal_crawl.router.query import read_conditions
 from marshal_crawl.router.request import bad_request, refused_as
-from marshal_crawl.store.themes.records import read_records
 from marshal_crawl.store.themes.themes import StoredTheme, stored_theme
 
 
@@ -20,12 +21,9 @@ async def answer_records(call: Call) -> Done:
     theme = open_theme(call, name)
     with refused_as(Code.UNKNOWN_COLUMN):
         columns = theme.table.select(request.names("columns"))
-    conditions = read_conditions(theme.table, request.mapping("where"))
-    if listed := [column.name for column in conditions if column.many]:
-        raise bad_request(f"where cannot compare {listed[0]}, which is a list.")
+    where = equal_to(read_conditions(theme.table, request.mapping("where")))
     paging = Paging(db, request.text("after"), request.whole("limit"))
-    records = read_records(db, name, paging.after)
-    await call.send(paging.take((at, matching([row], conditions, columns)) for at, row in records))
+    await call.send(paging.take(theme_listing(db, name).groups(columns, where, paging.after)))
     return paging.done()
 
 

@@ -34,18 +34,18 @@ _builder.add_bytes_field("stored", stored=True)
 SCHEMA = _builder.build()
 
 
-def document(identity: int, shelf: str, url: str, fields: str) -> str:
+def document(identity: int, shelf: str, url: str, fields: str, account: str = "") -> str:
     """As JSON, which tantivy takes faster than a `Document`.
 
     `shelf` is a theme, or one of the two for pages. `fields` is a JSON object.
     """
-    values = orjson.loads(fields)
+    values, kept = orjson.loads(fields), f"{shelf}\0{url}\0{fields}\0{account}"
     made: dict[str, object] = {
         "id": identity,
         "shelf": shelf,
         "layout": _layout(*values),
         "url": folded(url),
-        "stored": b2a_base64(f"{shelf}\0{url}\0{fields}".encode(), newline=False).decode(),
+        "stored": b2a_base64(kept.encode(), newline=False).decode(),
     }
     for slot, value in zip(SLOTS, values.values(), strict=False):
         made[slot] = value if type(value) is str and value.isascii() else _text(value)
@@ -66,13 +66,13 @@ def _layout(*names: str) -> str:
     return " ".join(map(field_key, names[: len(SLOTS) + 1]))
 
 
-def stored(found: Document) -> tuple[str, str, Row]:
-    """The shelf, URL and fields."""
-    shelf, url, text = found["stored"][0].decode().split("\0")
+def stored(found: Document) -> tuple[str, str, Row, str | None]:
+    """Return the shelf, URL and fields, and the account that fetched a page."""
+    shelf, url, text, account = found["stored"][0].decode().split("\0", 3)
     fields = orjson.loads(text)
     if '"digest"' in text:
         fields = {name: _without_files(value) for name, value in fields.items()}
-    return shelf, url, fields
+    return shelf, url, fields, account or None
 
 
 def plain_text(value: Any) -> str:

@@ -137,7 +137,7 @@ def _feed_pages(db: Database, writer: IndexWriter, after: int) -> Iterator[Mark]
             remove(writer, key)
             if visit and (fields := _page_fields(db, visit)):
                 shelf = PRIVATE_PAGES if change.account else PAGES
-                writer.add_json(document(key, shelf, change.url, fields))
+                writer.add_json(document(key, shelf, change.url, fields, change.account or ""))
         yield Mark(change.cursor, change.found_at)
         # A running harvest must not keep the themes waiting.
         if change.cursor >= end:

@@ -25,10 +25,18 @@ class Hit(NamedTuple):
     url: str
     fields: Row
     snippet: Snippet
+    # Whose copy of a page it is, if not a guest's.
+    account: str | None = None
 
     def as_row(self) -> Row:
         text, highlights = self.snippet
-        return {**self._asdict(), "snippet": text, "highlights": highlights}
+        return {
+            "theme": self.theme,
+            "url": self.url,
+            "fields": self.fields,
+            "snippet": text,
+            "highlights": highlights,
+        }
 
 
 class Results(NamedTuple):
@@ -74,11 +82,14 @@ class Search:
         limit = self._question.limit
         # tantivy sets room aside for all hits up to the last one that is asked for.
         offset = min((self._question.page - 1) * limit, searcher.num_docs)
-        highlighter = Highlighter(phrase for group in self._wish.wanted for phrase in group)
+        highlighter = self.highlighter()
         with folder.explaining():
             found = searcher.search(self._query(last.matcher), limit, offset=offset)
             hits = [_hit(searcher.doc(address), highlighter) for _, address in found.hits]
         return Results(found.count, hits)  # type: ignore[attr-defined]
+
+    def highlighter(self) -> Highlighter:
+        return Highlighter(phrase for group in self._wish.wanted for phrase in group)
 
     def _query(self, matcher: Matcher) -> Query:
         must = [any_of([matcher.query(phrase) for phrase in group]) for group in self._wish.wanted]
@@ -93,9 +104,9 @@ class Search:
 
 
 def _hit(found: Document, highlighter: Highlighter) -> Hit:
-    shelf, url, fields = documents.stored(found)
+    shelf, url, fields, account = documents.stored(found)
     if shelf in (PAGES, PRIVATE_PAGES):
         text = fields.pop(documents.CONTENT) or fields[documents.TITLE] or ""
-        return Hit(None, url, fields, highlighter.snippet(text))
+        return Hit(None, url, fields, highlighter.snippet(text), account)
     texts = filter(None, map(documents.plain_text, fields.values()))
     return Hit(shelf, url, fields, highlighter.snippet(" | ".join(texts)))

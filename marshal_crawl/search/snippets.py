@@ -38,28 +38,37 @@ class Highlighter:
     def __init__(self, phrases: Iterable[Phrase]) -> None:
         self._phrases = {phrase.words for phrase in phrases}
 
+    def whole(self, text: str) -> Snippet:
+        """Return all of the text, with every match highlighted."""
+        text = composed(text)
+        return Snippet(text, _merged(self._find(text, _WORDS_COMPARED)))
+
     def snippet(self, text: str) -> Snippet:
         text = composed(text)
-        searched = folded(text).lower()
-        found: list[Match] = []
-        for words in self._phrases:
-            found += _matches(words, searched)
-        found.sort()
-        if found and len(searched) != len(text):
-            ends = folded_ends(text)
-            found = [(bisect_right(ends, a), bisect_left(ends, b) + 1, w) for a, b, w in found]
+        found = self._find(text, _MATCHES_WEIGHED)
         if len(text) <= _LENGTH:
             return Snippet(_on_one_line(text), _merged(found))
         is_simple = found and len(self._phrases) == 1
         return _passage(text, found[0][0] if is_simple else _best_start(found), found)
 
+    def _find(self, text: str, most: int) -> list[Match]:
+        searched = folded(text).lower()
+        found: list[Match] = []
+        for words in self._phrases:
+            found += _matches(words, searched, most)
+        found.sort()
+        if found and len(searched) != len(text):
+            ends = folded_ends(text)
+            found = [(bisect_right(ends, a), bisect_left(ends, b) + 1, w) for a, b, w in found]
+        return found
 
-def _matches(words: tuple[str, ...], text: str) -> list[Match]:
+
+def _matches(words: tuple[str, ...], text: str, most: int) -> list[Match]:
     """`find` is several times quicker than compiling a pattern for each query."""
     found: list[Match] = []
     first, start = words[0], -1
     for _ in range(_WORDS_COMPARED // len(words)):
-        if (start := text.find(first, start + 1)) < 0 or len(found) == _MATCHES_WEIGHED:
+        if (start := text.find(first, start + 1)) < 0 or len(found) == most:
             break
         end = start + len(first)
         for word in words[1:]:

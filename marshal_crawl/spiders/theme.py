@@ -24,7 +24,7 @@ class ThemeRun(SpiderRun):
     crawl: "ThemeCrawl"
 
     async def work(self, feeds: RowFeeds | None) -> None:
-        from marshal_crawl.export.records import require_fitted
+        from marshal_crawl.export.listing import require_fitted
         from marshal_crawl.store.themes.records import records_in_order
         from marshal_crawl.themes.crawl import crawl_from
 

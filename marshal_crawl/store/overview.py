@@ -56,6 +56,12 @@ def has_theme(db: Database, name: str, *, is_uploaded: bool, public_only: bool) 
     return is_private is not None and not (public_only and is_private)
 
 
+def is_empty(db: Database) -> bool:
+    """Tell whether the store has no page and no record."""
+    tables = ("latest", "current_record", "uploaded_record")
+    return all(db.scalar(f"SELECT 1 FROM {table} LIMIT 1") is None for table in tables)
+
+
 def holds_private(db: Database) -> bool:
     """Whether anything was ever fetched into this store with credentials."""
     sql = """SELECT 1 FROM run WHERE account IS NOT NULL

@@ -6,7 +6,7 @@ from itertools import islice, product
 from pathlib import Path
 
 from marshal_crawl.errors import BadInput
-from marshal_crawl.export.records import require_fitted
+from marshal_crawl.export.listing import require_fitted
 from marshal_crawl.model.routes import page_address
 from marshal_crawl.model.tables import Column, Row
 from marshal_crawl.model.themes.theme import Extraction, FieldType, Theme

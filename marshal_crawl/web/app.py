@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 from marshal_crawl.errors import BadInput, MarshalError, NotStored
 from marshal_crawl.model.failed_sign_ins import FailedSignIns
 from marshal_crawl.web import api
-from marshal_crawl.web.context import CONTEXT, Context
+from marshal_crawl.web.context import CONTEXT, Context, context
 from marshal_crawl.web.pages import changes, downloads, harvests, held, home, start, tables, threads
 from marshal_crawl.web.pages.render import render
 from marshal_crawl.web.pages.request import PageRequest
@@ -30,7 +30,10 @@ async def explain_failures(request: web.Request, handler: Handler) -> web.Stream
     except BadInput as error:
         return _failure(request, 400, str(error))
     except NotStored as error:
-        return _failure(request, 404, str(error))
+        # Where the store lies is the server's own business.
+        db = context(request).db
+        message = str(error).replace(db.location, db.name).replace(db.name, "The store")
+        return _failure(request, 404, message)
     except MarshalError as error:
         # The message names the server's files.
         logger.error("%s", error)
@@ -47,9 +50,9 @@ def _failure(request: web.Request, status: int, message: str) -> web.Response:
     return web.json_response({"error": message}, status=status)
 
 
-def build_app(context: Context) -> web.Application:
+def build_app(shared: Context) -> web.Application:
     app = web.Application(middlewares=[explain_failures, guard])
-    app[CONTEXT] = context
+    app[CONTEXT] = shared
     app[SIGN_INS] = FailedSignIns()
     app.on_response_prepare.append(add_headers)
     for module in (api, home, tables, downloads, harvests, changes, held, threads, start):

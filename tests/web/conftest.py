@@ -16,20 +16,22 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="session")
-def scene_on(request, tmp_path_factory):
+def product_on(postgres, tmp_path_factory):
+    """Makes a product with a store of the given kind, for a fixture that tests share."""
+
+    def make(store_kind):
+        store = PostgresStore(postgres.new_database()) if store_kind == "postgresql" else None
+        return Product(tmp_path_factory.mktemp("scene"), store)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def scene_on(product_on):
     with ExitStack() as stack:
-
-        @cache
-        def built(store_kind):
-            store = None
-            if store_kind == "postgresql":
-                store = PostgresStore(postgres.new_database())
-            product = Product(tmp_path_factory.mktemp("scene"), store)
-            return stack.enter_context(closing(build(product, with_captures=True)))
-
-        # It is asked for now, so that it outlives the scenes.
-        postgres = request.getfixturevalue("postgres")
-        yield built
+        yield cache(
+            lambda kind: stack.enter_context(closing(build(product_on(kind), with_captures=False)))
+        )
 
 
 @pytest.fixture

@@ -46,23 +46,12 @@ def test_every_page_fits_a_phone_and_runs_nothing(scene, tab):
 
 def test_an_empty_store_says_what_to_do(start_web, tab):
     server = start_web(env={})
-    for address in ("?q=word", *SECTIONS[1:]):
+    for address in ("?q=word", *SECTIONS):
         assert tab.goto(server.url + address).ok
         assert tab.inner_text(".empty p")
-
-
-def test_from_a_search_to_a_screenshot_and_a_pdf_by_keyboard(scene, tab):
-    scene.server.search("crawlers")
-    tab.goto(scene.server.url)
-    expect(tab.get_by_label("Words")).to_be_focused()
-    tab.keyboard.type("crawlers\n")
-    expect(tab.locator("mark")).to_have_text("crawlers")
-    press_on(tab, "Stored copy")
-    expect(tab.get_by_role("img")).to_have_js_property("naturalWidth", 1280)
-    with tab.expect_download() as pdf:
-        press_on(tab, "Save the PDF")
-    assert pdf.value.suggested_filename == "About.pdf"
-    assert Path(pdf.value.path()).read_bytes().startswith(b"%PDF")
+    tab.goto(server.url)
+    press_on(tab, "Harvest a site")
+    expect(tab).to_have_url(server.url + "start")
 
 
 def test_filtering_a_theme_choosing_columns_and_downloading(scene, tab):
@@ -75,7 +64,6 @@ def test_filtering_a_theme_choosing_columns_and_downloading(scene, tab):
     tab.get_by_label("Text").fill("map the w")
     tab.keyboard.press("Enter")
     expect(tab.locator("tbody td")).to_have_text(["Open", "Map the weather diaries", "16500"])
-    tab.get_by_label("All columns").uncheck()
     with tab.expect_download() as file:
         press_on(tab, "Download")
     lines = Path(file.value.path()).read_text("utf-8-sig").splitlines()

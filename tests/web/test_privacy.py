@@ -73,7 +73,7 @@ def test_the_public_may_search_and_no_more(product):
     afar = {"X-Forwarded-For": "192.0.2.1", "Accept": "text/html"}
     page = server.get("/?" + urlencode({"q": "word"}), afar)
     assert page.status == 200
-    assert set(own_links(page.body)) == {"./", "style.css", "sign-in"}
+    assert set(own_links(page.body)) == {"./", "style.css", "sign-in?back=%3Fq%3Dword"}
     assert server.get("/style.css", afar).status == 200
     for path in ("data", "table", "row", "file", "download", "harvests", "changes", "threads"):
         assert server.get(f"/{path}", afar).status == 401

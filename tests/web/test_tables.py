@@ -2,25 +2,31 @@
 
 import gzip
 import io
+import itertools
 import json
 import re
 import socket
 from contextlib import closing
-from html import unescape
 from http.client import HTTPConnection, IncompleteRead
 
 import openpyxl
 import pyarrow.parquet
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from warcio.archiveiterator import ArchiveIterator
 
-from marshal_crawl.model.tables import Column, Table
+from marshal_crawl.export.filter import showing
+from marshal_crawl.export.listing import Listing
+from marshal_crawl.model.tables import Column, Table, Type
 from marshal_crawl.store.db.connect import open_store
-from marshal_crawl.web.pages.listings import Filter, Listing
-from marshal_crawl.web.pages.windows import Place, window
+from marshal_crawl.web.pages.windows import FIRST, ROWS, Count, Place, Rows
 from tests.support.site import Reply, html
 from tests.support.web import ACCOUNT, PASSWORD, basic
 from tests.web.scene import SVG, Scene, own_links
+
+COLUMNS = (Column("n"),)
+MOMENT = "2026-03-01T09:30:00+01:00"
 
 
 def downloaded(scene, **parameters):
@@ -30,16 +36,6 @@ def downloaded(scene, **parameters):
 
 def paths(rows, column="Url"):
     return sorted("/" + row[column].split("/", 3)[3] for row in rows)
-
-
-def test_paging_gives_each_row_once_also_inside_a_page(scene):
-    address, opened = "table?table=Page-AHref", []
-    while address:
-        body = scene.get(address).body
-        opened += [each for each in own_links(body) if each.startswith("row?")]
-        following = re.search(r'rel="next" href="([^"]*)"', body.decode())
-        address = following and unescape(following[1])
-    assert len(set(opened)) == len(opened) == len(downloaded(scene, table="Page-AHref")) > 150
 
 
 @pytest.mark.parametrize(
@@ -60,21 +56,71 @@ def test_a_filter_holds_for_the_page_and_its_download(scene, wanted, expected):
 
 def test_a_mistyped_download_is_refused(scene):
     assert b"Did you mean column?" in scene.get("download", status=400, colum="Title").body
-    assert b"no site" in scene.get("download", status=404, site="nowhere.test").body
+    assert (
+        b"no Page rows of nowhere.test"
+        in scene.get("download", status=404, site="nowhere.test").body
+    )
     assert downloaded(scene, site=scene.site.url("/"))
 
 
-def test_a_filter_that_runs_out_of_time_goes_on_where_it_stopped():
-    columns = (Column("n"),)
-    groups = [(0, [{"n": "a1"}, {"n": "b"}, {"n": "a2"}]), (3, []), (4, [{"n": "a3"}])]
-    listing = Listing(Table("t", columns), lambda _, after: (g for g in groups if g[0] > after))
-    place, found = Place(0, 0), []
+def listing_of(groups, **more):
+    def read(columns, after):
+        for cursor, values in groups:
+            if cursor > after:
+                yield cursor, [dict.fromkeys([c.name for c in columns], each) for each in values]
+
+    return Listing(Table("t", COLUMNS), read, has_one_row_a_group=False, **more)
+
+
+@settings(max_examples=40)
+@given(
+    st.dictionaries(st.integers(0, 5000), st.integers(0, 70), max_size=8),
+    st.sampled_from(["", "1", "x"]),
+    st.sampled_from([0, 60]),
+)
+def test_windows_give_each_row_once_in_both_directions_however_short_of_time(sizes, text, patience):
+    groups = [(at, [f"{at}.{n}" for n in range(size)]) for at, size in sorted(sizes.items())]
+    expected = [value for _, values in groups for value in values if text in value]
+    rows = Rows(listing_of(groups), COLUMNS, showing(COLUMNS, "contains", text), patience)
+    place, forwards, backwards = FIRST, [], []
     while place:
-        part = window(listing, columns, Filter(columns, "contains", "a"), place, patience=0)
-        assert len(part.rows) <= 1
-        found += [row["n"] for _, row in part.rows]
-        place = part.next
-    assert found == ["a1", "a2", "a3"]
+        window = rows.starting_at(place)
+        forwards += [row["n"] for _, row in window.rows]
+        place = window.next
+        assert rows.count(place, len(forwards)) == Count(len(expected))
+    place = Place(5001, 0)
+    while place:
+        window = rows.ending_before(place)
+        backwards[:0] = [row["n"] for _, row in window.rows]
+        place = window.previous
+        assert len(window.rows) == ROWS or not place or not patience
+    assert forwards == backwards == expected
+
+
+def test_a_count_that_would_take_long_says_that_it_is_not_exact():
+    def endless():
+        return listing_of(((at, "ab") for at in itertools.count()), count_groups=lambda: 1234e9)
+
+    assert Rows(endless(), COLUMNS).count(FIRST, 0) == Count(2_500_000_000_000, "about")
+    assert Rows(endless(), COLUMNS, showing(COLUMNS, "is", "a")).count(FIRST, 0)[1] == "at least"
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "texts"),
+    [
+        (Column("n"), "Two\xa0 lines\nhere ", ["two lines HERE"]),
+        (Column("n", Type.NUMBER), 15.0, ["15", "15.0"]),
+        (Column("n", Type.NUMBER, many=True), [1.5, 2.0], ["1.5", "2", "1.5, 2"]),
+        (Column("n", many=True), [], [""]),
+        (Column("n", Type.BOOLEAN), True, ["true"]),
+        (Column("n", Type.TIME), MOMENT, [MOMENT, "2026-03-01 09:30:00"]),
+    ],
+)
+def test_a_value_is_found_as_it_is_shown_and_as_it_is_exported(column, value, texts):
+    for text in (*texts, "5"):
+        for match in ("is", "is not"):
+            passes = showing([column], match, text).sifter(())({"n": value}) is not None
+            assert passes == ((text in texts) == (match == "is")), (match, text)
 
 
 @pytest.mark.parametrize(

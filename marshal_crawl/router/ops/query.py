@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from marshal_crawl.export.listing import table_listing
 from marshal_crawl.harvest.harvest import Harvest
 from marshal_crawl.harvest.single_pages import OpenRun
 from marshal_crawl.model.job import Job
@@ -15,9 +16,9 @@ from marshal_crawl.router.paging import AT_LIMIT, Paging
 from marshal_crawl.router.query import Query, read_query
 from marshal_crawl.router.records import answer_records
 from marshal_crawl.router.request import bad_request
-from marshal_crawl.store.pages.rows import read_pages, read_rows
+from marshal_crawl.store.pages.rows import read_rows
 from marshal_crawl.store.pages.runs import get_run
-from marshal_crawl.store.pages.selection import Selection, require_stored
+from marshal_crawl.store.pages.selection import Selection
 
 KEYS = ("table", "theme", "connection", "columns", "where", "source", "limit", "after")
 
@@ -32,12 +33,9 @@ async def answer_stored(call: Call, query: Query) -> Done:
         url=job.page,
         public_only=call.resources.public_only,
     )
-    require_stored(db, selection)
-    pages = read_pages(db, selection, paging.after)
-    if query.conditions:
-        await call.send(paging.take((cursor, query.filter(rows)) for cursor, rows in pages))
-    else:
-        await call.send(paging.take(pages))
+    listing = table_listing(db, selection)
+    listing.require_stored()
+    await call.send(paging.take(listing.groups(query.columns, query.where, paging.after)))
     return paging.done()
 
 
@@ -104,7 +102,7 @@ async def _harvest(call: Call, query: Query, paging: Paging) -> Outcome:
 def _within_limit(query: Query) -> Job:
     """Where each page is a row, none beyond the limit need be fetched."""
     job, limit = query.job, query.limit
-    if limit is None or job.table is not PAGE or query.conditions:
+    if limit is None or job.table is not PAGE or query.where:
         return job
     most = min(limit, job.options.max_pages or limit)
     return replace(job, options=replace(job.options, max_pages=most))

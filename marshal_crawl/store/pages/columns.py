@@ -50,6 +50,8 @@ _PAGE = {
     "Content": "coalesce(r.text, r.body)",
     "Image": "s.screenshot",
     "Pdfa": "d.pdf",
+    "ImageFetchedAt": "CASE WHEN s.screenshot IS NOT NULL THEN s.fetched_at END",
+    "PdfaFetchedAt": "CASE WHEN d.pdf IS NOT NULL THEN d.fetched_at END",
 }
 
 PARENT_JOIN = "LEFT JOIN url pu ON pu.id = {0}.parent_id"

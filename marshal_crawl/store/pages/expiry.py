@@ -23,8 +23,13 @@ def expire_bookkeeping(db: Database, run: Run) -> None:
             db.execute(f"UPDATE run SET kept = {ROWS_ONLY} WHERE id = ?", (run_id,))
 
 
+def how_much_is_kept(db: Database, run_id: int) -> int | None:
+    kept: int | None = db.scalar("SELECT kept FROM run WHERE id = ?", (run_id,))
+    return kept
+
+
 def require_kept(db: Database, run_id: int, *, with_skipped: bool) -> None:
-    kept = db.scalar("SELECT kept FROM run WHERE id = ?", (run_id,))
+    kept = how_much_is_kept(db, run_id)
     if kept == PRUNED:
         raise NotStored(f"Run {run_id} has been pruned.")
     if kept == ROWS_ONLY and with_skipped:

@@ -62,6 +62,26 @@ def page_records(
         after = records[-1][-1]
 
 
+def count_pages(db: Database, selection: Selection) -> int:
+    source, parameters = selection.source()
+    return int(db.scalar(f"SELECT count(*) {source}", parameters))
+
+
+def visit_at(db: Database, selection: Selection, cursor: int) -> int | None:
+    """Return the id of the visit that the table shows at this cursor."""
+    source, parameters = selection.source()
+    sql = f"SELECT v.id {source} AND {selection.cursor} = ?"
+    visit_id: int | None = db.scalar(sql, [*parameters, cursor])
+    return visit_id
+
+
+def fetched_at(db: Database, selection: Selection) -> str | None:
+    """Return when the first page's rows were fetched, or None if the table has none of it."""
+    source, parameters = selection.source()
+    time = db.scalar(f"SELECT v.fetched_at {source} LIMIT 1", parameters)
+    return None if time is None else local_iso(time)
+
+
 def _document_rows(db: Database, selection: Selection, after: int) -> Iterator[PageRows]:
     assert selection.run_id is not None
     names = [column.name for column in selection.columns]
@@ -170,16 +190,10 @@ def _convert(row: Row, conversions: Conversions) -> Row:
     return row
 
 
-def read_skipped(db: Database, run_id: int, columns: tuple[Column, ...]) -> Iterator[Row]:
-    return (row for _, row in skipped_after(db, run_id, columns, -1))
-
-
-def skipped_after(
-    db: Database, run_id: int, columns: tuple[Column, ...], after: int
-) -> Iterator[tuple[int, Row]]:
-    """Yield each skipped URL's cursor and row."""
-    places = [(column.name, SKIPPED.columns.index(column)) for column in columns]
+def read_skipped(db: Database, run_id: int, after: int) -> Iterator[tuple[int, Row]]:
+    """Yield each URL that the run left out, with its cursor."""
+    names = [column.name for column in SKIPPED.columns]
     while records := db.query(_SELECT, (run_id, after)):
-        for record in records:
-            yield record[-1], {name: record[place] for name, place in places}
+        for *values, cursor in records:
+            yield cursor, dict(zip(names, values, strict=True))
         after = records[-1][-1]

@@ -21,6 +21,8 @@ class Selection:
     url: str | None = None
     # Leaves out of the latest state what was fetched with credentials.
     public_only: bool = False
+    # Keeps of the latest state only what this account fetched.
+    account: str | None = None
     # Page's Content as the bytes that were downloaded.
     raw_content: bool = False
     # Whether a large body comes as a `LargeCell`, which the outputs of export/ take.
@@ -42,6 +44,7 @@ class Selection:
             given = {
                 f"l.url_id = {URL_ID}": self.url,
                 "l.site = ?" if self.url is None else "l.site || '' = ?": self.site,
+                "l.account = ?": self.account,
             }
             conditions = ["l.account = ''" if self.public_only else "1 = 1"]
         else:

@@ -92,6 +92,11 @@ def uploaded_table(db: Database, theme: str) -> Table:
     return Table(theme, tuple(map(Column, names)))
 
 
+def count_uploaded(db: Database, theme: str) -> int:
+    sql = "SELECT count(*) FROM uploaded_record WHERE theme = ? AND gone = 0"
+    return int(db.scalar(sql, (theme,)))
+
+
 def read_uploaded(db: Database, theme: str, after: int) -> Iterator[tuple[int, Row]]:
     """Each record with its cursor, in the order of arrival. It has the fields that it came with."""
     sql = """SELECT sequence, fields, url FROM uploaded_record

@@ -18,9 +18,16 @@ _STORED_AS: dict[Type, tuple[type, ...]] = {Type.NUMBER: (int, float), Type.BYTE
 _CHANGES_AT_ONCE = 500
 
 
-def read_records(db: Database, theme: str, after: int = 0) -> Iterator[tuple[int, Row]]:
-    """Yield each record with the cursor that goes on behind it. A file is given as its bytes."""
-    row_of = _row_maker(db, theme)
+def count_records(db: Database, theme: str) -> int:
+    sql = "SELECT count(*) FROM current_record WHERE theme = ? AND gone = 0"
+    return int(db.scalar(sql, (theme,)))
+
+
+def read_records(
+    db: Database, theme: str, after: int = 0, *, with_files: bool = True
+) -> Iterator[tuple[int, Row]]:
+    """Yield each record with its cursor. A file is its bytes, or else what `file_body` takes."""
+    row_of = _row_maker(db, theme, with_files)
     sql = """SELECT id, fields, url FROM current_record
         WHERE theme = ? AND id > ? AND gone = 0 ORDER BY id LIMIT ?"""
     while rows := db.query(sql, (theme, after, _AT_ONCE)):
@@ -69,9 +76,9 @@ def records_of_clues(db: Database, theme: str, urls: Collection[str]) -> dict[st
     return found
 
 
-def _row_maker(db: Database, theme: str) -> Callable[[str, str], Row]:
+def _row_maker(db: Database, theme: str, with_files: bool = True) -> Callable[[str, str], Row]:
     columns = stored_theme(db, theme).table.columns[:-1]
-    files = [column.name for column in columns if column.type is Type.BYTES]
+    files = [column.name for column in columns if with_files and column.type is Type.BYTES]
 
     def row_of(fields: str, url: str) -> Row:
         row = shaped(columns, fields)

@@ -8,6 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from marshal_crawl.export.filter import shown_text, shown_time
 from marshal_crawl.model.times import local_iso, now_ms
 from marshal_crawl.model.urls import WEB_SCHEMES
 from marshal_crawl.store.db.database import Database
@@ -21,23 +22,8 @@ View = Callable[[Database, PageRequest], Values]
 
 
 def is_web_url(value: object) -> bool:
-    """Only these become links: a harvested `javascript:` URL must not."""
+    """Tell whether a value may become a link. A harvested `javascript:` URL must not."""
     return isinstance(value, str) and value.startswith(WEB_SCHEMES) and " " not in value
-
-
-def as_text(value: Any) -> str:
-    """A file has no text, but an attachment that was not read has its URL."""
-    if isinstance(value, str):
-        return value
-    if value is None or isinstance(value, bytes):
-        return ""
-    if isinstance(value, list):
-        return ", ".join(filter(None, map(as_text, value)))
-    if isinstance(value, dict) and "url" in value:
-        return str(value["url"])
-    if isinstance(value, float):
-        return str(value).removesuffix(".0")
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def clipped(text: str, length: int) -> str:
@@ -66,12 +52,8 @@ def size(count: int) -> str:
     return next(fitting, counted(count, "byte"))
 
 
-def wall_clock(iso: str) -> str:
-    return iso[:19].replace("T", " ")
-
-
 FILTERS: dict[str, Callable[..., str]] = {
-    "as_text": as_text,
+    "as_text": shown_text,
     "clipped": clipped,
     "counted": counted,
     "from_now": from_now,
@@ -79,12 +61,12 @@ FILTERS: dict[str, Callable[..., str]] = {
     "number": "{:,}".format,
     "size": size,
     "span": span,
-    "wall_clock": wall_clock,
+    "wall_clock": shown_time,
 }
 
 
 def page(template: str) -> Callable[[View], Handler]:
-    """Makes a handler of a view. Both the view and its template run off the event loop."""
+    """Make a handler of a view. Both the view and its template run off the event loop."""
 
     def decorate(view: View) -> Handler:
         async def handle(request: web.Request) -> web.Response:

@@ -1,4 +1,4 @@
-"""What a request asks for, in a form that another thread may read."""
+"""Hold what a request asks for, in a form that another thread may read."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -20,17 +20,26 @@ class PageRequest:
     pairs: tuple[tuple[str, str], ...]
     caller: Caller
     has_administrator: bool
+    # The page to come back to, relative to the first page.
+    address: str
 
     @classmethod
     def of(cls, request: web.Request) -> Self:
         pairs = tuple((_encodable(k), _encodable(v)) for k, v in request.query.items())
         # A request that the guard refused early has no caller.
         caller = request.get(CALLER) or Caller(is_administrator=False, may_read=False)
-        return cls(pairs, caller, context(request).policy.credentials is not None)
+        address = request.rel_url.raw_path_qs[1:] if request.method == "GET" else ""
+        return cls(pairs, caller, context(request).policy.credentials is not None, address)
 
     @property
     def public_only(self) -> bool:
         return not self.caller.is_administrator
+
+    @property
+    def sign_in(self) -> str:
+        """The link that asks for the password, and then leads back here."""
+        is_there = self.address.partition("?")[0] == "sign-in"
+        return self.address if is_there else link("sign-in", back=self.address)
 
     def all(self, name: str) -> list[str]:
         return [value for key, value in self.pairs if key == name]
@@ -39,17 +48,20 @@ class PageRequest:
         return next(iter(self.all(name)), "")
 
     def number(self, name: str) -> int:
-        """0 if it is not given."""
+        """Return 0 if it is not given."""
         text = self.text(name).strip() or "0"
         if not text.isdecimal() or len(text) > _DIGITS:
             raise BadInput(f"{name} must be a whole number.")
         return int(text)
 
+    def only(self, *names: str) -> list[tuple[str, str]]:
+        return [pair for pair in self.pairs if pair[0] in names]
+
     def without(self, *names: str) -> list[tuple[str, str]]:
         return [pair for pair in self.pairs if pair[0] not in names]
 
     def again(self, path: str, **changes: object) -> str:
-        """A link with the same parameters but these. None takes one out."""
+        """Return a link with the same parameters but these. None takes one out."""
         return _joined(path, [*self.without(*changes), *changes.items()])
 
     def run(self, db: Database) -> Run:
@@ -59,7 +71,7 @@ class PageRequest:
         return run
 
     def theme(self, db: Database, *, is_uploaded: bool = False) -> str:
-        """No near name is suggested, since it might be that of a private theme."""
+        """Return the theme's name. No near one is suggested, since that might be private."""
         name = self.text("uploaded" if is_uploaded else "theme")
         if not has_theme(db, name, is_uploaded=is_uploaded, public_only=self.public_only):
             raise NotStored(f"There is no theme {name[:100]!r} to show.")

@@ -1,24 +1,36 @@
-"""One screenful of a listing. A place is a key, so a late window costs what the first does."""
+"""Cut one screenful from a listing, and count its rows.
+
+A place is a key, so a late window costs what the first does. Its position among the rows is
+passed from link to link.
+"""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import islice, takewhile
+from typing import Any, Literal, NamedTuple
 
 from marshal_crawl.errors import NotStored
+from marshal_crawl.export.filter import NO_FILTER, Filter
+from marshal_crawl.export.listing import Columns, Listing
 from marshal_crawl.model.tables import Row
-from marshal_crawl.web.pages.listings import Columns, Filter, Groups, Listing
 
 ROWS = 50
 CELL_CHARACTERS = 300
-_PATIENCE_SECONDS = 3.0
+_LOOKING_SECONDS = 3.0
+_COUNTING_SECONDS = 0.12
+# However busy the machine is, a small table is counted to its end.
+_GROUPS_ALWAYS_COUNTED = 300
 
 
 class Place(NamedTuple):
     at: int
     # Among the rows that share the cursor `at`.
     row: int
+
+
+FIRST = Place(0, 0)
 
 
 @dataclass(frozen=True)
@@ -29,40 +41,106 @@ class FileCell:
 @dataclass(frozen=True)
 class Window:
     rows: list[tuple[Place, Row]]
+    # Where to look for earlier rows and for later ones. None if there are none.
+    previous: Place | None
     next: Place | None
     # Whether it has fewer rows than it might, because looking for them took long.
     is_cut_short: bool = False
 
 
-def window(
-    listing: Listing,
-    columns: Columns,
-    wanted: Filter,
-    start: Place,
-    patience: float = _PATIENCE_SECONDS,
-) -> Window:
-    deadline = time.monotonic() + patience
-    rows: list[tuple[Place, Row]] = []
-    for place, row in _placed(listing.read(wanted.needs(columns), start.at - 1), start):
-        if row is not None and wanted.passes(row):
-            if len(rows) == ROWS:
-                return Window(rows, place)
-            rows.append((place, {each.name: light(row.get(each.name)) for each in columns}))
-        if time.monotonic() >= deadline:
-            following = Place(place.at + 1, 0) if row is None else Place(place.at, place.row + 1)
-            return Window(rows, following, is_cut_short=len(rows) < ROWS)
-    return Window(rows, None)
+class Count(NamedTuple):
+    rows: int
+    accuracy: Literal["", "about", "at least"] = ""
 
 
-def row_at(listing: Listing, columns: Columns, place: Place) -> Row:
-    for found, row in islice(_placed(listing.read(columns, place.at - 1), place), 1):
-        if found == place and row is not None:
-            return row
-    raise NotStored("There is no such row, or no longer.")
+@dataclass(frozen=True)
+class Rows:
+    """The rows of a listing that pass a filter."""
+
+    listing: Listing
+    columns: Columns
+    wanted: Filter = NO_FILTER
+    patience: float = _LOOKING_SECONDS
+
+    def starting_at(self, start: Place) -> Window:
+        deadline = time.monotonic() + self.patience
+        previous = None if start == FIRST else start
+        rows: list[tuple[Place, Row]] = []
+        for place, row in self._placed(self.columns, start):
+            if row is not None and len(rows) == ROWS:
+                return Window(rows, previous, place)
+            if place > start and time.monotonic() >= deadline:
+                return Window(rows, previous, place, is_cut_short=len(rows) < ROWS)
+            if row is not None:
+                rows.append((place, _light_row(row)))
+        return Window(rows, previous, None)
+
+    def ending_before(self, end: Place) -> Window:
+        """A listing is read forwards only, so this reads ever longer stretches before `end`."""
+        deadline = time.monotonic() + self.patience
+        places: list[Place] = []
+        start, stretch = end, 1
+        while len(places) <= ROWS and start > FIRST:
+            start, stop = Place(max(start.at - stretch, 0), 0), start
+            places[:0] = deque(self._places(start, stop), ROWS + 1)
+            stretch *= 2
+            if time.monotonic() >= deadline:
+                break
+        shown = places[-ROWS:]
+        rows = [(place, _light_row(row)) for place, row in self._between(shown, end)]
+        if len(places) > ROWS:
+            return Window(rows, shown[0], end)
+        return Window(rows, start if start > FIRST else None, end, is_cut_short=start > FIRST)
+
+    def at(self, place: Place | None) -> tuple[Place, Row]:
+        """Return the row at this place, or else the first."""
+        for found, row in islice(self._placed(self.columns, place or FIRST), 1):
+            if place in (None, found) and row is not None:
+                return found, row
+        raise NotStored("There is no such row, or no longer.")
+
+    def count(self, start: Place | None, before: int) -> Count:
+        """Count the rows from `start` on, as far as a moment allows, and add those before it."""
+        listing = self.listing
+        all_groups = None if self.wanted or start is None else listing.count_groups()
+        if all_groups is not None and listing.has_one_row_a_group:
+            return Count(all_groups)
+        deadline = time.monotonic() + _COUNTING_SECONDS
+        count = groups = 0
+        for place, row in self._placed((), start) if start else ():
+            count += row is not None
+            groups += not place.row
+            if groups > _GROUPS_ALWAYS_COUNTED and not place.row and time.monotonic() >= deadline:
+                estimate = _rounded(count / groups * (all_groups or 0))
+                if estimate > before + count:
+                    return Count(estimate, "about")
+                return Count(before + count, "at least")
+        return Count(before + count)
+
+    def _places(self, start: Place, stop: Place) -> Iterator[Place]:
+        stretch = takewhile(lambda each: each[0] < stop, self._placed((), start))
+        return (place for place, row in stretch if row is not None)
+
+    def _between(self, places: list[Place], end: Place) -> Iterator[tuple[Place, Row]]:
+        for place, row in self._placed(self.columns, places[0]) if places else ():
+            if place >= end:
+                return
+            if row is not None:
+                yield place, row
+
+    def _placed(self, columns: Columns, start: Place) -> Iterator[tuple[Place, Row | None]]:
+        """Yield None for an unwanted row and for an empty group, so that the reader gets a turn."""
+        for cursor, rows in self.listing.groups(columns, self.wanted, start.at - 1):
+            index = -1
+            for index, row in enumerate(rows):
+                if cursor != start.at or index >= start.row:
+                    yield Place(cursor, index), row
+            if index < 0:
+                yield Place(cursor, 0), None
 
 
 def light(value: Any, characters: int = CELL_CHARACTERS) -> Any:
-    """No more of a value than is shown, and one character to tell that there is more."""
+    """Return no more of a value than is shown, and one character to tell that there is more."""
     if isinstance(value, list):
         return [light(each, characters) for each in value]
     if isinstance(value, bytes):
@@ -72,9 +150,9 @@ def light(value: Any, characters: int = CELL_CHARACTERS) -> Any:
     return value[: characters + 1] if is_long else value
 
 
-def _placed(groups: Groups, start: Place) -> Iterator[tuple[Place, Row | None]]:
-    """None ends each group, so that the reader gets a turn also where there are no rows."""
-    for cursor, rows in groups:
-        for index, row in islice(enumerate(rows), start.row if cursor == start.at else 0, None):
-            yield Place(cursor, index), row
-        yield Place(cursor, 0), None
+def _light_row(row: Row) -> Row:
+    return {name: light(value) for name, value in row.items()}
+
+
+def _rounded(estimate: float) -> int:
+    return int(float(f"{estimate:.2g}"))

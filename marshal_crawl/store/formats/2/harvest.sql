@@ -23,6 +23,8 @@ CREATE TABLE run (
     discovered BIGINT NOT NULL DEFAULT 0,
     pages BIGINT NOT NULL DEFAULT 0,
     errors BIGINT NOT NULL DEFAULT 0,
+    -- Its broken URLs, counted when it ends.
+    broken BIGINT,
     skipped TEXT NOT NULL DEFAULT '{}'
 );
 CREATE INDEX run_by_identity ON run (identity, id);
