@@ -1,4 +1,4 @@
-"""Starting a process of this package."""
+"""Start a process of this package."""
 
 import json
 import subprocess
@@ -11,7 +11,10 @@ _PROGRAM = "import sys; sys.path += sys.argv[1:]; from {} import main; main()"
 
 
 def start_child(module: str, request: object, stdout: int | None) -> subprocess.Popen[bytes]:
-    """Its `main` gets the request as a line of JSON, and is to stop at the end of its input."""
+    """Run a module in a new process.
+
+    Its `main` gets the request as a line of JSON, and is to stop at the end of its input.
+    """
     paths = [str(Path(__file__).parents[1]), *sys.path]
     command = [sys.executable, "-P", "-c", _PROGRAM.format(module), *paths]
     child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout)

@@ -1,4 +1,7 @@
-"""What an operator can put right. Each interface turns these into a message; bugs pass through."""
+"""Define what an operator can put right.
+
+Each interface turns these into a message; bugs pass through.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -51,7 +54,7 @@ def unexpected(error: BaseException) -> RunFailed:
 
 @contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
-    """Around the import of an optional part."""
+    """Explain a missing extra, around the import of an optional part."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""Scrapy's feeds, filled with the stored rows and replaced only by a run that has output."""
+"""Fill Scrapy's feeds with the stored rows, and replace them only after a run that has output."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,7 +40,7 @@ class WholeFileStorage(FileFeedStorage):
 
 
 class RowFeeds(FeedExporter):
-    """Rows come from the store, not from items, so a resumed run's feed has them all."""
+    """Fills the feeds from the store, not from items, so a resumed run's feed has all rows."""
 
     def __init__(self, crawler: Crawler) -> None:
         try:

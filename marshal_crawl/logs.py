@@ -1,4 +1,4 @@
-"""Messages on standard error, for processes that Scrapy's command did not start."""
+"""Show messages on standard error, for processes that Scrapy's command did not start."""
 
 import logging
 import sys
@@ -11,7 +11,7 @@ class _StandardError(logging.Handler):
 
 
 def show_messages(*, quiet: bool = False, with_time: bool = False) -> None:
-    """Our own messages, and other libraries' warnings."""
+    """Show our own messages, and other libraries' warnings."""
     least = logging.WARNING if quiet else logging.INFO
     handler = _StandardError()
     handler.addFilter(

@@ -1,4 +1,4 @@
-"""Tuning the process's garbage collector and allocator."""
+"""Tune the process's garbage collector and allocator."""
 
 import asyncio
 import gc
@@ -8,13 +8,19 @@ _TRIM_SECONDS = 5
 
 
 def tune_garbage_collector() -> None:
-    """What start-up has made lives for good, and scanning it again is a tenth of a crawl."""
+    """Make collections rare.
+
+    What start-up has made lives for good, and scanning it again is a tenth of a crawl.
+    """
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)
 
 
 async def keep_trimming() -> None:
-    """glibc keeps what a thread has freed for that thread's arena, so each stays at its peak."""
+    """Give freed memory back, until cancelled.
+
+    glibc keeps what a thread has freed for that thread's arena, so each stays at its peak.
+    """
     if platform.libc_ver()[0] != "glibc":
         return
     import ctypes

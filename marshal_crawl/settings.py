@@ -1,4 +1,6 @@
-"""Scrapy's settings for this project. Yours start with `from marshal_crawl.settings import *`.
+"""Define scrapy's settings for this project.
+
+Yours start with `from marshal_crawl.settings import *`.
 
 Our spiders choose their own downloader, scheduler and feeds in spiders/base.py, so any other
 spider runs as in any project.

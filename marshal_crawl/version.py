@@ -1,1 +1,3 @@
+"""Name this release."""
+
 VERSION = "0.1.0"

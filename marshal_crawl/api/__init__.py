@@ -1,1 +1,1 @@
-"""What Python programs call."""
+"""Offer the product to Python programs."""

@@ -1,4 +1,4 @@
-"""`marshal_crawl.Client`."""
+"""Query a router from Python: `marshal_crawl.Client`."""
 
 import socket
 import warnings
@@ -74,7 +74,9 @@ class Client:
         limit: int | None = None,
         **options: object,
     ) -> Iterator[Row]:
-        """The rows that `marshal_crawl.rows` would give. Dropping the iterator stops the query.
+        """Yield the rows that `marshal_crawl.rows` would give.
+
+        Dropping the iterator stops the query.
 
         An error reply raises `RouterError`; an incomplete answer warns with `IncompleteWarning`.
         """
@@ -95,7 +97,7 @@ class Client:
                 warnings.warn(shortfall, IncompleteWarning, stacklevel=2)
 
     def ask(self, **keys: object) -> Iterator[Reply]:
-        """Any request's replies as they are sent, up to and with `done`."""
+        """Yield any request's replies as they are sent, up to and with `done`."""
         given = {k: v for k, v in {"id": 1, **self._common, **keys}.items() if v is not None}
         channel = None
         try:
@@ -127,7 +129,7 @@ class Client:
     __del__ = close
 
     def _begin(self, request: bytes) -> tuple[_Channel, bytes]:
-        """A channel with the request under way, and its first reply."""
+        """Return a channel with the request under way, and its first reply."""
         while True:
             channel = None
             with suppress(IndexError):
@@ -158,7 +160,7 @@ def _read_reply(line: bytes) -> Reply:
 
 
 def shortfall_of(reply: Reply) -> str | None:
-    """Why an answer is incomplete, unless the caller itself stopped it."""
+    """Return why an answer is incomplete, unless the caller itself stopped it."""
     if reply.get("complete", True) or "stopped" in reply:
         return None
     return f"The answer is incomplete. {reply.get('message', '')}".rstrip()

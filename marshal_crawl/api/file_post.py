@@ -1,4 +1,4 @@
-"""`marshal_crawl.post`."""
+"""POST a file from Python: `marshal_crawl.post`."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`marshal_crawl.records`: read a theme's stored records from Python."""
+"""Read a theme's stored records from Python: `marshal_crawl.records`."""
 
 from collections.abc import Iterator
 from os import PathLike, fspath

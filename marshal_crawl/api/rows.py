@@ -1,4 +1,4 @@
-"""`marshal_crawl.rows`: harvest a site from Python."""
+"""Harvest a site from Python: `marshal_crawl.rows`."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""`marshal_crawl.scrape`: the records of a list's URL, from Python."""
+"""Give the records of a list's URL to Python: `marshal_crawl.scrape`."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any

@@ -1,1 +1,1 @@
-"""The commands: the only code that prints or exits."""
+"""Provide the commands, which are the only code that prints or exits."""

@@ -1,4 +1,4 @@
-"""What `check` prints."""
+"""Print what `check` finds."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`marshal-crawl`. Commands import their work late, so that `--help` is quick."""
+"""Run `marshal-crawl`. Commands import their work late, so that `--help` is quick."""
 
 import errno
 import io
@@ -67,5 +67,5 @@ def main() -> None:
 
 
 def _drop_output() -> None:
-    """Python must not try to flush it again at exit."""
+    """Discard standard output. Python must not try to flush it again at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,4 @@
-"""`marshal-crawl search`: the index brought up to date, and its hits printed."""
+"""Bring the index up to date for `search`, and print its hits."""
 
 import logging
 

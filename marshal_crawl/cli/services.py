@@ -1,4 +1,4 @@
-"""Services that share one process, and so its store connection and each host's limits."""
+"""Run services that share one process, and so its store connection and each host's limits."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -36,7 +36,7 @@ async def _watch_store(db: Database) -> None:
 
 
 def run_services(services: Sequence[Service], store: str | None) -> None:
-    """Until SIGINT or SIGTERM, which is the normal end."""
+    """Run the services until SIGINT or SIGTERM, which is the normal end."""
     show_messages(with_time=True)
     with open_store(store) as db, suppress(Interrupted):
 

@@ -1,4 +1,4 @@
-"""Plain aligned tables for the terminal."""
+"""Print plain aligned tables for the terminal."""
 
 import re
 from collections.abc import Iterable, Sequence

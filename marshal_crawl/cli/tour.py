@@ -1,4 +1,4 @@
-"""The demo: a real harvest of the bundled site, and a look at its tables."""
+"""Run the demo: a real harvest of the bundled site, and a look at its tables."""
 
 import sys
 import tempfile

@@ -1,1 +1,1 @@
-"""What harvests and themes share: the loop, fetching, and judging a round."""
+"""Run what harvests and themes share: the loop, fetching, and judging a round."""

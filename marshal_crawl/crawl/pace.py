@@ -9,7 +9,7 @@ from time import monotonic
 
 class Pace:
     def __init__(self, idle: tuple[float, float] | None = None, allowance: float = 0) -> None:
-        """`idle` is the least and the most pause, and `allowance` what one page may take."""
+        """Take the least and the most pause as `idle`, and a page's time as `allowance`."""
         self.idle = idle
         self._allowance = allowance
         self._moved_at = monotonic()

@@ -1,1 +1,3 @@
-"""A small site that ships with the package, so that everything can be tried with no network."""
+"""Provide a small site that ships with the package, so that everything can be tried with no
+network.
+"""

@@ -1,4 +1,4 @@
-"""The demo site's pages: a board of made-up projects."""
+"""Make the demo site's pages: a board of made-up projects."""
 
 from datetime import date, timedelta
 from itertools import product
@@ -64,7 +64,7 @@ def _project_page(number: int) -> str:
 
 
 def pages() -> dict[str, str]:
-    """Each page by its path and query."""
+    """Return each page by its path and query."""
     list_count = -(-len(PROJECTS) // _PER_PAGE)
     about = (
         '<p>One link here is <a href="/missing">broken</a>, one is <a href="/private/notes">'

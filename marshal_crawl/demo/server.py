@@ -1,4 +1,4 @@
-"""Serving the demo site on loopback."""
+"""Serve the demo site on loopback."""
 
 import threading
 from collections.abc import Iterator

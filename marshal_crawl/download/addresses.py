@@ -49,7 +49,9 @@ def literal_address(host: str) -> str | None:
 
 
 def default_resolver() -> Resolver:
-    """The system's resolver behind MARSHAL_HOSTS: `name=address,...`, where `*` is any other."""
+    """Return the system's resolver behind MARSHAL_HOSTS: `name=address,...`, where `*` is any
+    other.
+    """
     fixed: dict[str, list[str]] = {}
     for entry in split_list(os.environ.get("MARSHAL_HOSTS", "")):
         name, equals, text = (part.strip() for part in entry.partition("="))

@@ -24,7 +24,7 @@ class BrokenStream(Exception):
 
 
 def decompress(body: Body, content_encoding: str, max_bytes: int) -> Body | None:
-    """None if the result is too large. Like a browser, ignores a name that it does not know."""
+    """Decode a body, or return None if the result is too large. An unknown encoding is ignored."""
     names = [name.strip() for name in content_encoding.lower().split(",")]
     decoders = [_DECODERS[name] for name in reversed(names) if name in _DECODERS]
     if len(decoders) > _MOST_LAYERS:

@@ -20,10 +20,13 @@ class Peers(Protocol):
     """The other processes that keep a host's limits together with this one."""
 
     def allowance(self, connections: int) -> int:
-        """How many of them this process may use. The host is woken when that rises."""
+        """Return how many of the connections this process may use.
+
+        The host is woken when that rises.
+        """
 
     def take_turn(self, gap: float) -> float:
-        """0 if a request may start now, and else the seconds after which to ask again."""
+        """Return 0 if a request may start now, and else the seconds after which to ask again."""
 
     def close_for(self, seconds: float) -> None: ...
 
@@ -64,7 +67,9 @@ class Host:
             self._waiting -= 1
 
     async def enter_unpaced(self, connections: int) -> float:
-        """For the parts of a page in the browser, which cannot wait a delay for each of them."""
+        """Wait for a connection but no delay, which the parts of a page in the browser cannot
+        afford.
+        """
         self._waiting += 1
         try:
             return await self._turn(connections, None)
@@ -79,7 +84,7 @@ class Host:
         self._freed.set()
 
     def learn(self, closed_seconds: float, penalty: float) -> None:
-        """What the host has told the peers."""
+        """Take over what the host has told the peers."""
         self._closed_until = max(self._closed_until, monotonic() + closed_seconds)
         if penalty > self._penalty:
             self._penalised_at = monotonic()

@@ -79,7 +79,10 @@ class ReadOnlyGuard:
         return not (self._rules.safe.found_in_url(url) or self._is_reading_post(asked))
 
     def _is_reading_post(self, asked: BrowserRequest) -> bool:
-        """Scripts read by POST too, when they have a query to send."""
+        """Tell whether a POST only reads.
+
+        Scripts read by POST too, when they have a query to send.
+        """
         if asked.method != "POST":
             return False
         fields = _fields(asked.body or b"")

@@ -46,7 +46,10 @@ class Session:
         remote_reach: Reach | None = None,
         refusals: Refusals | None = None,
     ) -> None:
-        """`remote_reach` bounds what a remote caller may name, as its site or as its proxy."""
+        """Set up a run's session.
+
+        `remote_reach` bounds what a remote caller may name, as its site or as its proxy.
+        """
         self.network = network
         self.site = site
         self.options = options

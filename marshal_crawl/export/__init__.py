@@ -1,1 +1,1 @@
-"""From rows to files."""
+"""Write rows to files."""

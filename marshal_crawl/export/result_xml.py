@@ -1,4 +1,4 @@
-"""Result files: one XML file for each page of a clue."""
+"""Write result files: one XML file for each page of a clue."""
 
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
@@ -36,7 +36,7 @@ def result_xml(page: ResultPage) -> bytes:
 
 
 def file_path(file: dict[str, str]) -> str:
-    """Where an attachment lies beside the result files. Equal names do not collide."""
+    """Return where an attachment lies beside the result files. Equal names do not collide."""
     return f"{FILES_FOLDER}/{file['digest'][:16]}-{file['name']}"
 
 

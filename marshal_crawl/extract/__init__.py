@@ -1,1 +1,1 @@
-"""From a body to text, links and elements."""
+"""Read text, links, elements and values from a body."""

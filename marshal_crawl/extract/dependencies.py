@@ -1,4 +1,4 @@
-"""What a browser loads for a page besides the URLs in its image, link and script tables."""
+"""Find what a browser loads for a page besides the URLs in its image, link and script tables."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -65,7 +65,7 @@ def _of_css(texts: Iterable[str], base: Base) -> Dependencies:
 
 
 def _references(css: str) -> Iterator[tuple[str, bool]]:
-    """Each URL, and whether it is imported."""
+    """Yield each URL, and whether it is imported."""
     within, is_type = "", False
     for token in _TOKEN.finditer(css):
         opening = (token["opening"] or "").lower()

@@ -38,7 +38,9 @@ _NESTED_ANCHORS = frostwork.Page().field_all("hrefs", "a[href] a[href] a[href] a
 
 
 def anchor_end(page: str, start: int, parser_end: int) -> int:
-    """The parser ends an anchor early at a table, and late if an element in it is left open.
+    """Find where an anchor ends.
+
+    The parser ends an anchor early at a table, and late if an element in it is left open.
 
     A browser ends it at its end tag or at the next anchor, whichever comes first.
     """
@@ -71,7 +73,7 @@ class Source:
         self._position = 0
 
     def exact(self, raw: str, *, to_anchor_end: bool = False) -> str:
-        """The element with its own line ends; `to_anchor_end` ends it where a browser would."""
+        """Return the element with its own line ends; `to_anchor_end` ends it as a browser does."""
         start = self._parsed.find(raw, self._position)
         if start < 0:
             # Giving up keeps a page of such elements from taking quadratic time.
@@ -107,7 +109,7 @@ class TooManyElements(Exception):
 
 
 def find_elements(html: Html, tables: Sequence[Table]) -> dict[Table, Matches]:
-    """In one pass for all tables. Anchors that lie too deep inside each other are left out."""
+    """Match all tables in one pass. Anchors that lie too deep inside each other are left out."""
     safe = [table for table in tables if table is not AHREF or not _has_deep_anchors(html)]
     groups = [_GROUPS[table] for table in safe]
     found = frostwork.extract_grouped(html.utf8, [], groups, "utf-8")[1] if groups else []
@@ -133,7 +135,9 @@ def elements_of(table: Table, html: Html, found: Matches | None) -> list[Element
 
 
 def asset_url(table: Table, element: Element) -> str | None:
-    """What to fetch for an element: its URL, or the attribute's text if that is not a valid one."""
+    """Return what to fetch for an element: its URL, or the attribute's text if that is not a valid
+    one.
+    """
     written, absolute = element[:2]
     if not (written and written.strip()):
         return None
@@ -160,7 +164,10 @@ def _anchors(html: Html, found: Matches) -> list[Element]:
 
 
 def _has_deep_anchors(html: Html) -> bool:
-    """Each anchor's Raw holds those inside it, so deep nesting would fill the memory."""
+    """Tell whether anchors nest too deeply.
+
+    Each anchor's Raw holds those inside it, so deep nesting would fill the memory.
+    """
     most = 4 * limits().child_bytes // max(len(html.utf8), 1)
     if html.link_count <= most:
         return False
@@ -168,7 +175,7 @@ def _has_deep_anchors(html: Html) -> bool:
 
 
 def _is_whole(raw: str) -> bool:
-    """Whether the only anchor tag after the first is the end tag, at the end."""
+    """Tell whether the only anchor tag after the first is the end tag, at the end."""
     edge = _ANCHOR_EDGE.search(raw, 1)
     return edge is not None and edge[0][1] == "/" and edge.end() == len(raw)
 

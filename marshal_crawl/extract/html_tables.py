@@ -1,4 +1,4 @@
-"""An HTML table as a grid of cells, with row and column spans filled in."""
+"""Read an HTML table as a grid of cells, with row and column spans filled in."""
 
 import re
 from functools import cached_property
@@ -29,13 +29,13 @@ class Grid:
 
     @cached_property
     def heading_rows(self) -> list[LexborNode]:
-        """The rows in `thead`, or else the first rows that hold only `th`."""
+        """Return the rows in `thead`, or else the first rows that hold only `th`."""
         head = [row for row in self.rows if row.parent and row.parent.tag == "thead"]
         return head or list(takewhile(_has_only_headings, self.rows))
 
     @cached_property
     def headings(self) -> list[str]:
-        """Each column's heading. Those of several rows are joined, as in `Spend 2025`."""
+        """Return each column's heading. Those of several rows are joined, as in `Spend 2025`."""
         return [" ".join(parts) for parts in self._heading_parts(self.heading_rows)]
 
     def cell(self, row: LexborNode, column: str | int) -> Cell:
@@ -51,7 +51,7 @@ class Grid:
 
     @cached_property
     def _heading_ids(self) -> set[int]:
-        """With the rows that repeat the headings further down."""
+        """Return the heading rows, with those that repeat the headings further down."""
         repeats = (row for row in self.rows if _has_only_headings(row))
         return {row.mem_id for row in (*self.heading_rows, *repeats)}
 
@@ -95,7 +95,7 @@ def _own_cells(row: LexborNode) -> list[LexborNode]:
 
 
 def _has_only_headings(row: LexborNode) -> bool:
-    """An empty corner cell may be a `td`."""
+    """Tell whether a row is all headings. An empty corner cell may be a `td`."""
     cells = _own_cells(row)
     is_heading = [cell.tag == "th" for cell in cells]
     return (

@@ -1,4 +1,4 @@
-"""The JSON that a page holds: as its whole body, as JSON-LD, or inside an element."""
+"""Find the JSON that a page holds: as its whole body, as JSON-LD, or inside an element."""
 
 import html
 import json
@@ -26,7 +26,7 @@ class Json:
 
     @property
     def text(self) -> str:
-        """A string as it is, and any other value as JSON."""
+        """Return a string as it is, and any other value as JSON."""
         value = self.value
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         return _UNSTORABLE.sub("\ufffd", text)
@@ -70,5 +70,5 @@ def _objects(data: Any) -> list[dict[str, Any]]:
 
 
 def _unescaped(entity: re.Match[str]) -> str:
-    """Templates escape JSON-LD's strings as if they were HTML."""
+    """Undo an entity inside JSON. Templates escape JSON-LD's strings as if they were HTML."""
     return json.dumps(html.unescape(entity[0]))[1:-1]

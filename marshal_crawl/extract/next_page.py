@@ -1,4 +1,4 @@
-"""The URL of a next page that no link gives: from a header, a cursor or a page number."""
+"""Make the URL of a next page that no link gives: from a header, a cursor or a page number."""
 
 from urllib.parse import quote, unquote_plus
 

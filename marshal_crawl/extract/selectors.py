@@ -96,7 +96,10 @@ def selector_problems(selectors: Iterable[Selector]) -> list[str]:
 
 
 def _in_json(path: str, in_html: _SelectInHtml | None) -> Select:
-    """In JSON, `in_html` reads the strings that `path` finds. In HTML, it finds the JSON."""
+    """Compile a `json` selector.
+
+    In JSON, `in_html` reads the strings that `path` finds. In HTML, it finds the JSON.
+    """
     import jmespath
 
     try:
@@ -150,7 +153,10 @@ def _source(match: Match) -> str:
 
 
 def _in_column(column: str | int, in_cell: _SelectInHtml | None) -> _SelectInHtml:
-    """In a row, its cell; in anything larger, that cell of every row."""
+    """Compile a `column` selector.
+
+    It finds a row's cell, or in anything larger that of every row.
+    """
 
     def cells(tree: Tree, node: LexborNode) -> list[LexborNode]:
         found = {}

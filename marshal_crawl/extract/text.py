@@ -1,4 +1,4 @@
-"""Whether a body is HTML, text or binary, and its text as a browser would decode it."""
+"""Tell whether a body is HTML, text or binary, and decode its text as a browser would."""
 
 import re
 from collections.abc import Iterator

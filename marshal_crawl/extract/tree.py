@@ -48,7 +48,7 @@ class Tree:
 
     @cached_property
     def json(self) -> Any:
-        """The page's object or array if the page is JSON, or else None."""
+        """Return the page's object or array if the page is JSON, or else None."""
         return json_body(self._utf8)
 
     @property
@@ -112,7 +112,7 @@ class Mirror:
 
 
 def own_texts(elements: list[LexborNode]) -> list[str]:
-    """The text nodes directly in these elements. Both are in document order."""
+    """Return the text nodes directly in these elements. Both are in document order."""
     ids = [element.mem_id for element in elements]
     left, texts = set(ids), []
     for element, mem_id in zip(elements, ids, strict=True):
@@ -140,7 +140,7 @@ def _xml_text(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _name(name: str) -> str:
-    """HTML allows names, such as `@click` and `o:p`, that XML does not."""
+    """Make a name fit for XML. HTML allows names, such as `@click` and `o:p`, that XML does not."""
     return _NOT_IN_NAME.sub("_", name)
 
 

@@ -60,7 +60,10 @@ class Destination:
     identity: str = field(default="", kw_only=True)
 
     def url_for(self, path: str) -> str:
-        """The path goes below the destination's own, and its query after the destination's."""
+        """Return the URL for a path.
+
+        The path goes below the destination's own, and its query after the destination's.
+        """
         if not (path := read_setting("path", path)):
             return self.url
         base, _, first = self.url.partition("?")
@@ -72,7 +75,7 @@ class Destination:
 
 
 def read_setting(name: str, value: object) -> Any:
-    """Errors never quote the value, which may be a secret."""
+    """Read one setting. Errors never quote the value, which may be a secret."""
     kinds = (str, int, float) if name == "timeout" else (str,)
     if not isinstance(value, kinds):
         raise BadInput(f"The {name} must be {'a number' if name == 'timeout' else 'in quotes'}.")

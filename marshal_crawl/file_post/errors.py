@@ -66,7 +66,7 @@ def coded(code: PostErrorCode, kind: type[MarshalError] = MarshalError) -> Itera
 
 
 def variables(error: PostError | None) -> dict[str, str | None]:
-    """DataSpider's six error variables."""
+    """Return dataSpider's six error variables."""
     trace = None if error is None else "\n".join([*error.trace, f"{error.type}: {error}"])
     return {
         "message_category": error.category if error else None,

@@ -31,7 +31,7 @@ class PostRequest:
     resend: bool = False
 
     def target(self) -> Destination:
-        """The destination with this order's path and settings laid over it."""
+        """Return the destination with this request's path and settings laid over it."""
         found = find_destination(self.destination, self.destinations)
         with coded(PostErrorCode.BAD_OPTION):
             read_setting("content type", self.content_type)

@@ -1,1 +1,1 @@
-"""One walk of a site, from its frontier to its stored rows."""
+"""Harvest a site: from its frontier to its stored rows."""

@@ -1,4 +1,4 @@
-"""Fetching all that a replay of a page needs, down through its style sheets."""
+"""Fetch all that a replay of a page needs, down through its style sheets."""
 
 import asyncio
 

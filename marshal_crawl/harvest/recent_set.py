@@ -1,4 +1,4 @@
-"""A set that forgets, so that memory does not grow with the site."""
+"""Provide a set that forgets, so that memory does not grow with the site."""
 
 from collections.abc import Hashable
 from typing import TypeVar

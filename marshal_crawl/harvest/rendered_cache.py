@@ -1,4 +1,4 @@
-"""The newest rendered pages, from which later queries take their child rows.
+"""Keep the newest rendered pages, from which later queries take their child rows.
 
 The store has a page only as it was before its scripts ran.
 """

@@ -1,4 +1,4 @@
-"""Finding a site's sitemaps, and the pages that they list."""
+"""Find a site's sitemaps, and the pages that they list."""
 
 import logging
 from collections import deque
@@ -82,7 +82,7 @@ def _content(answer: FetchResult) -> bytes:
 
 
 def _is_no_sitemap(answer: FetchResult) -> bool:
-    """Of the usual address, which was only a guess."""
+    """Tell whether the usual address, which was only a guess, simply has no sitemap."""
     if answer.problem is Problem.ROBOTS:
         return True
     return answer.is_good and (not answer.is_success or answer.media_type == "text/html")

@@ -1,1 +1,1 @@
-"""Plain data and pure decisions: nothing here touches the network or the store."""
+"""Define plain data and pure decisions: nothing here touches the network or the store."""

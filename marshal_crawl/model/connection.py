@@ -1,4 +1,4 @@
-"""The connection string's syntax: `url;name=value;name="a value with ; in it"`."""
+"""Read the connection string's syntax: `url;name=value;name="a value with ; in it"`."""
 
 import re
 
@@ -12,7 +12,7 @@ _NAME = re.compile(r"([^;=]*)(=|;|\Z)")
 
 
 def split_connection(text: str) -> list[Pair]:
-    """The options of a connection string, its URL first, under the name `url`."""
+    """Return the options of a connection string, its URL first, under the name `url`."""
     text = text.removeprefix("\ufeff").strip()
     if text.lower().startswith("url="):
         return split_options(text)
@@ -21,7 +21,10 @@ def split_connection(text: str) -> list[Pair]:
 
 
 def split_options(text: str) -> list[Pair]:
-    """Errors count parts and never quote them: a stray part may be half of a password."""
+    """Split a text into options.
+
+    Errors count parts and never quote them: a stray part may be half of a password.
+    """
     pairs: list[Pair] = []
     position = 0
     while position < len(text) and (name := _NAME.match(text, position)):

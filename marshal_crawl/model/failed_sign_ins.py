@@ -1,4 +1,4 @@
-"""Slowing down whoever guesses the administrator's password or the router's token."""
+"""Slow down whoever guesses the administrator's password or the router's token."""
 
 from collections import Counter, deque
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class FailedSignIns:
 
 
 def _caller(address: str) -> str:
-    """One IPv6 subscriber has a whole /64."""
+    """Name a caller by its address. One IPv6 subscriber has a whole /64."""
     parsed = ip_address(address)
     if isinstance(parsed, IPv6Address):
         return str(parsed.ipv4_mapped or ip_network((int(parsed), 64), strict=False))

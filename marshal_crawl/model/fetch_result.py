@@ -1,4 +1,4 @@
-"""What came of asking for a URL."""
+"""Describe what came of asking for a URL."""
 
 import re
 from dataclasses import dataclass, field
@@ -42,7 +42,10 @@ class Outline(NamedTuple):
 
 @dataclass(slots=True, repr=False)
 class FetchResult:
-    """`url` is the last one asked for. Header text is the wire's bytes, read as Latin-1."""
+    """An answer, or the lack of one.
+
+    `url` is the last one asked for. Header text is the wire's bytes, read as Latin-1.
+    """
 
     url: str
     status: int | None = None
@@ -66,7 +69,7 @@ class FetchResult:
     _by_name: dict[str, str] | None = field(default=None, init=False)
 
     def header(self, lower_case_name: str) -> str | None:
-        """The last header of this name."""
+        """Return the last header of this name."""
         if self._by_name is None:
             self._by_name = {name.lower(): value for name, value in self.headers}
         return self._by_name.get(lower_case_name)
@@ -77,7 +80,7 @@ class FetchResult:
 
     @property
     def is_good(self) -> bool:
-        """Whether this may displace an earlier answer as the latest."""
+        """Tell whether this may displace an earlier answer as the latest."""
         if self.status is None or self.body is None:
             return False
         return self.status < 500 and self.status not in (408, 429)
@@ -92,12 +95,12 @@ class FetchResult:
 
     @property
     def cause(self) -> str:
-        """For a message on why this is not the answer that was wanted."""
+        """Say why this is not the answer that was wanted."""
         return self.error or f"It answered {self.status} {self.reason or ''}".rstrip()
 
     @property
     def conditions(self) -> dict[str, str]:
-        """The headers that ask whether this answer is still the present one."""
+        """Return the headers that ask whether this answer is still the present one."""
         values = {name: self.header(validator) for name, validator in _CONDITIONS.items()}
         if modified := parse_http_date(self.header("last-modified") or ""):
             # A date that was not yet past would vouch for later edits too.
@@ -126,11 +129,11 @@ class FetchResult:
 
     @property
     def hops(self) -> list[dict[str, object]] | None:
-        """The value of the column Redirects."""
+        """Return the value of the column Redirects."""
         return [{"status": each.status, "url": each.url} for each in self.redirects] or None
 
     def header_url(self, name: str) -> str | None:
-        """The URL that a header names, without its fragment."""
+        """Return the URL that a header names, without its fragment."""
         value = self.header(name)
         if value is None:
             return None
@@ -140,7 +143,7 @@ class FetchResult:
 
 @lru_cache(maxsize=256)
 def _media_type(content_type: str) -> str:
-    """As a browser reads it: of a list the last, and nothing if it is no type at all."""
+    """Read a type as a browser does: of a list the last, and nothing if it is no type at all."""
     types: list[str] = _MEDIA_TYPE.findall(_QUOTED.sub("", content_type))
     return types[-1].lower() if types else ""
 

@@ -1,4 +1,4 @@
-"""The limits that keep a hostile or broken peer from using up the machine."""
+"""Define the limits that keep a hostile or broken peer from using up the machine."""
 
 import os
 from dataclasses import dataclass, fields
@@ -59,7 +59,7 @@ class Limits:
 
 
 def variable(limit: str) -> str:
-    """The environment variable that changes a limit."""
+    """Return the environment variable that changes a limit."""
     return PREFIX + limit.upper()
 
 
@@ -79,5 +79,5 @@ def limits() -> Limits:
 
 
 def limit_exceeded(limit: str, what: str) -> str:
-    """The message for something that went past a limit."""
+    """Return the message for something that went past a limit."""
     return f"{what} (the limit is {getattr(limits(), limit):,}; {variable(limit)} raises it)"

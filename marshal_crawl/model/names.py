@@ -1,4 +1,4 @@
-"""Matching the names that users type against the names that exist."""
+"""Match the names that users type against the names that exist."""
 
 import difflib
 from collections.abc import Iterable

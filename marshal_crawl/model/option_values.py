@@ -1,4 +1,4 @@
-"""Reading one option's value. Each raises ValueError with what it expected."""
+"""Read one option's value. Each reader raises ValueError with what it expected."""
 
 import math
 import os

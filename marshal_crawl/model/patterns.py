@@ -1,4 +1,4 @@
-"""Users' regular expressions, searched for so that none can stall the process.
+"""Search for users' regular expressions so that none can stall the process.
 
 RE2 takes linear time. The little that it lacks, such as look-ahead, runs under a time limit.
 """
@@ -28,7 +28,7 @@ class Pattern:
 
 
 def check_patterns(named: Iterable[tuple[str, str]], remote: bool) -> None:
-    """Of all the rules of a run, each with its option's name."""
+    """Check all the rules of a run, each given with its option's name."""
     size = 0
     for name, text in named:
         try:

@@ -1,4 +1,4 @@
-"""The rules that say which links to follow and which pages to store."""
+"""Apply the rules that say which links to follow and which pages to store."""
 
 from collections.abc import Iterable
 from urllib.parse import unquote
@@ -21,13 +21,13 @@ class AnyOf:
         return any(pattern.search(utf8) for pattern in self._patterns)
 
     def found_in_url(self, url: str) -> bool:
-        """As it is sent, or as the address bar shows it."""
+        """Search a URL as it is sent, and as the address bar shows it."""
         if not self._patterns:
             return False
         return self.found_in(url.encode()) or ("%" in url and self.found_in(unquote(url).encode()))
 
     def is_quick_on(self, size: int) -> bool:
-        """Whether a search of so many bytes is sure to end within about a second."""
+        """Tell whether a search of so many bytes is sure to end within about a second."""
         return all(each.size and each.size * size < 10**8 for each in self._patterns)
 
 
@@ -53,5 +53,8 @@ class Rules:
         return (is_marked or is_unsafe(url)) and not self.safe.found_in_url(url)
 
     def stores_url(self, requested: str, final: str) -> bool:
-        """A page that is reached only by a redirect has both URLs."""
+        """Tell whether a page is stored.
+
+        A page that is reached only by a redirect has both URLs.
+        """
         return not self.store_url or any(map(self.store_url.found_in_url, {requested, final}))

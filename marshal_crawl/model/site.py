@@ -1,4 +1,4 @@
-"""What is on the site."""
+"""Decide what is on the site."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from marshal_crawl.model.urls import Origin, origin_of, parse_typed
 
 
 def site_name(url: str) -> str:
-    """The name that a host shares with its `www.` twin."""
+    """Return the name that a host shares with its `www.` twin."""
     return origin_of(url).server.removeprefix("www.")
 
 
@@ -24,11 +24,11 @@ class Site:
         return site_name(self.start_url)
 
     def is_home(self, url: str) -> bool:
-        """Whether the URL is on the site proper, which alone is sent credentials."""
+        """Tell whether the URL is on the site proper, which alone is sent credentials."""
         return site_name(url) == self.name
 
     def includes(self, url: str) -> bool:
-        """Whether links to the URL are followed."""
+        """Tell whether links to the URL are followed."""
         return self.is_home(url) or any(_matches(origin_of(url), each) for each in self.domains)
 
 

@@ -59,7 +59,7 @@ def parse_http_date(text: str) -> int | None:
 
 
 def age(text: str) -> int:
-    """In milliseconds. A bare number is refused, since a wrong guess at its unit would delete."""
+    """Read an age as milliseconds. A bare number is refused, since a wrong unit would delete."""
     match = _AGE.fullmatch(text.strip().lower())
     unit = match and (match[2].removesuffix("s") if len(match[2]) > 2 else match[2])
     if match is None or unit not in _UNITS:
@@ -68,7 +68,7 @@ def age(text: str) -> int:
 
 
 def moment(text: str) -> int:
-    """An ISO 8601 date or time, local unless it has an offset, or an age."""
+    """Read an ISO 8601 date or time, local unless it has an offset, or an age."""
     try:
         if _AGE.fullmatch(text.strip().lower()):
             return max(now_ms() - age(text), 0)

@@ -1,4 +1,4 @@
-"""A TOML file's values with their lines, so that every mistake is reported with its place."""
+"""Read a TOML file's values with their lines, so that every mistake is reported with its place."""
 
 import re
 import tomllib
@@ -28,7 +28,10 @@ class FileProblems(BadInput):
 
 class TomlFile:
     def __init__(self, path: Path, values: dict[str, Any] | None = None) -> None:
-        """With `values`, which another process has read from it, the file is not opened."""
+        """Read a file.
+
+        With `values`, which another process has read from it, the file is not opened.
+        """
         self.path = path
         self.problems: list[str] = []
         text = self._read() if values is None else ""
@@ -104,7 +107,7 @@ class TomlTable:
         return None
 
     def several(self, name: str, kind: type[T]) -> list[T]:
-        """A list, or one value that stands for a list of it."""
+        """Read a list, or one value that stands for a list of it."""
         value = self.values.get(name, [])
         items = value if isinstance(value, list) else [value]
         if all(isinstance(item, kind) for item in items):

@@ -1,1 +1,1 @@
-"""An item pipeline for each table."""
+"""Provide an item pipeline for each table."""

@@ -1,1 +1,1 @@
-"""The JSON TCP router."""
+"""Answer queries as JSON over TCP."""

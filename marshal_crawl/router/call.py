@@ -1,4 +1,4 @@
-"""One request while it is being answered: all that an op is given."""
+"""Hold one request while it is being answered: all that an op is given."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
@@ -77,7 +77,7 @@ class Call:
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        """Around work that counts among the running queries."""
+        """Take a turn, for work that counts among the running queries."""
         async with self._turns:
             await self._wire.room()
             await self._take_turn()

@@ -45,7 +45,7 @@ class Lines:
         self._buffer += data
 
     def take(self) -> bytes | RouterError | None:
-        """The next line or what is wrong with it; None when more bytes are needed."""
+        """Return the next line or what is wrong with it; None when more bytes are needed."""
         buffer, most = self._buffer, limits().request_bytes
         while True:
             end = buffer.find(b"\n", self._searched)

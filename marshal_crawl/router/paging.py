@@ -33,7 +33,10 @@ class Paging:
         return self._left == 0
 
     def take(self, groups: Iterable[tuple[int, Iterable[Row | None]]]) -> Iterator[Row | None]:
-        """`groups` must start behind `after`. The Nones are rows passed over."""
+        """Yield the rows up to the limit.
+
+        `groups` must start behind `after`. The Nones are rows passed over.
+        """
         for group, rows in groups:
             if rows and self._left < 0 and not self._offset:
                 yield from rows

@@ -1,4 +1,4 @@
-"""What the router and its clients agree on."""
+"""Define what the router and its clients agree on."""
 
 import os
 from enum import StrEnum, auto

@@ -1,4 +1,4 @@
-"""A request's keys, each checked as it is read. A null is the same as no key."""
+"""Read a request's keys, and check each. A null is the same as no key."""
 
 import hmac
 from collections.abc import Collection, Iterator
@@ -55,7 +55,7 @@ class Request:
         return isinstance(given, str) and hmac.compare_digest(given.encode(), expected)
 
     def identifier(self, key: str) -> bytes:
-        """As JSON, which is how ids are compared and repeated."""
+        """Return an id as JSON, which is how ids are compared and repeated."""
         try:
             encoded = orjson.dumps(self._keys.get(key))
         except orjson.JSONEncodeError:

@@ -130,7 +130,7 @@ class Resources:
 
     @property
     def public_only(self) -> bool:
-        """Whether callers are denied stored rows that were fetched with credentials."""
+        """Tell whether callers are denied stored rows that were fetched with credentials."""
         return self.token is None
 
     def _new_session(self, job: Job) -> Session:

@@ -1,4 +1,4 @@
-"""The listening socket, from start to shutdown."""
+"""Run the listening socket, from start to shutdown."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""The sending side of a connection."""
+"""Write to the sending side of a connection."""
 
 import asyncio
 import socket
@@ -41,7 +41,9 @@ class ReplyWriter:
             await self._emptied.wait()
 
     def watch_for_loss(self) -> None:
-        """A client that has gone looks like one that only ended its requests, until we write.
+        """Probe whether the client is still there.
+
+        A client that has gone looks like one that only ended its requests, until we write.
 
         So while there is nothing to say we send spaces, which JSON allows before the next reply.
         """

@@ -1,1 +1,1 @@
-"""Running a crontab: its steps, its rounds, and the scheduler that starts them."""
+"""Run a crontab: its steps, its rounds, and the scheduler that starts them."""

@@ -34,7 +34,10 @@ class Watchdog:
         self._stalled = seconds_without_progress
 
     def watch(self, progress: Callable[[], object], waits: float = 0) -> None:
-        """`progress` gives another value after any progress; `waits` seconds do not count."""
+        """Watch for progress.
+
+        `progress` gives another value after any progress; `waits` seconds do not count.
+        """
         seen, since = progress(), time.monotonic()
 
         def stalled() -> float:
@@ -46,7 +49,10 @@ class Watchdog:
         self.ask(stalled)
 
     async def guard(self, work: Coroutine[Any, Any, T]) -> T:
-        """However it ends, the work has stopped by then, so no later round overlaps it."""
+        """Run the work, and end it if it stalls.
+
+        However it ends, the work has stopped by then, so no later round overlaps it.
+        """
         self.watch(lambda: None)
         task = asyncio.create_task(work)
         try:
@@ -96,5 +102,5 @@ class Round(StepEnvironment):
         return f"{self.folder / Path(text).expanduser()}{end}"
 
     async def in_thread(self, work: Callable[[Database], T]) -> T:
-        """Blocking work, with a connection of its own, while the other threads go on."""
+        """Run blocking work, with a connection of its own, while the other threads go on."""
         return await in_thread(self.db, work)

@@ -43,7 +43,10 @@ class Step(ABC):
 
     @abstractmethod
     async def run(self, round: "Round") -> Report:
-        """Raising ends the round as failed. The loop is shared: block in `round.in_thread`."""
+        """Do the step.
+
+        Raising ends the round as failed. The loop is shared: block in `round.in_thread`.
+        """
 
 
 @cache
@@ -52,7 +55,7 @@ def _installed() -> dict[str, EntryPoint]:
 
 
 def step_named(name: str) -> tuple[str, type[Step]]:
-    """Its proper spelling and its class."""
+    """Return a step's proper spelling and its class."""
     if not _installed():
         raise BadInput("No step is installed. In the project's folder, run: pip install -e .")
     if not (entry := _installed().get(fold(name))):

@@ -1,1 +1,1 @@
-"""Full-text search over records and harvested pages. The index holds nothing of its own."""
+"""Search records and harvested pages. The index holds nothing of its own."""

@@ -35,7 +35,7 @@ class TooLarge(BadInput):
 
 @contextmanager
 def result_files(file: IO[bytes]) -> Iterator[Iterator[tuple[str, IO[bytes]]]]:
-    """Each result file with its name. Attachments and other files are passed over."""
+    """Give each result file with its name. Attachments and other files are passed over."""
     try:
         with ZipFile(file) as archive:
             members = archive.infolist()
@@ -69,7 +69,10 @@ def _is_result_file(member: ZipInfo) -> bool:
 
 
 def read_result_file(stream: IO[bytes], theme: str, names: set[str]) -> Iterator[Uploaded]:
-    """One record at a time, however large the file. The fields' names are added to `names`."""
+    """Yield one record at a time, however large the file.
+
+    The fields' names are added to `names`.
+    """
     parts = etree.iterparse(
         stream,
         tag=("extraction", "item"),
@@ -99,7 +102,7 @@ def read_result_file(stream: IO[bytes], theme: str, names: set[str]) -> Iterator
 
 
 def _refuse_strays(root: Any) -> None:
-    """A record that was passed over would be confirmed and lost."""
+    """Refuse unknown elements. A record that was passed over would be confirmed and lost."""
     for part in root.iterchildren("*"):
         if part.tag == "records":
             for element in part:
@@ -119,7 +122,7 @@ def _is_item(element: Any, parent: Any) -> bool:
 
 
 def _read_head(tree: Any, theme: str) -> tuple[int, str]:
-    """When the page was fetched, and its URL."""
+    """Return when the page was fetched, and its URL."""
     root = tree.getroot()
     if tree.docinfo.doctype or root.tag != "extraction":
         raise BadInput(

@@ -1,4 +1,4 @@
-"""Searching and indexing in a process whose event loop has other work."""
+"""Search and index in a process whose event loop has other work."""
 
 import asyncio
 import logging
@@ -67,7 +67,7 @@ class SearchService:
         return self._work
 
     async def keep_up(self) -> None:
-        """Until it is cancelled. Other processes add to the queue too."""
+        """Index until cancelled. Other processes add to the queue too."""
         while True:
             try:
                 await self._settle(None)
@@ -76,7 +76,7 @@ class SearchService:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def close(self) -> None:
-        """Indexing commits what it has and stops. The queue keeps the rest."""
+        """Stop indexing. Indexing commits what it has and stops. The queue keeps the rest."""
         self._is_closed = True
         await asyncio.to_thread(self._worker.shutdown)
 

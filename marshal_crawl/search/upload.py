@@ -52,7 +52,7 @@ class UnsentResults:
         self._packed_versions: dict[str, int] = {}
 
     def next_parcel(self, db: Database) -> UploadZip:
-        """It has no files when there are none left."""
+        """Make the next zip. It has no files when there are none left."""
         buffer, files = BytesIO(), 0
         self._room = min(_BATCH_BYTES, (limits().upload_bytes + 1) // 2)
         with ZipFile(buffer, "w", ZIP_DEFLATED, compresslevel=1) as archive:

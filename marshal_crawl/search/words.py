@@ -1,4 +1,4 @@
-"""What counts as one word, and as the same word, in documents, queries and snippets alike."""
+"""Decide what counts as one word, and as the same word, in documents, queries and snippets."""
 
 import re
 import unicodedata
@@ -39,7 +39,7 @@ _FOLDS = _Folds()
 
 
 def composed(text: str) -> str:
-    """With a letter and its marks as one character, wherever Unicode has one."""
+    """Join a letter and its marks into one character, wherever Unicode has one."""
     if text.isascii():
         return text
     if "\uff9e" in text or "\uff9f" in text:
@@ -48,7 +48,7 @@ def composed(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """What `ANALYZER` is given."""
+    """Fold a text as `ANALYZER` expects it."""
     if text.isascii():
         return text
     return _BEYOND_ASCII.sub(lambda run: run[0].translate(_FOLDS), composed(text))
@@ -59,10 +59,10 @@ def words_of(text: str) -> tuple[str, ...]:
 
 
 def folded_ends(text: str) -> Sequence[int]:
-    """For each character of a composed text, where it ends in the folded one."""
+    """Return where each character of a composed text ends in the folded one."""
     return list(accumulate(map(len, map(_FOLDS.__getitem__, map(ord, text)))))
 
 
 def field_key(name: str) -> str:
-    """tantivy reads a dot as a step into a nested object."""
+    """Return a field's name in the index. tantivy reads a dot as a step into a nested object."""
     return name.casefold().replace(".", "-")

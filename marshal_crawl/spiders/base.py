@@ -53,7 +53,10 @@ class SpiderRun:
     middlewares: DownloaderMiddlewares
 
     def __init__(self, spider: "RowSpider", arguments: Sequence[Pair], given: Any) -> None:
-        """`arguments` are the `-a` values in order. The runner has none, and gives the work."""
+        """Prepare the run.
+
+        `arguments` are the `-a` values in order. The runner has none, and gives the work.
+        """
         self.spider, self.crawler, self.settings = spider, spider.crawler, spider.settings
         self.arguments, self.given = arguments, given
         self.outcome: Outcome = getattr(given, "outcome", None) or Outcome()

@@ -1,4 +1,4 @@
-"""A spider for each of the seven tables, and one for documents."""
+"""Define a spider for each of the seven tables, and one for documents."""
 
 from marshal_crawl.model import tables
 from marshal_crawl.spiders.site import SiteSpider

@@ -1,1 +1,1 @@
-"""The database. All SQL is here."""
+"""Keep everything in one database. All SQL is here."""

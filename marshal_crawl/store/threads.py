@@ -1,4 +1,4 @@
-"""The crontab's threads as other processes see them, and their requests for a round."""
+"""Store the crontab's threads for other processes to see, and their requests for a round."""
 
 from dataclasses import dataclass, replace
 
@@ -39,7 +39,7 @@ def save_thread(db: Database, name: str, timing: str, problem: str | None) -> No
 
 
 def retire_thread(db: Database, name: str) -> None:
-    """Its rounds stay, and so does its pause, should it come back."""
+    """Mark a thread as removed. Its rounds stay, and so does its pause, should it come back."""
     sql = """UPDATE thread SET timing = 'removed', next_at = NULL, problem = NULL, requested = 0
         WHERE name = ?"""
     db.execute(sql, (name,))
@@ -60,7 +60,7 @@ def request_round(db: Database, name: str) -> None:
 
 
 def scheduler_lock(db: Database) -> Lock:
-    """Held by one of the schedulers on this store, to show that there is one."""
+    """Return the lock that one of the store's schedulers holds, to show that there is one."""
     return db.lock("scheduler", guards=False)
 
 
@@ -69,7 +69,10 @@ def has_scheduler(db: Database) -> bool:
 
 
 def present_round(db: Database, name: str) -> StoredRound | None:
-    """The last round. One whose process was killed says that it runs; its lock knows better."""
+    """Return the last round.
+
+    One whose process was killed says that it runs; its lock knows better.
+    """
     last = last_round(db, name)
     if last is None or last.state is not State.RUNNING or round_lock(db, name).is_taken():
         return last

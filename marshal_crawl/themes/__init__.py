@@ -1,1 +1,1 @@
-"""Crawling by themes: clues go in, records and further clues come out."""
+"""Crawl by themes: clues go in, records and further clues come out."""

@@ -1,4 +1,4 @@
-"""A page as the extractor read it, be it from a plain fetch or from the browser."""
+"""Hold a page as the extractor read it, be it from a plain fetch or from the browser."""
 
 from dataclasses import dataclass
 

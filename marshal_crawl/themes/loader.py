@@ -1,4 +1,4 @@
-"""Finding and loading the themes of a folder."""
+"""Find and load the themes of a folder."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -36,7 +36,10 @@ def load_theme(
     *,
     fetches: bool = True,
 ) -> Theme:
-    """`folder` holds the theme files. Raises `FileProblems` for a file with mistakes."""
+    """Load a theme.
+
+    `folder` holds the theme files. Raises `FileProblems` for a file with mistakes.
+    """
     known = theme_names(folder)
     if name not in known:
         raise _no_such_theme(folder, name, known)
@@ -60,7 +63,7 @@ def load_theme(
 def load_step(
     folder: Path, name: str, arguments: Iterable[Pair], defaults: Iterable[Pair] | None = None
 ) -> tuple[Theme, CrawlStep]:
-    """From `-a` values, each of which is a parameter of the crawl step or an option."""
+    """Load a theme and its step from `-a` values, each a parameter of the step or an option."""
     parameters, options = {}, []
     for key, text in arguments:
         if is_parameter(key):

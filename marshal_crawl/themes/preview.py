@@ -1,4 +1,4 @@
-"""Trying a theme on one page, with nothing stored."""
+"""Try a theme on one page, with nothing stored."""
 
 from contextlib import aclosing
 from typing import Any
@@ -14,7 +14,10 @@ from marshal_crawl.themes.pages import Pages
 
 
 async def preview(theme: Theme, step: CrawlStep, clue: Clue, network: Network) -> dict[str, Any]:
-    """`problem` says why a crawl would store nothing from the page. A file is shown by its URL."""
+    """Describe what a theme finds on a page.
+
+    `problem` says why a crawl would store nothing from the page. A file is shown by its URL.
+    """
     pages = Pages(theme, step, network)
     try:
         async with aclosing(pages.of(clue)) as walk:

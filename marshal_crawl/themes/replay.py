@@ -43,7 +43,7 @@ class Reextractor:
         self.lacking_files: set[int] = set()
 
     def read(self, page: StoredPage) -> PageRow | None:
-        """None if it does not fit."""
+        """Extract a stored page again. Return None if it does not fit."""
         row, theme = page.row, self._theme
         text = Body(read_body(self._db, row.text))
         shown = read_text(self._extractor, row.url, row.real_url, text, row.encoding)
@@ -101,7 +101,10 @@ class _Undo(Exception):
 
 
 def replay(db: Database, theme: Theme, *, dry_run: bool = False, force: bool = False) -> Replayed:
-    """While a round is held, its pages alone are read: the others are of the old design."""
+    """Extract the stored pages again.
+
+    While a round is held, its pages alone are read: the others are of the old design.
+    """
     themes.stored_theme(db, theme.name)
     if user_pipelines() and not dry_run:
         raise BadInput("A replay would undo the work of your ITEM_PIPELINES. Crawl again instead.")
@@ -166,7 +169,7 @@ class _Replay:
             self.result.objection = HoldReason("no stored page fits")
 
     def _weigh_held(self) -> None:
-        """As the round would have been judged with this theme."""
+        """Gather the evidence as the round would have given it with this theme."""
         pages = {page.key: page for page in self._pages}
         for some in staging.read_staged(self._db, self._theme.name, Stage.SET_ASIDE):
             read = [page for batch in staging.pages_of(self._db, some) for page in batch]
@@ -178,7 +181,10 @@ class _Replay:
             self._judge.hear(some, [[pages[page.key] for page in read if page.key in pages]])
 
     def _weigh_in_force(self, evidence: Evidence) -> None:
-        """A page that does not fit changes nothing, and may be of an earlier design."""
+        """Gather the evidence of the pages in force.
+
+        A page that does not fit changes nothing, and may be of an earlier design.
+        """
         evidence.fitting_pages = len(self._pages)
         for page in self._pages:
             for record in page.records.values():

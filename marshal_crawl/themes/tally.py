@@ -15,7 +15,10 @@ _COUNTS = ("pages", "errors", "new", "changed", "gone", "clues")
 
 @dataclass
 class ThemeOutcome(Outcome):
-    """`pages` are those that fitted; `errors` the clues that failed or did not fit."""
+    """How a crawl ended.
+
+    `pages` are those that fitted; `errors` the clues that failed or did not fit.
+    """
 
     theme: str = ""
     new: int = 0

@@ -19,7 +19,7 @@ HARVEST, CRAWL = "harvest", "crawl"
 
 
 def is_only_named(text: str, form: str = _NAMED) -> bool:
-    """Whether a secret value gives nothing away, since the environment has its secret part."""
+    """Tell whether a secret value gives nothing away, since the environment has its secret part."""
     return (
         not text or re.fullmatch(form, option_values.mark_variables(text.strip(), "\0")) is not None
     )

@@ -1,4 +1,4 @@
-"""Offering jobs to the cluster's workers, through Procrastinate."""
+"""Offer jobs to the cluster's workers, through Procrastinate."""
 
 from contextlib import suppress
 from typing import Any
@@ -16,7 +16,10 @@ QUEUE = f"marshal-crawl {VERSION}"
 
 
 class Jobs:
-    """Whoever offers a job does the work itself if nobody comes, so a failure here loses none."""
+    """Offers jobs.
+
+    Whoever offers a job does the work itself if nobody comes, so a failure here loses none.
+    """
 
     def __init__(self, db: Database) -> None:
         connector = procrastinate.SyncPsycopgConnector(
@@ -31,7 +34,7 @@ class Jobs:
             self._offered += [deferrer.defer(assignment=assignment) for _ in range(count)]
 
     def withdraw(self) -> None:
-        """Those that no worker has begun."""
+        """Withdraw the jobs that no worker has begun."""
         with suppress(ConnectorException):
             while self._offered:
                 self._app.job_manager.cancel_job_by_id(self._offered.pop(), delete_job=True)

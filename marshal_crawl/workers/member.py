@@ -26,7 +26,10 @@ class Member:
         self._stored_at = monotonic()
 
     def confirm(self, pages: int = 0, report: object = None) -> None:
-        """Every transaction that stores results calls this, so that late ones are refused."""
+        """Record a heartbeat.
+
+        Every transaction that stores results calls this, so that late ones are refused.
+        """
         if not workers.beat(self._db, self.id, pages, report) and self.id != self.leader_id:
             raise ClaimLost("This worker was silent for too long, and its work has passed on.")
         if pages:
@@ -35,7 +38,7 @@ class Member:
             self._pages_a_second, self._stored_at = (self._pages_a_second + rate) / 2, now
 
     def batch_size(self, least: int) -> int:
-        """Enough that claiming costs little, and not so much that the others wait for it."""
+        """Return so many that claiming costs little, and so few that the others need not wait."""
         return max(least, min(round(self._pages_a_second * _CLAIM_SECONDS), _MOST_CLAIMED))
 
 

@@ -1,1 +1,1 @@
-"""A module for each command. Its `register` function adds it to the program."""
+"""Declare the commands. Each module's `register` function adds its own to the program."""

@@ -1,4 +1,4 @@
-"""`accept`: release a site's held harvest."""
+"""Declare the command `accept`."""
 
 import sys
 from typing import Annotated

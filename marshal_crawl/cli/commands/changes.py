@@ -1,3 +1,5 @@
+"""Declare the command `changes`."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""Declare the command `check`."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""Declare the command `copy`."""
+
 import sys
 from typing import TYPE_CHECKING, Annotated
 

@@ -1,3 +1,5 @@
+"""Declare the command `demo`."""
+
 from typing import Annotated
 
 import typer

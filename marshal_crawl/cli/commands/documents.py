@@ -1,3 +1,5 @@
+"""Declare the command `documents`."""
+
 from typing import Annotated
 
 import typer

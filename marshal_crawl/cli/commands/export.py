@@ -1,3 +1,5 @@
+"""Declare the command `export`."""
+
 import sys
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""Declare the command `harvest`."""
+
 from typing import Annotated
 
 import typer

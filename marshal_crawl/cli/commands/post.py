@@ -1,3 +1,5 @@
+"""Declare the command `post`."""
+
 import json
 import sys
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""Declare the command `prune`."""
+
 import sys
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""Declare the command `query`."""
+
 import sys
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""Declare the command `retry-login`."""
+
 import sys
 
 import typer

@@ -1,3 +1,5 @@
+"""Declare the command `schedule`."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""Declare the command `scrape`."""
+
 from pathlib import Path
 from typing import Annotated
 

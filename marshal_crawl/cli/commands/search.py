@@ -1,3 +1,5 @@
+"""Declare the command `search`."""
+
 import re
 import sys
 from typing import Annotated
@@ -45,7 +47,10 @@ def search(
 
 
 def _refuse_options(context: typer.Context, words: list[str]) -> None:
-    """`-closed` is a word to leave out, but `--them` and `-o` are meant as options."""
+    """Refuse a mistyped option.
+
+    `-closed` is a word to leave out, but `--them` and `-o` are meant as options.
+    """
     if "-h" in words:
         typer.echo(context.get_help())
         raise typer.Exit

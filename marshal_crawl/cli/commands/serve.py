@@ -1,3 +1,5 @@
+"""Declare the command `serve`."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""Declare the command `status`."""
+
 from typing import Annotated
 
 import typer

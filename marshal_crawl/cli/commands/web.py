@@ -1,3 +1,5 @@
+"""Declare the command `web`."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""Declare the command `worker`."""
+
 from typing import Annotated
 
 import typer

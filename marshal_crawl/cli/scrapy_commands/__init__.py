@@ -1,1 +1,1 @@
-"""Replacements for Scrapy's own commands."""
+"""Replace some of Scrapy's own commands."""

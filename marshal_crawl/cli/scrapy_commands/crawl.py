@@ -1,4 +1,4 @@
-"""`scrapy crawl`, which gives our spiders repeated `-a` values and this project's exit statuses."""
+"""Make `scrapy crawl` give our spiders repeated `-a` values, and exit with our statuses."""
 
 import argparse
 import asyncio

@@ -1,1 +1,1 @@
-"""Sites behind a sign-in. Only a run with `cookies` or `login` imports this."""
+"""Sign in to sites. Only a run with `cookies` or `login` imports this."""

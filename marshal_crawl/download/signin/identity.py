@@ -57,7 +57,9 @@ class Identity:
     cookie_names: frozenset[str] = frozenset()
 
     def renewed(self, asked: BrowserRequest) -> BrowserRequest:
-        """With the session's cookies as they are now, and the page's others as they were."""
+        """Return the request with the session's present cookies, and the page's others as they
+        were.
+        """
         headers = {name.lower(): value for name, value in asked.headers.items()}
         now = (self.cookies.header_for(asked.url) or "").split("; ")
         pairs = [

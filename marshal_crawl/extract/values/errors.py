@@ -1,4 +1,4 @@
-"""Why a page's text gives no number or date."""
+"""Say why a page's text gives no number or date."""
 
 
 class Unreadable(ValueError):

@@ -1,4 +1,4 @@
-"""The parameters of one crawl of a theme, from a crontab's step or from `-a`."""
+"""Read the parameters of one crawl of a theme, from a crontab's step or from `-a`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
@@ -27,7 +27,10 @@ def _limit(text: str) -> int:
 
 @dataclass(frozen=True)
 class CrawlStep:
-    """Times are seconds. None leaves the matter to the theme's options."""
+    """The parameters of a crawl.
+
+    Times are seconds. None leaves the matter to the theme's options.
+    """
 
     theme: str
     load_timeout: float | None = _parameter(None, "loadTimeout", option_values.number(0.001))
@@ -57,13 +60,16 @@ class CrawlStep:
 
     @property
     def idle(self) -> tuple[float, float] | None:
-        """The least and the most pause after each page."""
+        """Return the least and the most pause after each page."""
         least = self.min_idle or 0
         most = self.max_idle or least
         return (least, most) if most else None
 
     def applied_to(self, options: Options) -> Options:
-        """A step's timeout, attempts, workers and idle time replace its theme's."""
+        """Return the options as this step changes them.
+
+        A step's timeout, attempts, workers and idle time replace its theme's.
+        """
         options = replace(options, workers=self.workers or options.workers)
         if self.load_timeout is not None:
             options = replace(options, timeout=self.load_timeout)
@@ -85,7 +91,7 @@ def is_parameter(name: str) -> bool:
 
 
 def read_parameter(name: str, text: str) -> tuple[str, Any]:
-    """The attribute of `CrawlStep` that a name in any spelling sets, and its value."""
+    """Return the attribute of `CrawlStep` that a name in any spelling sets, and its value."""
     if not is_parameter(name):
         raise unknown("crawl parameter", name, PARAMETERS)
     known = _FIELDS[fold(name)]

@@ -50,7 +50,7 @@ def page_identity(url: str, number: int, by_click: bool) -> str:
 
 
 def keyed(theme: Theme, records: list[Row], page: str) -> dict[str, Row]:
-    """A page's records by their keys. Equal records are one; different ones never merge."""
+    """Return a page's records by their keys. Equal records are one; different ones never merge."""
     by_key: dict[str, Row] = {}
     for record in records:
         identity = _identity(theme, record, page)
@@ -83,12 +83,12 @@ def _identity(theme: Theme, record: Row, page: str) -> object:
 
 
 def _plain(value: object) -> object:
-    """12.0 and 12 are one number."""
+    """Normalise a value for a key. 12.0 and 12 are one number."""
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
     return int(value) if is_whole and isinstance(value, float) else value
 
 
 def substance(theme: Theme, records: list[Row], clues: list[tuple[str, str]]) -> int:
-    """Equal for two pages that show the same things."""
+    """Return a hash that is equal for two pages that show the same things."""
     watched = [[record[name] for name in theme.watched or record] for record in records]
     return hash(orjson.dumps([watched, clues]))

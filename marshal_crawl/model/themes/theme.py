@@ -1,4 +1,4 @@
-"""A theme: what to take from one kind of page, and where to go from it."""
+"""Define a theme: what to take from one kind of page, and where to go from it."""
 
 import hashlib
 import re
@@ -53,13 +53,13 @@ class Selector:
 
     @property
     def settings(self) -> dict[str, str | int]:
-        """As a theme's file gives them."""
+        """Return its settings as a theme's file gives them."""
         own = {"xpath" if self.is_xpath else "css": self.text} if self.text else {}
         return {**own, **self._extras}
 
     @property
     def is_counter(self) -> bool:
-        """Whether the next page is this one with a higher number."""
+        """Tell whether the next page is this one with a higher number."""
         return self.parameter is not None and self.settings.keys() <= {"parameter", "step"}
 
     @property
@@ -137,7 +137,7 @@ class Theme:
 
     @property
     def clue_themes(self) -> tuple[str, ...]:
-        """The themes that this one gives clues to."""
+        """Return the themes that this one gives clues to."""
         return tuple(dict.fromkeys(rule.theme for rule in self.extraction.clues))
 
     @cached_property
@@ -146,7 +146,7 @@ class Theme:
 
     @cached_property
     def version(self) -> str:
-        """A hash of what the theme means, and so not of its comments. It holds no secret."""
+        """Return a hash of what the theme means, and so not of its comments. It holds no secret."""
         options = [getattr(self.options, name) for name, s in SPECS.items() if not s.secret]
         meaning = repr((self.extraction, self.key, options))
         return hashlib.sha256(meaning.encode()).hexdigest()[:16]

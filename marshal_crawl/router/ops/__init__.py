@@ -1,4 +1,4 @@
-"""The ops. Each is a module of its name here, with `KEYS` and `answer`, as `Op` describes."""
+"""Find the ops. Each is a module of its name here, with `KEYS` and `answer`, as `Op` describes."""
 
 import pkgutil
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""Stopping an earlier request of the same connection."""
+"""Stop an earlier request of the same connection."""
 
 import asyncio
 from itertools import takewhile

@@ -1,4 +1,4 @@
-"""What is new, changed or gone on a site, or among a theme's records."""
+"""Answer with what is new, changed or gone on a site, or among a theme's records."""
 
 import re
 from collections.abc import Iterator
@@ -58,7 +58,7 @@ def _site(request: Request) -> str:
 
 
 def _after(request: Request) -> int | None:
-    """A row's cursor is a number, and that of a `done` reply a string."""
+    """Read `after`. A row's cursor is a number, and that of a `done` reply a string."""
     if not request.has("after"):
         return None
     if not (match := re.fullmatch(rb'"?(\d{1,15})"?', request.identifier("after"))):

@@ -1,4 +1,4 @@
-"""A table's columns."""
+"""Answer with a table's columns."""
 
 from marshal_crawl.router.call import Call, Done
 

@@ -1,4 +1,4 @@
-"""Hits in the local index."""
+"""Answer with hits in the local index."""
 
 from marshal_crawl.router.call import Call, Done
 from marshal_crawl.router.protocol import Code

@@ -1,4 +1,4 @@
-"""How busy the router is."""
+"""Answer with how busy the router is."""
 
 from marshal_crawl.router.call import Call, Done
 from marshal_crawl.version import VERSION

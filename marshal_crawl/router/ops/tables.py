@@ -1,4 +1,4 @@
-"""The names of the tables."""
+"""Answer with the names of the tables."""
 
 from marshal_crawl.model.tables import TABLES
 from marshal_crawl.router.call import Call, Done

@@ -62,7 +62,8 @@ class Timing:
         return self.period is not None or self.cron is not None
 
     def pause_left(self, since_ms: int, now_ms: int, waited: float, failed: bool) -> float:
-        """Seconds to the next round of a thread that repeats, and has rested since `since_ms`.
+        """Return the seconds to the next round of a thread that repeats, and has rested since
+        `since_ms`.
 
         `waited` is from a clock that cannot be set, but stands still while the machine sleeps.
         The pause is over when either clock says so.

@@ -1,1 +1,1 @@
-"""Telling a thread's owner of changes, failure and recovery."""
+"""Tell a thread's owner of changes, failure and recovery."""

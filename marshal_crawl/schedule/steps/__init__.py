@@ -1,1 +1,4 @@
-"""The built-in steps. Each is named in pyproject.toml, as the steps of other packages are."""
+"""Provide the built-in steps.
+
+Each is named in pyproject.toml, as the steps of other packages are.
+"""

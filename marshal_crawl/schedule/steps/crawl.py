@@ -1,3 +1,5 @@
+"""Define the step `crawl`."""
+
 from dataclasses import fields, replace
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Define the step `export`."""
+
 from marshal_crawl.errors import BadInput
 from marshal_crawl.export.outputs import check_target, is_archive, is_folder
 from marshal_crawl.export.records import export_theme, write_records

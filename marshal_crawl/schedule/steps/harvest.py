@@ -1,3 +1,5 @@
+"""Define the step `harvest`."""
+
 import time
 from contextlib import nullcontext
 from dataclasses import replace

@@ -1,3 +1,5 @@
+"""Define the step `post`."""
+
 import asyncio
 from dataclasses import replace
 from functools import partial

@@ -1,3 +1,5 @@
+"""Define the step `prune`."""
+
 from marshal_crawl.model import option_values, times
 from marshal_crawl.model.site import typed_site
 from marshal_crawl.schedule.crontab.parameters import Parameters

@@ -1,3 +1,5 @@
+"""Define the step `renewClue`."""
+
 from marshal_crawl.schedule.crontab.parameters import Parameters
 from marshal_crawl.schedule.round import Round
 from marshal_crawl.schedule.step import Report, Step

@@ -1,4 +1,4 @@
-"""The two steps that feed a search server, or the local index."""
+"""Define the two steps that feed a search server, or the local index."""
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model import option_values

@@ -18,7 +18,7 @@ Location = str | os.PathLike[str] | None
 
 
 def locate_store(location: Location = None, folder: Path = Path()) -> str:
-    """What was asked for, else MARSHAL_STORE, else the default file in `folder`."""
+    """Return what was asked for, else MARSHAL_STORE, else the default file in `folder`."""
     user_settings()  # which may set that variable
     return os.fspath(location or os.environ.get("MARSHAL_STORE") or folder / DEFAULT_NAME)
 
@@ -47,7 +47,7 @@ def open_store(location: Location = None, *, create: bool = True) -> Database:
 
 
 async def in_thread(db: Database, work: Callable[[Database], T]) -> T:
-    """Blocking work, with a connection of its own to the same store."""
+    """Run blocking work, with a connection of its own to the same store."""
 
     def connected() -> T:
         with open_store(db.location, create=False) as own:

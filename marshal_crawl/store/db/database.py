@@ -137,11 +137,14 @@ class Database(ABC):
 
     @abstractmethod
     def new_ids(self, table: str, count: int) -> Sequence[int]:
-        """Ids for rows that this transaction inserts before it asks again."""
+        """Return ids for rows that this transaction inserts before it asks again."""
 
     @abstractmethod
     def lock(self, name: str, *, guards: bool = True) -> Lock:
-        """If one that `guards` work is lost with a connection, all further statements fail."""
+        """Return a lock.
+
+        If one that `guards` work is lost with a connection, all further statements fail.
+        """
 
     @abstractmethod
     def close(self) -> None: ...
@@ -192,11 +195,11 @@ class Database(ABC):
         """Raise `Disconnected` if the store has been deleted or replaced since it was opened."""
 
     def free_bytes(self) -> int | None:
-        """The room to grow, if the store is on this machine."""
+        """Return the room to grow, if the store is on this machine."""
         return None
 
     def size_bytes(self) -> int:
-        """What the store takes on this machine's disk."""
+        """Return what the store takes on this machine's disk."""
         return 0
 
     def release_space(self) -> Iterator[None]:
@@ -204,14 +207,14 @@ class Database(ABC):
         return iter(())
 
     def scalar(self, sql: str, parameters: Parameters = ()) -> Any:
-        """The first value of the first row, or None."""
+        """Return the first value of the first row, or None."""
         rows = self.query(sql, parameters)
         return rows[0][0] if rows else None
 
     def query_among(
         self, sql: str, parameters: Parameters, values: Sequence[Any]
     ) -> Iterator[tuple[Any, ...]]:
-        """A query whose last parameters are a list, written `IN ({})`."""
+        """Run a query whose last parameters are a list, written `IN ({})`."""
         for start in range(0, len(values), _PARAMETERS_AT_ONCE):
             some = values[start : start + _PARAMETERS_AT_ONCE]
             yield from self.query(sql.format(placeholders(len(some))), [*parameters, *some])

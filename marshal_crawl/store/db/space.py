@@ -1,4 +1,4 @@
-"""Stopping while the disk still has room to finish a commit, and for other programs."""
+"""Stop while the disk still has room to finish a commit, and for other programs."""
 
 from marshal_crawl.errors import StoreError
 from marshal_crawl.model.limits import MB, limits, variable

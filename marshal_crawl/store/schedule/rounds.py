@@ -1,4 +1,7 @@
-"""The record of each round and of its steps. Only the holder of the thread's lock writes it."""
+"""Keep the record of each round and of its steps.
+
+Only the holder of the thread's lock writes it.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -36,7 +39,7 @@ def round_lock(db: Database, thread: str) -> Lock:
 
 
 def recent_rounds(db: Database, thread: str, count: int) -> list[StoredRound]:
-    """The newest first."""
+    """Return a thread's last rounds, the newest first."""
     sql = """SELECT id, thread, plan, state, message, started_at, ended_at FROM round
         WHERE thread = ? ORDER BY id DESC LIMIT ?"""
     return [_read(*row) for row in db.query(sql, (thread, count))]
@@ -51,7 +54,7 @@ def last_round(db: Database, thread: str) -> StoredRound | None:
 
 
 def begin_round(db: Database, thread: str, plan: str) -> int:
-    """The id of the thread's interrupted round if its steps are the same, else of a new one."""
+    """Resume the interrupted round if its steps are the same, or begin one. Return its id."""
     with db.transaction():
         last = last_round(db, thread)
         if last and last.is_unfinished:

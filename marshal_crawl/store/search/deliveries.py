@@ -1,4 +1,4 @@
-"""What a search server has confirmed of a theme, and what has changed since."""
+"""Record what a search server has confirmed of a theme, and what has changed since."""
 
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ def save_delivery(db: Database, server: str, theme: str, delivery: Delivery) -> 
 
 
 def unsent(db: Database, theme: str, after: int) -> list[Unsent]:
-    """The next few entries of the change log that no later one overrides."""
+    """Return the next few entries of the change log that no later one overrides."""
     rows = db.query(
         """SELECT c.sequence, r.key, r.version, p.clue_id, k.url, p.number FROM record_change c
         JOIN current_record r ON r.id = c.record_id AND r.version = c.version

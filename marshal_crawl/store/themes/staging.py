@@ -83,7 +83,7 @@ class Staged:
 
     @property
     def absent(self) -> set[str]:
-        """The keys that the walk missed. One that has just lost a required field is not."""
+        """Return the keys that the walk missed. One that has just lost a required field is not."""
         walk = self.walk
         is_whole = walk.finding == Finding.WHOLE and walk.left_out <= (self.left_out_before or 0)
         if not is_whole and walk.finding != Finding.GONE:

@@ -23,7 +23,9 @@ _CLUES = f"""SELECT coalesce(worker_id, 0), {CLUE_COLUMNS} FROM clue
 
 
 def open_ranks(db: Database, run_id: int, max_pages: int | None) -> range:
-    """The ranks that are not final, and that should hold the pages which the run still needs."""
+    """Return the ranks that are not final, and that should hold the pages which the run still
+    needs.
+    """
     [(labelled, pages)] = db.query("SELECT labelled, pages FROM run WHERE id = ?", (run_id,))
     if not max_pages:
         return range(labelled, NO_END)
@@ -33,7 +35,10 @@ def open_ranks(db: Database, run_id: int, max_pages: int | None) -> range:
 def claim_visits(
     db: Database, run_id: int, worker: int, ranks: range, most: int, *, has_none: bool
 ) -> list[QueuedUrl]:
-    """With `has_none`, it gets its own again: a lost connection may have hidden them from it."""
+    """Claim waiting visits.
+
+    With `has_none`, it gets its own again: a lost connection may have hidden them from it.
+    """
     among = (run_id, ranks.start, ranks.stop, worker if has_none else 0)
     if not db.query(_VISITS, (*among, 1)):
         return []

@@ -14,7 +14,7 @@ class Share(NamedTuple):
 
 
 def fair_share(limit: int, wanted: Mapping[str, int], who: str, turn: int) -> int:
-    """Equal parts, and what one does not want goes to the others.
+    """Divide the connections equally, and give what one does not want to the others.
 
     With more processes than connections, `turn` says which of them go without.
     """
@@ -62,7 +62,7 @@ def save_share(db: Database, name: str, process: str, share: Share) -> None:
 
 
 def start_request(db: Database, name: str, last_start: int) -> bool:
-    """False if another has started since `last_start` was read."""
+    """Record a request's start. False if another has started since `last_start` was read."""
     sql = f"UPDATE host SET last_start = {db.clock} WHERE name = ? AND last_start = ?"
     return bool(db.execute(sql, (name, last_start)))
 
@@ -78,7 +78,10 @@ def set_penalty(db: Database, name: str, seconds: float) -> None:
 
 
 def forget_quiet_hosts(db: Database, longest_wait_ms: int) -> None:
-    """A wait past the longest has stopped its run, and a later run may ask again."""
+    """Forget the hosts that nobody uses.
+
+    A wait past the longest has stopped its run, and a later run may ask again.
+    """
     db.execute(f"DELETE FROM host_share WHERE expires_at < {db.clock}")
     db.execute(
         f"""DELETE FROM host WHERE name NOT IN (SELECT host FROM host_share)

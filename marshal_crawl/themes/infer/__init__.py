@@ -1,1 +1,1 @@
-"""Themes that write themselves: pure functions from pages to selectors."""
+"""Infer themes, by pure functions from pages to selectors."""

@@ -1,4 +1,4 @@
-"""A page as inference sees it: its elements in order, with their text and their classes."""
+"""Model a page as inference sees it: its elements in order, with their text and their classes."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -68,7 +68,7 @@ def _classes(attribute: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 class Element:
-    """`page.elements[index:end]` are this element and all inside it."""
+    """An element of a page. `page.elements[index:end]` are this element and all inside it."""
 
     __slots__ = (
         "_text", "all_classes", "attributes", "children", "classes", "end", "index", "node",
@@ -131,7 +131,10 @@ class Element:
 
 
 class Page:
-    """`utf8` is the page's text; `encoding` is the one that its links are written in."""
+    """A parsed page.
+
+    `utf8` is the page's text; `encoding` is the one that its links are written in.
+    """
 
     def __init__(
         self,

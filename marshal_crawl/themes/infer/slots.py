@@ -23,7 +23,10 @@ _LONGEST_LABEL = 30
 
 @dataclass(eq=False)
 class Slot:
-    """`found` has the elements of each record that has any. `block` says in which of its blocks."""
+    """The same part of each record.
+
+    `found` has the elements of each record that has any. `block` says in which of its blocks.
+    """
 
     block: int
     label: str | None

@@ -1,4 +1,4 @@
-"""Opening a connection, and saying what went wrong without the password."""
+"""Open a connection, and say what went wrong without the password."""
 
 import re
 from typing import Any
@@ -32,7 +32,7 @@ _AMBIGUOUS = re.compile(r"://([^/@]*@[^?]*@|[^/@]*/[^?]*@)")
 
 class _SumLoader(NumericBinaryLoader):
     def load(self, data: Any) -> Any:
-        """The sum of integers is an integer, as in SQLite."""
+        """Read a number. The sum of integers is an integer, as in SQLite."""
         number = super().load(data)
         return int(number) if number == int(number) else float(number)
 
@@ -69,5 +69,5 @@ def _are_ports(text: object) -> bool:
 
 
 def cause_of(error: psycopg.Error) -> str:
-    """Its first line: the others may quote a row."""
+    """Return an error's first line. The others may quote a row."""
     return str(error).partition("\n")[0].removeprefix("connection failed: ").rstrip(". ")

@@ -42,7 +42,7 @@ def translated(sql: str) -> str:
 
 
 def numbered(sql: str, form: str) -> str:
-    """Each `?` becomes `form` with its number, from 1."""
+    """Replace each `?` by `form` with its number, from 1."""
     numbers = count(1)
     return _QUOTED_OR_PARAMETER.sub(
         lambda found: form.format(next(numbers)) if found[0] == "?" else found[0], sql
@@ -50,7 +50,10 @@ def numbered(sql: str, form: str) -> str:
 
 
 def storable(values: Parameters) -> list[Any]:
-    """Flags are integers. PostgreSQL's text cannot hold NUL, which is replaced as in a browser."""
+    """Convert values for PostgreSQL.
+
+    Flags are integers. PostgreSQL's text cannot hold NUL, which is replaced as in a browser.
+    """
     return [
         value.replace("\0", "\ufffd")
         if isinstance(value, str)
@@ -85,7 +88,7 @@ _ELEMENTS: dict[str, Callable[[Sequence[Any]], list[bytes]]] = {
 
 
 class Array:
-    """In the binary form of the wire. The function that it goes to says of which type."""
+    """An array in the binary form of the wire. The function that it goes to says of which type."""
 
     def __init__(self, kind: psycopg.types.TypeInfo, values: Sequence[Any]) -> None:
         header = _array_header(1, 1, kind.oid, len(values), 1)
@@ -103,7 +106,10 @@ class _ArrayDumper(Dumper):
 
 
 class Bulk:
-    """Belongs to one connection, since its functions are temporary."""
+    """Runs a statement for many rows.
+
+    Belongs to one connection, since its functions are temporary.
+    """
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
@@ -120,7 +126,10 @@ class Bulk:
             yield call, [Array(*column) for column in columns]
 
     def forget(self) -> None:
-        """A rollback takes with it the functions that its transaction made."""
+        """Forget the functions.
+
+        A rollback takes with it the functions that its transaction made.
+        """
         self._calls.clear()
 
     def _define(self, sql: str) -> tuple[str, list[psycopg.types.TypeInfo]]:
@@ -154,7 +163,7 @@ class Bulk:
 
 
 def _portions(rows: Iterable[Parameters]) -> Iterator[list[Parameters]]:
-    """A row's last value is the one that may be large."""
+    """Split rows into portions. A row's last value is the one that may be large."""
     some: list[Parameters] = []
     size = 0
     for row in rows:

@@ -1,4 +1,4 @@
-"""Copying a SQLite store whole into PostgreSQL. The tables are found from the schema."""
+"""Copy a SQLite store whole into PostgreSQL. The tables are found from the schema."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ _COLUMNS = """SELECT attname, atttypid, attidentity <> '' FROM pg_attribute
 
 
 def copy_store(source: Sqlite, target: Postgres, report: Callable[[str, int], None]) -> None:
-    """All of it as it is at one moment, or nothing. `report` gets each table and its rows."""
+    """Copy all of it as it is at one moment, or nothing. `report` gets each table and its rows."""
     with source.snapshot(), writing_to(WHOLE_STORE), target.transaction():
         tables = [name for (name,) in source.query(_TABLES)]
         if foreign := [name for name in tables if not target.query(_COLUMNS, (name,))]:

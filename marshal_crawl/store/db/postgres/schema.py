@@ -48,7 +48,7 @@ def prepare(db: Database, create: bool) -> None:
 
 
 def _version(db: Database) -> int:
-    """0 for an empty schema. Anything that is not ours to change is refused."""
+    """Return the format, or 0 for an empty schema. Refuse what is not ours to change."""
     names = {name for (name,) in db.query(_RELATIONS)}
     if "marshal_format" in names:
         version: int = db.scalar("SELECT version FROM marshal_format")
