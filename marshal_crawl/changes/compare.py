@@ -1,43 +1,53 @@
-"""Compare two versions of a page as a reader sees them."""
+"""Read a stored version of a page as a reader sees it."""
 
 import re
-from collections import Counter
-from collections.abc import Collection
-from difflib import unified_diff
 from functools import cached_property
-from itertools import islice
 
 from marshal_crawl.changes.pdfs import is_restamped_pdf, stored_pdf_text
 from marshal_crawl.extract.html import Html
+from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.extract.text import Text, is_html
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.unsafe import UNSAFE_MARK
-from marshal_crawl.model.urls import keep_parameters, without_tokens
 from marshal_crawl.store.bodies import are_equal, read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.baselines import Version
 from marshal_crawl.store.pages.visits import read_links
 
 _PARTICULAR = re.compile(r"[\d/]")
-# difflib's time can grow with the square of this.
-_MOST_LINES = 3000
+_NOTHING = Ignored()
 
 
 class ReadableVersion:
     """A version as a reader sees it. Nothing is read or parsed before it is asked for."""
 
-    def __init__(self, db: Database, version: Version) -> None:
+    def __init__(self, db: Database, version: Version, ignored: Ignored = _NOTHING) -> None:
         self._db = db
         self.version = version
+        self.ignored = ignored
 
     @cached_property
     def text(self) -> str | None:
         """Return the text, or None for a binary body other than a PDF with text."""
         if self.version.rendered is not None:
-            return read_body(self._db, self.version.rendered).decode()
+            return self.ignored.strip_text(read_body(self._db, self.version.rendered).decode())
         if self.source is None:
-            return stored_pdf_text(self._db, self.version)
-        return _visible(self.source) if self._is_html else self.source.decode()
+            text = stored_pdf_text(self._db, self.version)
+            return text and self.ignored.strip_text(text)
+        return self.text_of(self.source)
+
+    def text_of(self, source: bytes) -> str:
+        """Return the text that the page would have with this source."""
+        text = _visible(self.ignored.strip_elements(source)) if self.is_html else source.decode()
+        return self.ignored.strip_text(text)
+
+    def forget_source(self) -> None:
+        """Free its memory. It is read again if it is needed."""
+        vars(self).pop("source", None)
+
+    def has_body_of(self, other: "ReadableVersion") -> bool:
+        db, old, new = self._db, self.version, other.version
+        return are_equal(db, old.body, new.body) or is_restamped_pdf(db, old, new)
 
     @cached_property
     def links(self) -> list[str]:
@@ -47,44 +57,34 @@ class ReadableVersion:
         if version.rendered is not None:
             return []
         # A run that follows no links stores none.
-        if self.source is not None and self._is_html and 200 <= version.status < 300:
-            return Html(Text(self.source, "utf-8", version.url), version.url).links()
+        if self.source is not None and self.is_html and 200 <= version.status < 300:
+            return self._links_in(self.source)
         return []
+
+    @cached_property
+    def heeded_links(self) -> list[str]:
+        """Its links without those that stand only in ignored elements."""
+        if self.source is None or not self.is_html:
+            return self.links
+        kept = self._links_in(self.ignored.strip_elements(self.source))
+        ignored = set(self._links_in(self.source)).difference(kept)
+        return [url for url in self.links if url not in ignored]
+
+    def _links_in(self, source: bytes) -> list[str]:
+        return Html(Text(source, "utf-8", self.version.url), self.version.url).links()
 
     @cached_property
     def source(self) -> bytes | None:
         return None if self.version.text is None else read_body(self._db, self.version.text)
 
     @cached_property
-    def _is_html(self) -> bool:
+    def is_html(self) -> bool:
         answer = FetchResult("", headers=[("content-type", self.version.content_type or "")])
         return self.source is not None and is_html(answer, self.source)
 
 
-def has_changed(db: Database, old: Version, new: Version, keys: Collection[str] | None) -> bool:
-    """`keys` are the query parameters that count in a link, if not all do."""
-    if (old.status, old.title) != (new.status, new.title):
-        return True
-    if old.text is None or new.text is None:
-        return not (are_equal(db, old.body, new.body) or is_restamped_pdf(db, old, new))
-    is_same_source = (old.text, old.rendered) == (new.text, new.rendered)
-    if is_same_source and (old.links == new.links or (old.url == new.url and not new.rendered)):
-        return False
-    before, after = ReadableVersion(db, old), ReadableVersion(db, new)
-    are_links_equal = old.links is not None and old.links == new.links
-    if not are_links_equal and _targets(before, keys) != _targets(after, keys):
-        return True
-    return before.text != after.text
-
-
-def _targets(page: ReadableVersion, keys: Collection[str] | None) -> set[str]:
-    if keys is None:
-        return set(map(without_tokens, page.links))
-    return {keep_parameters(url, keys) for url in page.links}
-
-
 def wording(source: bytes | None) -> list[str] | None:
-    """A page's words, without the times, references and paths that a notice differs in."""
+    """Return a page's words, without the times, references and paths that a notice differs in."""
     if source is None:
         return None
     return [word for word in _visible(source).split() if not _PARTICULAR.search(word)]
@@ -96,14 +96,3 @@ def _visible(source: bytes) -> str:
     from marshal_crawl.extract.visible import visible_text
 
     return source.decode() if is_too_deep(source) else visible_text(source)
-
-
-def text_diff(old: str, new: str) -> str:
-    """Unified, with no file names. Of long texts only the lines removed, then those added."""
-    before, after = old.splitlines(), new.splitlines()
-    if max(len(before), len(after)) <= _MOST_LINES:
-        return "\n".join(islice(unified_diff(before, after, n=1, lineterm=""), 2, None))
-    removed, added = Counter(before) - Counter(after), Counter(after) - Counter(before)
-    return "\n".join(
-        [*(f"-{line}" for line in removed.elements()), *(f"+{line}" for line in added.elements())]
-    )

@@ -1,13 +1,14 @@
-"""Pages' changes as users read them: for the command, the router, messages and the index."""
+"""Give pages' changes as users read them: for the command, the router, messages and web pages."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from marshal_crawl.changes.compare import ReadableVersion, text_diff
+import orjson
+
+from marshal_crawl.changes.detect import difference_between
 from marshal_crawl.errors import NotStored
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.times import local_iso
-from marshal_crawl.model.urls import without_tokens
 from marshal_crawl.store.db.counters import cursor_at, place_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages import runs
@@ -24,7 +25,7 @@ from marshal_crawl.store.pages.expiry import require_kept
 
 
 def changes_of_site(db: Database, wanted: ChangeFilter, after: int | None) -> Iterator[PageChange]:
-    """Given no run, time or cursor, those of the latest run that was not a router query."""
+    """Return the wanted changes: with no run, time or cursor, those of the latest harvest."""
     if wanted.run_id is not None:
         run = runs.get_run(db, wanted.run_id)
         if wanted.site != run.site:
@@ -40,9 +41,11 @@ def changes_of_site(db: Database, wanted: ChangeFilter, after: int | None) -> It
 
 
 def describe(db: Database, change: PageChange) -> Row:
+    """Return a change as its line of `changes`."""
+    is_template = change.kind == Kind.TEMPLATE
     row: Row = {
         "change": change.kind,
-        "Url": change.url,
+        "Url": None if is_template else change.url,
         "Title": change.title,
         "StatusCode": change.status,
         "Account": change.account,
@@ -50,25 +53,28 @@ def describe(db: Database, change: PageChange) -> Row:
         "time": local_iso(change.found_at),
         "cursor": cursor_at(db, change.cursor),
     }
-    return row | _details(db, change) if change.kind == Kind.CHANGED else row
+    if is_template:
+        row |= {"pages": change.pages, "example": change.url}
+    return row | _details(db, change) if is_template or change.kind == Kind.CHANGED else row
 
 
 def _details(db: Database, change: PageChange) -> Row:
+    from marshal_crawl.changes.edits import changed_words, unified_diff
+
     both = versions(db, [each for each in (change.old_visit, change.new_visit) if each])
     if change.old_visit not in both or change.new_visit not in both:  # pruned
-        return dict.fromkeys(("old", "diff", "links_added", "links_removed"))
-    old, new = (
-        ReadableVersion(db, both[change.old_visit]),
-        ReadableVersion(db, both[change.new_visit]),
-    )
+        return dict.fromkeys(("old", "diff", "words", "links_added", "links_removed"))
+    old, new = both[change.old_visit], both[change.new_visit]
+    found = difference_between(db, runs.get_run(db, change.run_id), old, new)
+    listed, is_template = set(orjson.loads(change.blocks or "[]")), change.kind == Kind.TEMPLATE
+    edits = [edit for block, edit in found.edits if block.is_among(listed) == is_template]
+    links = [link[1:] for link in found.links if link[0].is_among(listed) == is_template]
+    is_text = found.old.text is not None and found.new.text is not None
+    diff = unified_diff(*found.lines, edits) if is_text else None
     return {
-        "old": {"Title": old.version.title, "StatusCode": old.version.status},
-        "diff": None if old.text is None or new.text is None else text_diff(old.text, new.text),
-        "links_added": _only_in(new.links, old.links),
-        "links_removed": _only_in(old.links, new.links),
+        "old": None if is_template else {"Title": old.title, "StatusCode": old.status},
+        "diff": diff,
+        "words": None if diff is None else changed_words(diff),
+        "links_added": [url for url, came in links if came],
+        "links_removed": [url for url, came in links if not came],
     }
-
-
-def _only_in(links: list[str], others: list[str]) -> list[str]:
-    known = set(map(without_tokens, others))
-    return [link for link in links if without_tokens(link) not in known]

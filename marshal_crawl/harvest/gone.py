@@ -52,6 +52,11 @@ class GoneVerifier:
             missed = _without(missed, await self._moved(missed, self._resumed_at))
         return missed, notices
 
+    async def source_of(self, url: str) -> bytes | None:
+        """Fetch a page once more, and return its text as UTF-8 if it answers well."""
+        page = await self._read(url)
+        return page.text.read() if page.text and page.answer.is_success else None
+
     async def _behind_notices(self, missed: list[Absent]) -> dict[str, list[Absent]]:
         """Return them by the URL that led to them, and showed a maintenance page instead."""
         below = branches(missed)

@@ -15,6 +15,7 @@ from marshal_crawl.download.network import Network
 from marshal_crawl.download.sender import failed_last_time
 from marshal_crawl.download.session import Session
 from marshal_crawl.errors import MarshalError, StoreError, needing_extra, unexpected
+from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.harvest.assets import Assets
 from marshal_crawl.harvest.fetcher import RunFetcher
 from marshal_crawl.harvest.frontier import Frontier, LeaderFrontier
@@ -143,6 +144,7 @@ class Harvest:
 
     async def _run(self, visit: Visitor, sink: Sink | None) -> None:
         try:
+            Ignored.of(self.job.description).check()
             if self.job.needs_browser:
                 with needing_extra("browser"):
                     from marshal_crawl.harvest.browser import PageRenderer

@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from typing import TYPE_CHECKING
 
-from marshal_crawl.changes.detect import track_changes, track_passed_over
+from marshal_crawl.changes.detect import Verdicts, track_changes, track_passed_over
 from marshal_crawl.changes.gone import declare_gone, missed_pages
 from marshal_crawl.errors import RunFailed
 from marshal_crawl.harvest.gone import GoneVerifier
@@ -22,12 +23,20 @@ from marshal_crawl.model.queries import has_session
 from marshal_crawl.store.db.database import Database, writing_to
 from marshal_crawl.store.packing import count_superseded, pack_superseded
 from marshal_crawl.store.pages import holds, latest, reached, runs
-from marshal_crawl.store.pages.changes import adopt_from_queries, count_changes
+from marshal_crawl.store.pages.changes import (
+    adopt_from_queries,
+    count_changes,
+    log_changes,
+    log_ignored,
+)
 from marshal_crawl.store.pages.expiry import expire_bookkeeping
 from marshal_crawl.store.pages.reached import Absent
 from marshal_crawl.store.pages.results import publish_assets
 from marshal_crawl.store.pages.runs import Run
-from marshal_crawl.store.pages.visits import Visit, Visits
+from marshal_crawl.store.pages.visits import Visit, Visits, visits_by_id
+
+if TYPE_CHECKING:
+    from marshal_crawl.changes.survey import Survey
 
 _NOTICE = (
     "{} seems to have shown a notice, such as a maintenance page, in place of its links. "
@@ -35,33 +44,78 @@ _NOTICE = (
 )
 # Packing begins with a look at the whole latest state, which a small query should not wait for.
 _WORTH_A_QUERYS_TIME = 1000
+_AT_ONCE = 500
+_BATCHES_BEFORE_TEMPLATE = 10
 
 
-def publish_pages(db: Database, job: Job, run: Run, rows: Sequence[Visit]) -> None:
+def publish_pages(
+    db: Database, job: Job, run: Run, rows: Sequence[Visit], verdicts: Verdicts | None = None
+) -> None:
     """Log the changes of these rows and make them the latest state, inside a transaction."""
     # Documents keep no body, so they must not displace pages that have one.
     if job.recipe is None:
-        track_changes(db, job, run, rows)
+        track_changes(db, job, run, rows, verdicts)
         latest.publish(db, job, rows)
 
 
+def _survey_of(db: Database, job: Job, run: Run) -> "Survey | None":
+    if not run.is_recrawl or job.recipe is not None:
+        return None
+    # A first harvest compares nothing, and does not pay for this import.
+    from marshal_crawl.changes.survey import Survey
+
+    return Survey(db, job, run)
+
+
 def _writes_to_publish(
-    db: Database, job: Job, run: Run, gone: Sequence[Absent]
+    db: Database, job: Job, run: Run, gone: Sequence[Absent], survey: "Survey | None"
 ) -> Iterator[Callable[[], None]]:
     """Yield the short transactions that bring what is left of a run into force."""
     if run.is_recrawl:
         for assets in holds.assets_of(db, run):
             yield partial(publish_assets, db, run, assets)
-    if job.recipe is None and (run.is_recrawl or job.is_selective):
+    reported = set[int]()
+    if survey:
+        yield from _writes_to_report(db, job, run, gone, survey)
+        reported.update(survey.edited, survey.new, survey.echoes)
+    if job.recipe is None and (survey or job.is_selective):
         for visits in Visits(db, run.id).labelled():
-            if run.is_recrawl:
-                yield partial(publish_pages, db, job, run, [v for v in visits if not v.skip])
+            if survey:
+                rows = [v for v in visits if not v.skip and v.id not in reported]
+                yield partial(publish_pages, db, job, run, rows, survey.verdicts)
             if job.is_selective:
                 yield partial(track_passed_over, db, job, run, visits)
-    if gone:
+    if gone and not survey:
         yield partial(declare_gone, db, run, gone)
     if not run.is_query:
         yield partial(adopt_from_queries, db, run)
+        if job.recipe is None:
+            yield partial(log_ignored, db, run)
+
+
+def _writes_to_report(
+    db: Database, job: Job, run: Run, gone: Sequence[Absent], survey: "Survey"
+) -> list[Callable[[], None]]:
+    """Return those that log edited, gone and new pages, then their echoes, then the template."""
+
+    def publish(ids: list[int]) -> None:
+        visits = {visit.id: visit for visit in visits_by_id(db, ids)}
+        publish_pages(db, job, run, [visits[each] for each in ids], survey.verdicts)
+
+    def in_batches(ids: list[int]) -> list[Callable[[], None]]:
+        return [partial(publish, ids[at : at + _AT_ONCE]) for at in range(0, len(ids), _AT_ONCE)]
+
+    writes = in_batches(survey.edited)
+    writes += [partial(declare_gone, db, run, gone)] if gone else []
+    writes += in_batches(survey.new + survey.echoes)
+
+    def write_with_template() -> None:
+        # A page that is published has lost its old version, so a kill must not come between.
+        for write in writes[:_BATCHES_BEFORE_TEMPLATE]:
+            write()
+        log_changes(db, run, survey.templates)
+
+    return [write_with_template, *writes[_BATCHES_BEFORE_TEMPLATE:]] if survey.templates else writes
 
 
 class RunFinisher:
@@ -90,7 +144,12 @@ class RunFinisher:
                 f"The round is held, and the last good rows stay: {reason}. The next good round "
                 f"ends the hold. If the site is meant to be so, run `accept --site {run.url}`."
             )
-        for write in _writes_to_publish(db, self._job, run, gone):
+        if survey := _survey_of(db, self._job, run):
+            await _run_through(survey.read())
+            if state is not State.STOPPED:
+                await survey.find_volatile(self._verifier.source_of)
+            await _run_through(survey.settle())
+        for write in _writes_to_publish(db, self._job, run, gone, survey):
             await db.write(write)
             await asyncio.sleep(0)
         if run.is_recrawl:
@@ -155,7 +214,10 @@ def accept_run(db: Database, run_id: int) -> Counter[str]:
                 going = {page.old_visit for page in holds.held_pages(db, run_id) if page.goes}
                 gone = [page for page in reached.absent_pages(db, run) if page.visit_id in going]
                 job = stored_job(run.url, run.description)
-                for write in _writes_to_publish(db, job, run, gone):
+                if survey := _survey_of(db, job, run):
+                    for _ in chain(survey.read(), survey.settle()):
+                        pass
+                for write in _writes_to_publish(db, job, run, gone, survey):
                     db.retry_transaction(write)
             with db.transaction():
                 holds.forget_held_pages(db, run)

@@ -79,4 +79,5 @@ class Outcome:
 
 
 def counted(changes: Counter[str]) -> str:
-    return ", ".join(f"{changes[kind]:,} {kind}" for kind in ("new", "changed", "gone"))
+    counts = ", ".join(f"{changes[kind]:,} {kind}" for kind in ("new", "changed", "gone"))
+    return counts + ", and a change in the template" * bool(changes["template"])

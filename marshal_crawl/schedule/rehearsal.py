@@ -11,6 +11,7 @@ from pathlib import Path
 from marshal_crawl.download.signin.cookie_file import read_cookies
 from marshal_crawl.download.signin.signs import read_check
 from marshal_crawl.errors import BadInput, MarshalError
+from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.model.names import split_list
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.site import Site
@@ -47,6 +48,7 @@ def _rehearse(planned: PlannedStep, folder: Path) -> None:
         # Only a connection that could be read has a site.
         if step.site:
             job = step.job_in(folder)
+            Ignored.of(job.description).check()
             _read_sign_in(job.options, (job.url,))
     elif theme := _sound_theme(step.theme, folder):
         if isinstance(step, Crawl):

@@ -23,11 +23,13 @@ TITLE, CONTENT = "Title", "Content"
 BUILT_IN_FIELDS = (TITLE, CONTENT, URL_COLUMN)
 SLOTS = tuple(f"slot{number}" for number in range(16))
 OVERFLOW = "overflow"
+# The text that a site's pages share, which is searched only when nothing else is found.
+TEMPLATE = "template"
 
 _builder = SchemaBuilder().add_integer_field("id", indexed=True)
 for _name in ("shelf", "layout"):
     _builder.add_text_field(_name, tokenizer_name="raw", index_option="basic")
-for _name in (*SLOTS, OVERFLOW, "url"):
+for _name in (*SLOTS, OVERFLOW, TEMPLATE, "url"):
     _builder.add_text_field(_name, tokenizer_name=TOKENIZER)
 _builder.add_json_field("named", tokenizer_name=TOKENIZER)
 _builder.add_bytes_field("stored", stored=True)
@@ -39,13 +41,13 @@ def document(identity: int, shelf: str, url: str, fields: str, account: str = ""
 
     `shelf` is a theme, or one of the two for pages. `fields` is a JSON object.
     """
-    values, kept = orjson.loads(fields), f"{shelf}\0{url}\0{fields}\0{account}"
+    values = orjson.loads(fields)
     made: dict[str, object] = {
         "id": identity,
         "shelf": shelf,
         "layout": _layout(*values),
         "url": folded(url),
-        "stored": b2a_base64(kept.encode(), newline=False).decode(),
+        "stored": _to_store(shelf, url, fields, account),
     }
     for slot, value in zip(SLOTS, values.values(), strict=False):
         made[slot] = value if type(value) is str and value.isascii() else _text(value)
@@ -58,6 +60,19 @@ def document(identity: int, shelf: str, url: str, fields: str, account: str = ""
             named.setdefault(field_key(name), []).append(" " + text)
         made |= {OVERFLOW: overflow, "named": named}
     return orjson.dumps(made).decode()
+
+
+def template_document(
+    identity: int, shelf: str, url: str, title: str | None, text: str, account: str
+) -> str:
+    """Return a site's template as a document, whose hit is the page with this URL and title."""
+    stored = _to_store(shelf, url, orjson.dumps({TITLE: title, CONTENT: text}).decode(), account)
+    made = {"id": identity, "shelf": shelf, TEMPLATE: folded(text), "stored": stored}
+    return orjson.dumps(made).decode()
+
+
+def _to_store(*parts: str) -> str:
+    return b2a_base64("\0".join(parts).encode(), newline=False).decode()
 
 
 @lru_cache(maxsize=1024)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import filelock
 import orjson
@@ -21,7 +21,7 @@ from marshal_crawl.store.db.sqlite import Sqlite
 from marshal_crawl.store.search.index import Mark, RecordLog
 
 # Another number starts a new index, as any change to the schema or to folding must.
-_FORMAT = "tantivy-5"
+_FORMAT = "tantivy-6"
 _MARKS_ID = 0
 # How far each log has been read. None is the pages' log.
 Marks = dict[RecordLog | None, Mark]
@@ -61,6 +61,10 @@ class IndexFolder:
 
     def marks(self) -> Marks:
         return dict(last.marks) if (last := self.read()) else {}
+
+    def read_note(self, identity: int) -> dict[str, Any]:
+        """Return what `write_note` has committed under this id."""
+        return _read_note(last.searcher, identity) or {} if (last := self.read()) else {}
 
     def open(self) -> Index:
         index = Index.open(str(self._files))
@@ -116,20 +120,27 @@ def remove(writer: IndexWriter, identity: int) -> None:
     writer.delete_documents_by_term("id", identity)
 
 
-def commit(writer: IndexWriter, marks: Marks) -> None:
-    """The marks are a document, so that they and what they stand for are committed as one."""
+def write_note(writer: IndexWriter, identity: int, value: object) -> None:
+    """Keep a value as a document, so that it and what it describes are committed as one."""
     made = Document()
-    made.add_integer("id", _MARKS_ID)
-    entries = [(log and tuple(log), tuple(mark)) for log, mark in marks.items()]
-    made.add_bytes("stored", orjson.dumps(entries))
-    remove(writer, _MARKS_ID)
+    made.add_integer("id", identity)
+    made.add_bytes("stored", orjson.dumps(value))
+    remove(writer, identity)
     writer.add_document(made)
+
+
+def _read_note(searcher: Searcher, identity: int) -> Any:
+    for _, address in searcher.search(Query.term_query(SCHEMA, "id", identity), 1).hits:
+        return orjson.loads(searcher.doc(address)["stored"][0])
+    return None
+
+
+def commit(writer: IndexWriter, marks: Marks) -> None:
+    entries = [(log and tuple(log), tuple(mark)) for log, mark in marks.items()]
+    write_note(writer, _MARKS_ID, entries)
     writer.commit()
 
 
 def _read_marks(searcher: Searcher) -> Marks:
-    return {
-        log and RecordLog(*log): Mark(*mark)
-        for _, address in searcher.search(Query.term_query(SCHEMA, "id", _MARKS_ID), 1).hits
-        for log, mark in orjson.loads(searcher.doc(address)["stored"][0])
-    }
+    entries = _read_note(searcher, _MARKS_ID) or ()
+    return {log and RecordLog(*log): Mark(*mark) for log, mark in entries}

@@ -1,27 +1,23 @@
-"""Bringing the index up to the store's change logs."""
+"""Bring the index up to the store's change logs."""
 
 from collections.abc import Callable, Iterator
 from time import monotonic
 
-import orjson
 from tantivy import IndexWriter
 
-from marshal_crawl.changes.compare import ReadableVersion
 from marshal_crawl.model.limits import MB
 from marshal_crawl.model.urls import key_of
-from marshal_crawl.search.documents import CONTENT, PAGES, PRIVATE_PAGES, TITLE, document
+from marshal_crawl.search.documents import document
 from marshal_crawl.search.index import IndexFolder, Marks, MemoryIndex, commit, remove
+from marshal_crawl.search.pages import feed_pages
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.db.space import require_space
-from marshal_crawl.store.pages.baselines import versions
-from marshal_crawl.store.pages.changes import ChangeFilter, Kind, read_changes
 from marshal_crawl.store.search.index import (
     Mark,
     RecordLog,
     has_mark,
     index_requests,
     last_page_change,
-    latest_visit,
     record_entries,
 )
 
@@ -65,7 +61,7 @@ def catch_up(
     writer = folder.open().writer(_HEAP_BYTES, _THREADS)
     try:
         due = monotonic() + _COMMIT_SECONDS
-        for log, mark in _feed(db, writer, logs, marks):
+        for log, mark in _feed(db, folder, writer, logs, marks):
             marks[log] = mark
             if not may_go_on():
                 break
@@ -82,18 +78,24 @@ def index_in_memory(db: Database, also: list[RecordLog]) -> MemoryIndex:
     """Index all that the folder would hold, and these logs, without writing to any disk."""
     memory, marks = MemoryIndex(db), Marks()
     writer = memory.index.writer(_HEAP_BYTES, _THREADS)
-    marks.update(_feed(db, writer, list(dict.fromkeys([*_logs_behind(db, {}), *also])), marks))
+    marks.update(
+        _feed(db, memory, writer, list(dict.fromkeys([*_logs_behind(db, {}), *also])), marks)
+    )
     commit(writer, marks)
     return memory
 
 
 def _feed(
-    db: Database, writer: IndexWriter, logs: list[RecordLog | None], marks: Marks
+    db: Database,
+    folder: IndexFolder,
+    writer: IndexWriter,
+    logs: list[RecordLog | None],
+    marks: Marks,
 ) -> Iterator[tuple[RecordLog | None, Mark]]:
     for log in logs:
         after = marks.get(log, Mark()).sequence
         if log is None:
-            steps = _feed_pages(db, writer, after)
+            steps = feed_pages(db, folder, writer, marks.get(log, Mark()))
         else:
             # A store that uploads to its own server has each record in two logs.
             has_twin = RecordLog(log.theme, not log.is_uploaded) in marks
@@ -122,30 +124,3 @@ def _feed_records(
             writer.add_json(each)
         after = entries[-1][0]
         yield Mark(after, entries[-1][1])
-
-
-def _feed_pages(db: Database, writer: IndexWriter, after: int) -> Iterator[Mark]:
-    # An entry's own version may have been pruned, so each stands for its page's latest. That is
-    # read only once however often the page has changed.
-    indexed: dict[int, int | None] = {}
-    end = last_page_change(db)
-    for change in read_changes(db, ChangeFilter(), after):
-        key = key_of(f"/{change.url} {change.account or ''}")
-        visit = None if change.kind == Kind.GONE else latest_visit(db, change.url, change.account)
-        if indexed.get(key, 0) != visit:
-            indexed[key] = visit
-            remove(writer, key)
-            if visit and (fields := _page_fields(db, visit)):
-                shelf = PRIVATE_PAGES if change.account else PAGES
-                writer.add_json(document(key, shelf, change.url, fields, change.account or ""))
-        yield Mark(change.cursor, change.found_at)
-        # A running harvest must not keep the themes waiting.
-        if change.cursor >= end:
-            return
-
-
-def _page_fields(db: Database, visit: int) -> str | None:
-    version = versions(db, [visit]).get(visit)
-    if version is None or not 200 <= (version.status or 0) < 300:
-        return None
-    return orjson.dumps({TITLE: version.title, CONTENT: ReadableVersion(db, version).text}).decode()

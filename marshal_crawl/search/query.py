@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tantivy import Occur, Query, Searcher
 
 from marshal_crawl.model.themes.theme import URL_COLUMN
-from marshal_crawl.search.documents import OVERFLOW, SCHEMA, SLOTS
+from marshal_crawl.search.documents import CONTENT, OVERFLOW, SCHEMA, SLOTS, TEMPLATE
 from marshal_crawl.search.words import field_key, words_of
 
 _QUOTES = '"“”„«»「」＂'  # noqa: RUF001
@@ -82,6 +82,11 @@ class Matcher:
         ]
         as_url = [_within("url", words)] if name == field_key(URL_COLUMN) else []
         return any_of([*in_slots, _within(f"named.{name}", words), *as_url])
+
+
+def in_template(phrase: Phrase) -> Query:
+    is_text = phrase.field in (None, field_key(CONTENT))
+    return _within(TEMPLATE, phrase.words) if is_text else Query.empty_query()
 
 
 def labelled(field: str, labels: Sequence[str]) -> Query:

@@ -1,5 +1,6 @@
 """Answering one query."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from marshal_crawl.model.tables import Row
 from marshal_crawl.search import documents
 from marshal_crawl.search.documents import PAGES, PRIVATE_PAGES
 from marshal_crawl.search.index import IndexFolder
-from marshal_crawl.search.query import Matcher, any_of, labelled, read_query
+from marshal_crawl.search.query import Phrase, any_of, in_template, labelled, read_query
 from marshal_crawl.search.snippets import Highlighter, Snippet
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.search.index import field_names, private_themes
@@ -84,18 +85,20 @@ class Search:
         offset = min((self._question.page - 1) * limit, searcher.num_docs)
         highlighter = self.highlighter()
         with folder.explaining():
-            found = searcher.search(self._query(last.matcher), limit, offset=offset)
+            found = searcher.search(self._query(last.matcher.query), limit, offset=offset)
+            if not found.count:  # type: ignore[attr-defined]
+                found = searcher.search(self._query(in_template), limit, offset=offset)
             hits = [_hit(searcher.doc(address), highlighter) for _, address in found.hits]
         return Results(found.count, hits)  # type: ignore[attr-defined]
 
     def highlighter(self) -> Highlighter:
         return Highlighter(phrase for group in self._wish.wanted for phrase in group)
 
-    def _query(self, matcher: Matcher) -> Query:
-        must = [any_of([matcher.query(phrase) for phrase in group]) for group in self._wish.wanted]
+    def _query(self, match: Callable[[Phrase], Query]) -> Query:
+        must = [any_of([match(phrase) for phrase in group]) for group in self._wish.wanted]
         if theme := self._question.theme:
             must.append(labelled("shelf", [theme.encode(errors="replace").decode()]))
-        must_not = [matcher.query(phrase) for phrase in self._wish.unwanted]
+        must_not = [match(phrase) for phrase in self._wish.unwanted]
         must_not += [labelled("shelf", self._hidden)] if self._hidden else []
         if len(must) == 1 and not must_not:
             return must[0]

@@ -54,7 +54,7 @@ _KEPT_VISITS = f"{_SHOWN_VISITS} UNION {_STAND_INS} UNION SELECT visit_id FROM b
 _LIVE_ASSETS = f"SELECT key FROM asset WHERE run_id IN ({_LIVE_RUNS})"
 _USED_TRAILS = "SELECT parent_id, trail_key FROM visit"
 _LAST_CHANGES = """SELECT max(c.id) FROM page_change c JOIN run n ON n.id = c.run_id
-    GROUP BY n.site, n.variant, c.url"""
+    GROUP BY n.site, n.variant, CASE WHEN c.pages IS NULL THEN c.url ELSE c.kind END"""
 _DROP_RUN_ROWS = (
     f"""DELETE FROM baseline WHERE present = 0
         AND NOT EXISTS (SELECT 1 FROM reached WHERE reached.url_id = baseline.url_id)

@@ -198,3 +198,21 @@ def test_messages_follow_their_recipient_through_an_edit(market, hook, serve):
 )
 def test_only_a_url_corrected_in_place_inherits_messages(then, now, target):
     assert present_target(0, list(then), list(now)) == target
+
+
+def test_a_message_has_the_changed_words_and_the_template_once(market, hook, serve):
+    def pages(hours, fee):
+        made = {f"/{n}": html(f"P{n}", body=f"<p>Page {n}<footer>{hours}") for n in range(6)}
+        return made | {"/": html("Home", *made, body=f"<p>The fee is {fee}<footer>{hours}")}
+
+    site = serve(pages("Open daily", 25))
+    step = f'<step name="harvest"><connection>{site.url()}</connection></step>'
+    market.schedule(f"{hook.element}<notifyOn>changed</notifyOn>", step)
+    market.round()
+    site.routes |= pages("Open weekly", 26)
+    market.round()
+    assert hook.titles == ["market: 1 changed, 1 template"]
+    assert hook.messages[0]["message"].splitlines()[1:] == [
+        "changed: Home (The fee is [-25-]{+26+}) " + site.url(),
+        "template: on 7 pages (Open [-daily-]{+weekly+}) " + site.url("/0"),
+    ]

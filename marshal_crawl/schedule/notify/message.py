@@ -5,8 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
+from marshal_crawl.changes.pages import describe
 from marshal_crawl.changes.records import changes_of_theme
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import Row
@@ -15,7 +17,13 @@ from marshal_crawl.schedule.notify.outbox import recipients_of
 from marshal_crawl.schedule.plan import Plan
 from marshal_crawl.store.db.counters import place_of
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages.changes import ChangeFilter, read_changes, reported_cursor
+from marshal_crawl.store.pages.changes import (
+    ChangeFilter,
+    Kind,
+    PageChange,
+    read_changes,
+    reported_cursor,
+)
 from marshal_crawl.store.schedule import notices
 from marshal_crawl.store.schedule.notices import Notice
 from marshal_crawl.store.themes.records import last_cursor
@@ -26,8 +34,10 @@ _MENTION = re.compile(r"(?<![\w/])@(?=[\w&!])|<(?=![a-z]|#|\w+:)", re.IGNORECASE
 _FIELDS_SHOWN = 3
 _VALUE_LENGTH = 40
 _BEFORE_CHANGE = 15
+_WORDS_LENGTH = 120
 _FAILURE = "failure"
 _LINES_SHOWN = 20
+_TEMPLATES_SHOWN = 3
 
 
 class Entry(NamedTuple):
@@ -35,6 +45,8 @@ class Entry(NamedTuple):
     kind: str
     title: str
     url: str
+    # Returns what has changed, which is worked out only for the lines that are shown.
+    details: Callable[[], str] = str
 
 
 class Subject(NamedTuple):
@@ -60,9 +72,19 @@ def as_text(value: object, most: int) -> str:
 def _site(site: str) -> Subject:
     def entries(db: Database, after: int) -> Iterator[Entry]:
         for change in read_changes(db, ChangeFilter(site), after):
-            yield Entry(change.cursor, change.kind, change.title or "", change.url)
+            title = f"on {change.pages:,} pages" if change.pages else change.title
+            details = partial(_page_details, db, change)
+            yield Entry(change.cursor, change.kind, title or "", change.url, details)
 
     return Subject(site, "page", lambda db: reported_cursor(db, site), entries)
+
+
+def _page_details(db: Database, change: PageChange) -> str:
+    """Return the first changed words of a page or of the template."""
+    words = describe(db, change).get("words") or []
+    shown = [as_text(each, _WORDS_LENGTH) for each in words[:_FIELDS_SHOWN]]
+    shown += ["\u2026"] * (len(words) > _FIELDS_SHOWN)
+    return f"({'; '.join(shown)})" if shown else ""
 
 
 def _theme(name: str) -> Subject:
@@ -167,10 +189,13 @@ class _News:
         lines: list[str] = []
         for entry in subject.entries(db, after):
             self.cursor = entry.cursor
-            if entry.kind in events:
+            is_template = entry.kind == Kind.TEMPLATE
+            if (Kind.CHANGED if is_template else entry.kind) in events:
                 self.counts[entry.kind] += 1
-                if len(lines) < _LINES_SHOWN:
-                    words = (f"{entry.kind}:", as_text(entry.title, 400), as_text(entry.url, 2000))
+                # The template comes last, and is not to be cut off.
+                if len(lines) < _LINES_SHOWN + _TEMPLATES_SHOWN * is_template:
+                    title, url = as_text(entry.title, 400), as_text(entry.url, 2000)
+                    words = (f"{entry.kind}:", title, entry.details(), url)
                     lines.append(" ".join(filter(None, words)))
         head = f"{subject.name}, {subject.noun}s: {', '.join(_counted(self.counts))}"
         more = self.counts.total() - len(lines)
@@ -179,4 +204,4 @@ class _News:
 
 
 def _counted(counts: Counter[str]) -> list[str]:
-    return [f"{counts[kind]:,} {kind}" for kind in EVENTS if counts[kind]]
+    return [f"{counts[kind]:,} {kind}" for kind in (*EVENTS, Kind.TEMPLATE) if counts[kind]]

@@ -85,19 +85,27 @@ class Version(NamedTuple):
     text: int | None
     links: int | None
     rendered: int | None
+    fetched_at: int = 0
 
 
 def overwritten(db: Database, now: Version, response_id: int | None) -> Version:
     """Return a visit as it was before it was fetched again, as far as its old response tells."""
     sql = "SELECT status, url, content_type, body, text FROM response WHERE id = ?"
     for status, url, content_type, body, text in db.query(sql, (response_id,)):
-        return Version(status, now.title, url, content_type, body, text, None, None)
+        return Version(status, now.title, url, content_type, body, text, None, None, now.fetched_at)
     return now
+
+
+def has_validator(db: Database, visit_id: int) -> bool:
+    sql = """SELECT 1 FROM visit v JOIN response r ON r.id = v.response_id
+        WHERE v.id = ? AND (r.last_modified IS NOT NULL OR lower(r.headers) LIKE ?)"""
+    return db.scalar(sql, (visit_id, '%"etag"%')) is not None
 
 
 def versions(db: Database, visit_ids: Sequence[int]) -> dict[int, Version]:
     """Return what is compared of these visits. A text too large to read counts as binary."""
     sql = f"""SELECT v.id, r.status, v.title, r.url, r.content_type, r.body,
-            (SELECT id FROM body WHERE id = r.text AND size <= {LARGEST_BASE}), v.links, v.rendered
+            (SELECT id FROM body WHERE id = r.text AND size <= {LARGEST_BASE}), v.links, v.rendered,
+            coalesce(v.fetched_at, 0)
         FROM visit v JOIN response r ON r.id = v.response_id WHERE v.id IN ({{}})"""
     return {row[0]: Version(*row[1:]) for row in db.query_among(sql, (), visit_ids)}

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
 
+import orjson
+
+from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.db.counters import count_at_commit, last_number
 from marshal_crawl.store.db.database import Database, placeholders
@@ -12,12 +15,16 @@ from marshal_crawl.store.pages.runs import Run
 
 _COUNTER = "page_change"
 _CHANGES_AT_ONCE = 500
+_TEMPLATES_REMEMBERED = 50
 
 
 class Kind(StrEnum):
     NEW = auto()
     CHANGED = auto()
     GONE = auto()
+    TEMPLATE = auto()
+    # The site's `ignore` options are new. Only the search index reads this.
+    IGNORED = auto()
 
 
 class Found(NamedTuple):
@@ -27,6 +34,8 @@ class Found(NamedTuple):
     status: int | None
     old_visit: int | None
     new_visit: int | None
+    blocks: Sequence[int] = ()
+    pages: int | None = None
 
 
 class PageChange(NamedTuple):
@@ -43,6 +52,9 @@ class PageChange(NamedTuple):
     # None where there is no such version, or no longer.
     old_visit: int | None
     new_visit: int | None
+    # See the table's columns.
+    blocks: str | None
+    pages: int | None
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,7 @@ class ChangeFilter:
     since: int | None = None
     # Leaves out what was fetched with credentials.
     public_only: bool = False
+    for_index: bool = False
 
 
 def log_changes(db: Database, run: Run, found: Sequence[Found]) -> None:
@@ -61,10 +74,42 @@ def log_changes(db: Database, run: Run, found: Sequence[Found]) -> None:
     count_at_commit(db, _COUNTER, len(found))
     db.execute_last(
         f"""INSERT INTO page_change (
-            id, run_id, round_id, found_at, kind, url, title, status, old_visit, new_visit
-        ) VALUES ((SELECT value FROM counter WHERE name = '{_COUNTER}') + ?, {placeholders(9)})""",
-        [(n, *common, each.kind.value, *each[1:]) for n, each in enumerate(found, 1 - len(found))],
+            id, run_id, round_id, found_at, kind, url, title, status, old_visit, new_visit,
+            blocks, pages
+        ) VALUES ((SELECT value FROM counter WHERE name = '{_COUNTER}') + ?, {placeholders(11)})""",
+        [
+            (n, *common, each.kind.value, *each[1:6], _as_json(each.blocks), each.pages)
+            for n, each in enumerate(found, 1 - len(found))
+        ],
     )
+
+
+def _as_json(blocks: Sequence[int]) -> str | None:
+    return orjson.dumps(blocks).decode() if blocks else None
+
+
+def reported_templates(db: Database, run: Run) -> list[tuple[int, set[int]]]:
+    """Return the blocks of the last changes of this site's template, and when each run began."""
+    sql = f"""SELECT n.started_at, c.blocks FROM page_change c JOIN run n ON n.id = c.run_id
+        WHERE c.pages IS NOT NULL AND c.blocks IS NOT NULL AND n.site || '' = ? AND n.variant = ?
+        ORDER BY c.id DESC LIMIT {_TEMPLATES_REMEMBERED}"""
+    rows = db.query(sql, (run.site, run.variant))
+    return [(started_at, set(orjson.loads(blocks))) for started_at, blocks in rows]
+
+
+def ignored_in_force(db: Database, site: str, account: str | None) -> Ignored:
+    """Return what is ignored by the last harvest that changed it."""
+    sql = """SELECT n.description FROM page_change c JOIN run n ON n.id = c.run_id
+        WHERE c.pages IS NOT NULL AND c.kind = ? AND n.site || '' = ?
+            AND coalesce(n.account, '') = ? ORDER BY c.id DESC LIMIT 1"""
+    description = db.scalar(sql, (Kind.IGNORED.value, site, account or ""))
+    return Ignored.of(orjson.loads(description or "{}"))
+
+
+def log_ignored(db: Database, run: Run) -> None:
+    """Note that a harvest has other `ignore` options than the site had."""
+    if Ignored.of(run.description) != ignored_in_force(db, run.site, run.account):
+        log_changes(db, run, [Found(Kind.IGNORED, run.url, None, None, None, None, pages=0)])
 
 
 def adopt_from_queries(db: Database, run: Run) -> None:
@@ -104,10 +149,11 @@ def read_changes(db: Database, wanted: ChangeFilter, after: int = 0) -> Iterator
         "c.round_id = ?": wanted.run_id,
         "c.found_at >= ?": wanted.since,
         "coalesce(n.account, '') = ?": "" if wanted.public_only else None,
+        "c.kind <> ?": None if wanted.for_index else Kind.IGNORED.value,
     }
     given = {condition: value for condition, value in given.items() if value is not None}
     sql = f"""SELECT c.id, c.run_id, n.site, n.account, c.found_at, c.kind, c.url, c.title,
-            c.status, c.old_visit, c.new_visit
+            c.status, c.old_visit, c.new_visit, c.blocks, c.pages
         FROM page_change c JOIN run n ON n.id = c.run_id
         WHERE {" AND ".join([*given, "c.id > ?"])} ORDER BY c.id LIMIT {_CHANGES_AT_ONCE}"""
     while rows := db.query(sql, [*given.values(), after]):
@@ -116,5 +162,5 @@ def read_changes(db: Database, wanted: ChangeFilter, after: int = 0) -> Iterator
 
 
 def count_changes(db: Database, run_id: int) -> dict[str, int]:
-    sql = "SELECT kind, count(*) FROM page_change WHERE round_id = ? GROUP BY kind"
-    return dict(db.query(sql, (run_id,)))
+    sql = "SELECT kind, count(*) FROM page_change WHERE round_id = ? AND kind <> ? GROUP BY kind"
+    return dict(db.query(sql, (run_id, Kind.IGNORED.value)))

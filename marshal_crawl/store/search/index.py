@@ -111,3 +111,21 @@ def latest_visit(db: Database, url: str, account: str | None) -> int | None:
     sql = f"SELECT page_visit FROM latest WHERE url_id = {URL_ID} AND account = ?"
     visit_id: int | None = db.scalar(sql, (url, account or ""))
     return visit_id
+
+
+def pages_of_site(db: Database, site: str, account: str | None) -> list[tuple[str, int]]:
+    """Return the URL and the latest visit of each good page, the first harvested first."""
+    sql = """SELECT u.url, l.page_visit FROM latest l JOIN url u ON u.id = l.url_id
+        JOIN response r ON r.id = l.response_id
+        WHERE l.site = ? AND l.account = ? AND r.status BETWEEN 200 AND 299 ORDER BY l.id"""
+    return db.query(sql, (site, account or ""))
+
+
+def count_site_changes(
+    db: Database, site: str, account: str | None, after: int, end: int
+) -> tuple[int, bool]:
+    """Count a site's entries in a stretch of the log, and tell whether one is of all its pages."""
+    sql = """SELECT count(*), count(c.pages) FROM page_change c JOIN run n ON n.id = c.run_id
+        WHERE c.id > ? AND c.id <= ? AND n.site || '' = ? AND coalesce(n.account, '') = ?"""
+    [(entries, of_all_pages)] = db.query(sql, (after, end, site, account or ""))
+    return entries, of_all_pages > 0

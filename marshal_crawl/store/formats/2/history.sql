@@ -33,6 +33,11 @@ CREATE TABLE page_change (
     status INTEGER,
     found_at BIGINT NOT NULL,
     old_visit BIGINT REFERENCES visit,
-    new_visit BIGINT REFERENCES visit
+    new_visit BIGINT REFERENCES visit,
+    -- JSON: the keys of the edits and links that a page's entry leaves out, or a template's shows.
+    blocks TEXT,
+    -- Null unless the entry is of the whole site. `url` and the visits are then an example.
+    pages BIGINT
 );
 CREATE INDEX page_change_by_round ON page_change (round_id, id);
+CREATE INDEX page_change_of_site ON page_change (id) WHERE pages IS NOT NULL;

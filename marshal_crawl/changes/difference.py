@@ -1,0 +1,208 @@
+"""Work out how two versions of a page differ, as blocks that other pages may share."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from marshal_crawl.changes.compare import ReadableVersion
+from marshal_crawl.changes.edits import Edit, line_edits, word_edits
+from marshal_crawl.changes.volatile import MONEY, read_line, unexplained
+from marshal_crawl.model.urls import keep_parameters, key_of, without_tokens
+
+_LINE_TAGS = (b"<p>", b"<p ", b"<li>", b"<li ", b"<div", b"<tr>", b"<body")
+_LINE_TAG = re.compile(rb"</?(?:p|li|div|tr|ul|body)[ >]")
+_LONGEST_STRETCH = 16_384
+_STRETCHES_KEPT = 1000
+_PAGES_TO_AGREE = 3
+
+
+class Slot(NamedTuple):
+    """A line that keeps its words, and the places of the values that changed in it."""
+
+    line: int
+    places: frozenset[int]
+    # Whether they are all timings, or clocks with seconds.
+    ticks: bool
+
+    @property
+    def key(self) -> int:
+        return key_of(f"{self.line} {sorted(self.places)}")
+
+
+class Block(NamedTuple):
+    """An edit or a link that came or went. It is equal on all pages that show it."""
+
+    key: int
+    slot: Slot | None = None
+    # The changed words alone, which a list's excerpt has in common with the edited page.
+    words: int | None = None
+    is_link: bool = False
+
+    def is_among(self, keys: Collection[int]) -> bool:
+        return self.key in keys or (self.slot is not None and self.slot.key in keys)
+
+
+class Difference:
+    """Two versions of a page. `keys` are the query parameters that count in a link, if not all."""
+
+    def __init__(
+        self, old: ReadableVersion, new: ReadableVersion, keys: Collection[str] | None
+    ) -> None:
+        self.old = old
+        self.new = new
+        self._keys = keys
+        self._times = (old.version.fetched_at, new.version.fetched_at)
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is the page's own change whatever its text: in status, title or bytes."""
+        old, new = self.old.version, self.new.version
+        if old.status != new.status:
+            return True
+        if old.title != new.title:
+            before, after = (
+                read_line(self.new.ignored.strip_text(v.title or "")) for v in (old, new)
+            )
+            if before.shape != after.shape or unexplained(before, after, self._times):
+                return True
+        return self.is_binary and not self.has_same_source
+
+    @property
+    def is_binary(self) -> bool:
+        return self.old.version.text is None or self.new.version.text is None
+
+    @cached_property
+    def has_same_source(self) -> bool:
+        old, new = self.old.version, self.new.version
+        if self.is_binary:
+            return self.old.has_body_of(self.new)
+        return (old.text, old.rendered) == (new.text, new.rendered)
+
+    @cached_property
+    def lines(self) -> tuple[list[str], list[str]]:
+        return (self.old.text or "").splitlines(), (self.new.text or "").splitlines()
+
+    @cached_property
+    def edits(self) -> list[tuple[Block, Edit]]:
+        """The edits of the text, without those that time alone has made."""
+        if self.has_same_source or self.old.text is None or self.new.text is None:
+            return []
+        return list(self._blocks(*self.lines))
+
+    def slots_that_vary(self, again: str) -> Iterator[Slot]:
+        """Yield the slots in which the text of one more fetch differs from the new version."""
+        blocks = self._blocks(self.lines[1], again.splitlines())
+        return (block.slot for block, _ in blocks if block.slot)
+
+    def _blocks(self, old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[Block, Edit]]:
+        # Only HTML has a template.
+        owner = "" if self.new.is_html else self.new.version.url
+        for edit in line_edits(old, new):
+            before, after = (list(map(read_line, side)) for side in (edit.old, edit.new))
+            slot = words = None
+            if len(before) == len(after) == 1:
+                if before[0].shape == after[0].shape:
+                    if not (places := unexplained(before[0], after[0], self._times)):
+                        continue
+                    slot = _slot(new, edit.new_start, places)
+                words = key_of(repr([each[1:] for each in word_edits(*edit.old, *edit.new)]))
+            steady = [[line.steady for line in side] for side in (before, after)]
+            # Else an edited timing would be equal to any other of that line.
+            exact = edit[2:] if steady[0] == steady[1] else None
+            yield Block(key_of(repr((owner, steady, exact))), slot, words), edit
+
+    @cached_property
+    def links(self) -> list[tuple[Block, str, bool]]:
+        """Each link that came or went, with its URL and whether it came."""
+        old, new = self.old.version, self.new.version
+        if old.links is not None and old.links == new.links:
+            return []
+        if self.has_same_source and old.url == new.url and not new.rendered:
+            return []
+        found = self._link_blocks(self.old.links, self.new.links)
+        if found and self.new.ignored.selectors:
+            return self._link_blocks(self.old.heeded_links, self.new.heeded_links)
+        return found
+
+    def _link_blocks(self, old: list[str], new: list[str]) -> list[tuple[Block, str, bool]]:
+        keys = self._keys
+        target = without_tokens if keys is None else partial(keep_parameters, names=keys)
+        path = urlsplit(self.new.version.url).path
+        found = []
+        for came, these, others in ((True, new, set(old)), (False, old, set(new))):
+            fresh = [url for url in these if url not in others]
+            known = {target(url) if "?" in url else url for url in others} if fresh else set()
+            for url in fresh:
+                if (plain := target(url)) not in known:
+                    known.add(plain)
+                    # "Sign in" and "Share" name the page that they are on.
+                    address, _, query = plain.partition("?")
+                    plain = address if len(path) > 1 and path in unquote(query) else plain
+                    found.append((Block(key_of(f"{came} {plain}"), is_link=True), url, came))
+        return found
+
+
+def _slot(lines: Sequence[str], at: int, places: frozenset[int]) -> Slot | None:
+    line = read_line(lines[at])
+    # A bare number is known by its label.
+    label = lines[at - 1] if at and not any(map(str.isalpha, "".join(line.shape))) else ""
+    if MONEY.search(f"{label} {lines[at]}"):
+        return None
+    key = key_of(repr((read_line(label).shape, line.shape)))
+    return Slot(key, places, all(line.values[place].ticks for place in places))
+
+
+class KnownStretches:
+    """Spare the parsing of a page whose source changed in the same bytes as other pages'."""
+
+    def __init__(self) -> None:
+        self._blocks: dict[tuple[bytes, bytes], list[Block]] = {}
+        self._agreeing = Counter[tuple[bytes, bytes]]()
+
+    def blocks_of(self, difference: Difference) -> list[Block]:
+        """Return the blocks of the difference's edits."""
+        # A PDF's text is slow to read, and its bytes decide.
+        if difference.is_binary or difference.has_same_source:
+            return []
+        stretch = _changed_stretch(difference)
+        if stretch and self._agreeing[stretch] >= _PAGES_TO_AGREE:
+            return self._blocks[stretch]
+        blocks = [block for block, _ in difference.edits]
+        if stretch:
+            if len(self._blocks) == _STRETCHES_KEPT:
+                self._blocks.clear()
+                self._agreeing.clear()
+            # What one page hides another may show, so "no edit" is never taken over.
+            agrees = self._blocks.setdefault(stretch, blocks) == blocks and blocks
+            self._agreeing[stretch] += 1 if agrees else -_STRETCHES_KEPT
+        return blocks
+
+
+def _changed_stretch(difference: Difference) -> tuple[bytes, bytes] | None:
+    """Return both sources from their first to their last difference, in whole lines of text."""
+    if difference.new.version.rendered or not difference.new.is_html:
+        return None
+    old, new = difference.old.source, difference.new.source
+    if old is None or new is None:
+        return None
+    head = _same_bytes(old, new)
+    tail = _same_bytes(old[: head - 1 : -1], new[: head - 1 : -1]) if head else 0
+    if max(len(old), len(new)) - head - tail > _LONGEST_STRETCH:
+        return None
+    start = max(0, *(new.rfind(tag, max(head - _LONGEST_STRETCH, 0), head) for tag in _LINE_TAGS))
+    tail = len(new) - end.end() if (end := _LINE_TAG.search(new, len(new) - tail)) else 0
+    if len(new) - start - tail > 2 * _LONGEST_STRETCH:
+        return None
+    return old[start : len(old) - tail], new[start : len(new) - tail]
+
+
+def _same_bytes(one: bytes, other: bytes) -> int:
+    """Count the bytes that both start with."""
+    low, high = 0, min(len(one), len(other))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if one.startswith(other[low:middle], low) else (low, middle - 1)
+    return low

@@ -1,0 +1,239 @@
+"""Compare all pages of a recrawl before any is logged, to tell their edits from the template's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from marshal_crawl.changes.detect import Verdict, difference_of, to_compare
+from marshal_crawl.changes.difference import Block, Difference, KnownStretches, Slot
+from marshal_crawl.changes.template import Frame, is_common, is_site_wide
+from marshal_crawl.model.fetch_result import GONE_STATUSES
+from marshal_crawl.model.job import Job
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.baselines import Baseline, has_validator, versions
+from marshal_crawl.store.pages.changes import Found, Kind, reported_templates
+from marshal_crawl.store.pages.runs import Run
+from marshal_crawl.store.pages.visits import Visit, Visits, read_links, visits_by_id
+
+# Returns the source of a page, fetched once more.
+Refetch = Callable[[str], Awaitable[bytes | None]]
+# A template shows on the first pages. Past so many blocks, a new one is its page's own.
+_MOST_BLOCKS = 200_000
+_PAGES_WORTH_A_REFETCH = 3
+_MOST_REFETCHES = 3
+_MOST_ECHOES = 200
+
+
+class _Page(NamedTuple):
+    visit_id: int
+    baseline: Baseline
+    is_own: bool
+    blocks: tuple[Block, ...]
+    # Blocks that a template's line has reported in a round that this page missed.
+    reported: tuple[int, ...]
+
+
+class Survey:
+    """Call `read`, then `find_volatile` if the site may be asked, then `settle`."""
+
+    def __init__(self, db: Database, job: Job, run: Run) -> None:
+        # For each visit that differs from its baseline.
+        self.verdicts: dict[int, Verdict] = {}
+        # The visits to report, in order: edited or gone, new, and the lists that echo those.
+        self.edited: list[int] = []
+        self.new: list[int] = []
+        self.echoes: list[int] = []
+        self.templates: list[Found] = []
+        self._db = db
+        self._job = job
+        self._run = run
+        self._html_pages = 0
+        self._pages: list[_Page] = []
+        self._blocks: dict[Block, Block] = {}
+        self._links_within: set[int] = set()
+        self._volatile = defaultdict[int, set[int]](set)
+        self._stretches = KnownStretches()
+        self._reported = reported_templates(db, run)
+        self._reread = lru_cache(maxsize=8)(self._read_again)
+
+    def read(self) -> Iterator[None]:
+        """Compare the visits with their baselines. Yields where others may have a turn."""
+        for batch in Visits(self._db, self._run.id).labelled():
+            visits = [visit for visit in batch if not visit.skip]
+            compared = []
+            for visit, old in to_compare(self._db, self._job, self._run, visits):
+                was_there, is_there = old and old.present, visit.status not in GONE_STATUSES
+                if old and was_there and is_there:
+                    self._html_pages += visit.title is not None or visit.links is not None
+                    if old.response_id != visit.response_id or self._job.options.javascript:
+                        compared.append((visit, old))
+                elif was_there:
+                    self.edited.append(visit.id)
+                elif is_there:
+                    self.new.append(visit.id)
+            known = versions(self._db, [n for v, old in compared for n in (v.id, old.visit_id)])
+            for visit, old in compared:
+                self._add(visit, old, difference_of(self._db, self._run, old, visit.id, known))
+                yield
+            yield
+
+    def _add(self, visit: Visit, old: Baseline, difference: Difference) -> None:
+        found = [*self._stretches.blocks_of(difference)]
+        for block, url, _ in difference.links:
+            found.append(block)
+            if block not in self._blocks and self._job.site.includes(url):
+                self._links_within.add(block.key)
+        missed = [keys for at, keys in self._reported if at > difference.old.version.fetched_at]
+        reported = tuple(b.key for b in found if any(b.key in keys for keys in missed))
+        blocks = tuple({self._kept(block) for block in found if block.key not in reported})
+        if (is_own := difference.is_own) or blocks:
+            self._pages.append(_Page(visit.id, old, is_own, blocks, reported))
+        else:
+            self.verdicts[visit.id] = Verdict(old.visit_id, False)
+
+    def _kept(self, block: Block) -> Block:
+        """Return the one copy of the block that all its pages share."""
+        if len(self._blocks) >= _MOST_BLOCKS and block not in self._blocks:
+            block = Block(0, block.slot)
+            return self._blocks.get(block, Block(0))
+        if block.slot:
+            self._blocks.setdefault(Block(0, block.slot), Block(0, block.slot))
+        return self._blocks.setdefault(block, block)
+
+    async def find_volatile(self, refetch: Refetch) -> None:
+        """Fetch a few pages again whose numbers have changed: what differs at once is no edit."""
+        if self._job.options.javascript:
+            return
+        pages_of = self._pages_by_slot()
+        tried: set[int] = set()
+        asked = 0
+        for line, pages in sorted(pages_of.items(), key=lambda item: -len(item[1])):
+            if len(pages) < _PAGES_WORTH_A_REFETCH or asked == _MOST_REFETCHES:
+                return
+            # A page with a validator is most likely a file.
+            is_everywhere = is_site_wide(len(pages), self._html_pages)
+            if line in tried or (not is_everywhere and has_validator(self._db, pages[0].visit_id)):
+                continue
+            asked += 1
+            tried.update(block.slot.line for block in pages[0].blocks if block.slot)
+            difference = self._reread(pages[0])
+            if (source := await refetch(difference.new.version.url)) is not None:
+                for slot in difference.slots_that_vary(difference.new.text_of(source)):
+                    self._volatile[slot.line] |= slot.places
+
+    def _pages_by_slot(self) -> dict[int, list[_Page]]:
+        pages_of = defaultdict[int, list[_Page]](list)
+        for page in self._pages:
+            for line in {block.slot.line for block in page.blocks if block.slot}:
+                pages_of[line].append(page)
+        return pages_of
+
+    def settle(self) -> Iterator[None]:
+        """Give the verdicts and the order of the report. Yields where others may have a turn."""
+        pages_of = self._pages_by_slot()
+
+        def is_volatile(slot: Slot) -> bool:
+            is_everywhere = is_site_wide(len(pages_of[slot.line]), self._html_pages)
+            return (slot.ticks and is_everywhere) or slot.places <= self._volatile[slot.line]
+
+        noise = {block for block in self._blocks if block.slot and is_volatile(block.slot)}
+        counts = Counter(b.key for page in self._pages for b in page.blocks if b not in noise)
+        candidates = {k: n for k, n in counts.items() if k and is_common(n, self._html_pages)}
+        template: set[int] = set()
+        for page in self._pages:
+            if any(block.key in candidates for block in page.blocks):
+                template.update(self._template_keys(page, candidates))
+                yield
+        own: dict[_Page, list[Block]] = {}
+        for page in self._pages:
+            blocks = [b for b in page.blocks if b not in noise and b.key not in template]
+            verdict = Verdict(page.baseline.visit_id, False)
+            if page.is_own or blocks:
+                own[page] = blocks
+                omitted = [b.slot.key for b in page.blocks if b.slot and b in noise]
+                omitted += [b.key for b in page.blocks if b.key in template]
+                verdict = Verdict(verdict.old_visit, True, (*omitted, *page.reported))
+            self.verdicts[page.visit_id] = verdict
+        self.templates = list(self._template_changes(template))
+        yield from self._put_in_order(own)
+
+    def _template_keys(self, page: _Page, candidates: dict[int, int]) -> Iterator[int]:
+        """Yield those of the page's candidates that are template. Each is judged on one page."""
+        difference, total = self._reread(page), self._html_pages
+        before, after = Frame(difference.old), Frame(difference.new)
+        counts = {b.key: candidates.pop(b.key) for b in page.blocks if b.key in candidates}
+        for block, edit in difference.edits:
+            if (count := counts.get(block.key, 0)) and (
+                before.holds_template(edit.old, count, total)
+                and after.holds_template(edit.new, count, total)
+            ):
+                yield block.key
+        for block, url, came in difference.links:
+            if (after if came else before).holds_template_link(
+                url, counts.get(block.key, 0), total
+            ):
+                yield block.key
+
+    def _template_changes(self, left: set[int]) -> Iterator[Found]:
+        """Yield as few changes as show all the blocks, each by the page that has most of them."""
+        while left:
+            shown = [(page, {b.key for b in page.blocks} & left) for page in self._pages]
+            page, keys = max(shown, key=lambda each: (len(each[1]), -len(each[0].blocks)))
+            [visit] = visits_by_id(self._db, [page.visit_id])
+            old = page.baseline.visit_id
+            yield Found(
+                Kind.TEMPLATE,
+                visit.url,
+                None,
+                None,
+                None if old == visit.id else old,
+                visit.id,
+                sorted(keys),
+                sum(not keys.isdisjoint(theirs) for _, theirs in shown),
+            )
+            left = left - keys
+
+    def _put_in_order(self, own: dict[_Page, list[Block]]) -> Iterator[None]:
+        echoes = {
+            page.visit_id
+            for page, blocks in own.items()
+            if not page.is_own and any(block.key in self._links_within for block in blocks)
+        }
+        with_words = defaultdict[int, list[int]](list)
+        for page, blocks in own.items():
+            for words in {block.words for block in blocks if block.words}:
+                with_words[words].append(page.visit_id)
+        for group in {tuple(ids) for ids in with_words.values() if 1 < len(ids) <= _MOST_ECHOES}:
+            echoes.update(self._quoting(group))
+            yield
+        others = [page for page in own if page.visit_id not in echoes and not page.is_own]
+        new = visits_by_id(self._db, self.new[:_MOST_ECHOES])
+        for page in others[:_MOST_ECHOES] if new else ():
+            if self._announces(page, own[page], new):
+                echoes.add(page.visit_id)
+            yield
+        self.edited[:0] = [page.visit_id for page in own if page.visit_id not in echoes]
+        self.echoes = [page.visit_id for page in own if page.visit_id in echoes]
+
+    def _announces(self, page: _Page, blocks: list[Block], new: Sequence[Visit]) -> bool:
+        """Tell whether the page has gained the title of a new page that it links to."""
+        difference = self._reread(page)
+        links = set(difference.new.links)
+        titles = [visit.title for visit in new if visit.title and visit.url in links]
+        lines = [line for block, edit in difference.edits if block in blocks for line in edit.new]
+        return any(title.startswith(line) for line in lines if line for title in titles)
+
+    def _quoting(self, visit_ids: Sequence[int]) -> list[int]:
+        """Of pages with the same changed words, return those that link to the edited one.
+
+        That is the one with most links from the others. A list has more links than its items.
+        """
+        visits = visits_by_id(self._db, visit_ids)
+        links = {visit.id: set(read_links(self._db, visit.links)) for visit in visits}
+        quoting = {v.id: [n for n in links if n != v.id and v.url in links[n]] for v in visits}
+        return quoting[max(quoting, key=lambda n: (len(quoting[n]), -len(links[n])))]
+
+    def _read_again(self, page: _Page) -> Difference:
+        known = versions(self._db, [page.baseline.visit_id, page.visit_id])
+        return difference_of(self._db, self._run, page.baseline, page.visit_id, known)

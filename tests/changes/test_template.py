@@ -1,0 +1,239 @@
+import random
+from collections import Counter
+from datetime import UTC, datetime
+from difflib import unified_diff as difflib_diff
+from itertools import count
+
+import pytest
+
+from marshal_crawl.changes import edits
+from marshal_crawl.changes.volatile import read_line, unexplained
+from marshal_crawl.harvest import publish
+from marshal_crawl.model.job import stored_job
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.pages import runs
+from tests.support.site import Reply, html
+
+
+class Gazette:
+    """A blog with a sidebar, and a footer that differs on every fetch."""
+
+    def __init__(self, serve):
+        self.posts = {n: (f"Report {chr(96 + n)}", f"It costs €{n}00.") for n in range(1, 15)}
+        self.posts[14] = ("Bridge repair", "The bridge is closed.")
+        self.footer = "Printed in Harbourtown"
+        self._fetches = count(1)
+        self.site = serve({"*": self._answer})
+
+    def _answer(self, request):
+        def link(n):
+            return f"<a href=/post/{n}>{self.posts[n][0]}</a>"
+
+        def excerpts(numbers):
+            return "".join(f"<h2>{link(n)}</h2><p>Summary: {self.posts[n][1]}" for n in numbers)
+
+        newest = sorted(self.posts, reverse=True)
+        kind, _, name = request.path[1:].partition("/")
+        if kind == "post" and int(name) in self.posts:
+            title, text = self.posts[int(name)]
+            main = f"<h1>{title}</h1><p>{text}"
+        elif kind == "tag":
+            title, main = f"Tag {name}", excerpts(n for n in newest if n % 3 == int(name))
+        elif kind:
+            return Reply(status=404)
+        else:
+            title, main = "Home", excerpts(newest[:2])
+        fetch = next(self._fetches)
+        recent = "".join(f"<li>{link(n)}" for n in newest[:3])
+        tags = "".join(f"<li><a href=/tag/{n}>Tag {n}</a>" for n in range(3))
+        return html(
+            title,
+            body=f"""<main>{main}</main><aside><ul>{recent}</ul><ul>{tags}</ul></aside><footer>
+            <p>{self.footer}<p>Page: <b>{fetch}ms</b><p>Built {fetch} minutes ago
+            <p>Request {fetch * 7}</footer>""",
+        )
+
+
+def report(product, site, *arguments):
+    rows = product.run("changes", "--site", site.url(), *arguments).rows
+    return rows, [(row["change"], (row["Url"] or "").removeprefix(site.origin)) for row in rows]
+
+
+def found(product, site, words):
+    hits = product.run("search", words, "--limit", 100).rows
+    return sorted(hit["url"].removeprefix(site.origin) for hit in hits)
+
+
+def test_edits_come_first_then_their_lists_and_the_sidebar_once(serve, product):
+    gazette = Gazette(serve)
+    site = gazette.site
+    product.harvest(site.url())
+    assert found(product, site, "bridge") == ["/", "/post/14", "/tag/2"]
+    assert found(product, site, "harbourtown") == ["/"]
+    product.harvest(site.url())
+    assert report(product, site)[0] == []
+
+    gazette.posts[4] = ("Report d", "It costs €900.")
+    gazette.posts[15] = ("New ferry", "It sails in May.")
+    del gazette.posts[5]
+    gazette.footer = "Printed in Hilltown"
+    product.harvest(site.url())
+    rows, lines = report(product, site)
+    assert lines[:3] == [("changed", "/post/4"), ("gone", "/post/5"), ("new", "/post/15")]
+    assert sorted(lines[3:-1]) == [("changed", p) for p in ("/", "/tag/0", "/tag/1", "/tag/2")]
+    assert rows[0]["diff"].splitlines()[1:] == [
+        " Report d",
+        "-It costs €400.",
+        "+It costs €900.",
+    ]
+    assert (rows[0]["words"], rows[0]["links_added"]) == (["It costs €[-400-]{+900+}."], [])
+    template = rows[-1]
+    assert (template["change"], template["Url"], template["pages"]) == ("template", None, 17)
+    assert template["words"] == [
+        "{+New ferry+}",
+        "[-Report l-]",
+        "Printed in [-Harbourtown-]{+Hilltown+}",
+    ]
+    assert template["links_added"] == [site.url("/post/15")]
+    assert report(product, site, "--after", rows[-2]["cursor"])[0] == [template]
+    assert found(product, site, "ferry") == ["/", "/post/15", "/tag/0"]
+
+    gazette.footer = "Printed in Laketown"
+    product.harvest(site.url())
+    assert report(product, site, "--after", template["cursor"])[1] == [("template", "")]
+    assert found(product, site, "hilltown OR harbourtown") == []
+    assert found(product, site, "laketown") == ["/"]
+
+
+def shop(price=lambda n: 10, stock=lambda n: "In stock", fee=4, menu="Tools"):
+    def page(n):
+        # Only the first eight have this menu.
+        nav = f"<nav><a href=/0>{menu}</a></nav>" * (n < 8)
+        main = f"<h1>Item {n}</h1><p>Price: €{price(n)}<p>{stock(n)}"
+        return html(f"Item {n}", body=f"{nav}{main}<footer>Delivery: €{fee}</footer>")
+
+    return {"/": html("Shop", *map(str, range(20)))} | {f"/{n}": page(n) for n in range(20)}
+
+
+def test_what_happens_to_many_products_is_no_template(serve, product):
+    site = serve(shop())
+    product.harvest(site.url())
+    site.routes |= shop(lambda n: 12, lambda n: "Sold out" if n % 2 else "In stock", 5, "Hardware")
+    site.routes["/19"] = Reply(status=503)
+    product.harvest(f"{site.url()};retries=0", status=3)
+    rows, lines = report(product, site)
+    assert sorted(lines) == sorted([*(("changed", f"/{n}") for n in range(19)), ("template", "")])
+    assert rows[lines.index(("changed", "/1"))]["words"] == [
+        "Price: €[-10-]{+12+}",
+        "[-In stock-]{+Sold out+}",
+    ]
+    assert rows[-1]["words"] == ["[-Tools-]{+Hardware+}", "Delivery: €[-4-]{+5+}"]
+    assert len(found(product, site, "price 12")) == 19
+
+    # The page that missed the round does not bring the footer up again.
+    site.routes["/19"] = shop(fee=5)["/19"]
+    product.harvest(site.url())
+    assert report(product, site)[0] == []
+
+
+def test_a_kill_while_publishing_leaves_the_template_reported_once(serve, product, monkeypatch):
+    site = serve(shop())
+    product.harvest(site.url())
+    site.routes |= shop(lambda n: 10 + (n < 6), fee=5)
+    site.routes |= {f"/{n}": Reply(status=403) for n in range(13, 20)}
+    product.harvest(site.url(), status=1)
+    monkeypatch.setattr(publish, "_AT_ONCE", 2)
+    monkeypatch.setattr(publish, "_BATCHES_BEFORE_TEMPLATE", 1)
+    site.routes.clear()
+    with open_store(str(product.store)) as db:
+        run = runs.get_run(db, 2)
+        job = stored_job(run.url, run.description)
+        survey = publish._survey_of(db, job, run)
+        assert not any([*survey.read(), *survey.settle()])
+        db.retry_transaction(next(publish._writes_to_publish(db, job, run, [], survey)))
+        publish.accept_run(db, 2)
+    rows, lines = report(product, site)
+    assert len(set(lines)) == len(lines)
+    assert [row["words"] for row in rows if row["Url"] is None] == [["Delivery: €[-4-]{+5+}"]]
+    assert {path for _, path in lines} == {"", *(f"/{n}" for n in [*range(6), *range(13, 20)])}
+
+
+def test_ignored_parts_are_neither_changes_nor_found(serve, product):
+    def home(n, quote, text):
+        return html("Home", body=f"<p>{text}<p>Quote: {quote}<div id=ad><a href=//a.test/{n}>Ad{n}")
+
+    site = serve({"/": home(1, "carpe diem", "Open daily")})
+    product.harvest(site.url())
+    assert found(product, site, "carpe") == ["/"]
+    ignoring = f"{site.url()};ignore=#ad;ignore=//video;ignore_text=^Quote:.*"
+    site.routes["/"] = home(2, "carpe noctem", "Open daily")
+    product.harvest(ignoring)
+    assert report(product, site)[0] == found(product, site, "carpe OR ad1 OR ad2") == []
+    site.routes["/"] = home(3, "festina lente", "Open weekly")
+    product.harvest(ignoring)
+    [row], _ = report(product, site)
+    assert (row["words"], row["links_added"]) == (["Open [-daily-]{+weekly+}"], [])
+    assert "not valid CSS" in product.harvest(f"{site.url()};ignore=p[", status=2).stderr
+
+
+MONDAY = int(datetime(2027, 1, 4, 16, 49, 20, tzinfo=UTC).timestamp() * 1000)
+TUESDAY = MONDAY + (24 * 60 + 7) * 60_000
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_edit"),
+    [
+        ("Page: 44ms Template: 3ms", "Page: 112ms Template: 1ms", False),
+        ("Generated in 0.031 seconds.", "Generated in 0.2 seconds.", False),
+        ("opened 4 minutes ago by ann", "opened an hour ago by ann", False),
+        ("Edited just now", "Edited yesterday", False),
+        ("5 days ago", "1 week, 2 days ago", False),
+        ("vor 3 Minuten", "vor einer Stunde", False),
+        ("1,204 views", "1,377 views", False),
+        ("It is 5:49 PM", "It is 5:56 PM", False),
+        ("Mon, 4 Jan 2027 16:49:19", "Tue, 5 Jan 2027 16:56:20", False),
+        ("2027-01-04T16:49:20Z", "2027-01-05T16:56:20Z", False),
+        ("The fee is 25, set 4 minutes ago", "The fee is 26, set 9 minutes ago", True),
+        ("Opens at 9:00", "Opens at 9:30", True),
+        ("Due on 4 Jan 2027", "Due on 6 Jan 2027", True),
+        ("The timeout is 30 seconds", "The timeout is 60 seconds", True),
+        ("Record: 1:02:03", "Record: 1:01:59", True),
+        ("Takes 3 days", "Takes 5 days", True),
+        ("Page 2", "Page 3", True),
+        ("Sea views: €120", "Sea views: €130", True),
+        (*(f"The old bridge was built {n} years ago by the town." for n in (40, 90)), True),
+    ],
+)
+def test_time_alone_is_no_edit(old, new, is_edit):
+    before, after = read_line(old), read_line(new)
+    assert before.shape == after.shape
+    assert bool(unexplained(before, after, (MONDAY, TUESDAY))) == is_edit
+
+
+@pytest.mark.parametrize("most", [3000, 2])
+def test_edits_turn_the_old_text_into_the_new(most, monkeypatch):
+    monkeypatch.setattr(edits, "_MOST_ITEMS", most)
+    chance = random.Random(1)
+    words = ["a", "b", "c 1", "c 2", "d 3", "e", "f"]
+    for _ in range(500):
+        old, new = (chance.choices(words, k=chance.randrange(12)) for _ in range(2))
+        made, found = list(old), list(edits.line_edits(old, new))
+        for edit in reversed(found):
+            assert list(edit.old) == old[edit.old_start : edit.old_start + len(edit.old)]
+            assert edit.old != edit.new
+            made[edit.old_start : edit.old_start + len(edit.old)] = edit.new
+        assert made == new
+        marked = edits.marked_lines(edits.unified_diff(old, new, found))
+        signed = Counter((sign, "".join(text for text, _ in parts)) for sign, parts in marked)
+        assert all(new.count(w) - old.count(w) == signed["+", w] - signed["-", w] for w in words)
+
+
+def test_the_diff_is_a_unified_one_and_its_words_are_marked():
+    old = ["a", "b", "Costs 1,250.50 a day", "c", "d", "e", "f", "東京都の橋"]
+    new = ["b", "Costs 1,350.50 a day", "c", "d", "e", "x", "f", "東京都の駅"]
+    diff = edits.unified_diff(old, new, list(edits.line_edits(old, new)))
+    assert diff.splitlines() == list(difflib_diff(old, new, n=1, lineterm=""))[2:]
+    assert ("+", [("Costs ", False), ("1,350.50", True), (" a day", False)]) in edits.marked_lines(
+        diff
+    )
+    assert edits.changed_words(diff)[-1] == "東京都の[-橋-]{+駅+}"
