@@ -27,6 +27,9 @@ _KEEP_OR_FOLD = re.compile(rb"\0([()])")
 _TO_SPACE = bytes.maketrans(b"\t\n\r\f", b"    ")
 # Two plain spaces first, which `re` finds much faster than a class.
 _SPACES = re.compile(b"   *")
+# Past this length ASCII is folded faster as bytes, at all that `str.split` takes for a space.
+_LONG = 500
+_ANY_TO_SPACE = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
 
 
 def visible_text(html: str | bytes) -> str:
@@ -71,6 +74,8 @@ def folded_text(element: LexborNode, *, part_digits: bool = False) -> str:
 
 def on_one_line(text: str) -> str:
     """Return a text with its white space folded. Most need none, and are spared the splitting."""
+    if len(text) > _LONG and text.isascii():
+        return _SPACES.sub(b" ", text.encode().translate(_ANY_TO_SPACE)).strip().decode()
     return text.strip() if "  " not in text and text.isprintable() else " ".join(text.split())
 
 

@@ -95,7 +95,7 @@ class Scrape:
             texts = theme_texts(request, plan, saving.name, key_of_rows(plan.rows))
             refuse_to_overwrite(saving.folder, texts)
             with open_store(saving.store) as db:
-                scraped = await self._crawl(db, texts, renew=True)
+                scraped = await self._crawl(db, texts, is_kept=True)
                 # Otherwise a later page broke with a type or the key that the first ones showed.
                 if all(map(_is_clean, scraped.outcomes)):
                     scraped.saved = save_themes(saving.folder, texts)
@@ -104,7 +104,7 @@ class Scrape:
         plain = {name: _as_crawled(each) for name, each in self._fields.items()}
         texts = theme_texts(request, plan.with_fields(plain), "list", ())
         with _own_store(repr((request, request.options.typed, texts))) as db:
-            scraped = await self._crawl(db, texts, renew=False)
+            scraped = await self._crawl(db, texts, is_kept=False)
             retyped = self._typed_by_all(plain, scraped.rows())
             if saving:
                 final, key = plan.with_fields(plain | retyped), key_of_rows(scraped.rows())
@@ -113,12 +113,12 @@ class Scrape:
                 )
             yield self._shown(scraped, retyped)
 
-    async def _crawl(self, db: Database, texts: dict[str, str], *, renew: bool) -> Scraped:
-        themes = [self._theme(name, text) for name, text in texts.items()]
+    async def _crawl(self, db: Database, texts: dict[str, str], *, is_kept: bool) -> Scraped:
+        themes = [replace(self._theme(*each), keeps_history=is_kept) for each in texts.items()]
         outcomes = []
         for theme in themes:
             step = list_step(self._request, self._plan) if theme is themes[0] else CrawlStep("")
-            step = replace(step, theme=theme.name, renew=renew)
+            step = replace(step, theme=theme.name, renew=is_kept)
             outcome = await self._run(
                 ThemeCrawl(theme, step, db, self._network, self._request.remote_reach)
             )

@@ -8,6 +8,7 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.extract.content import ContentReader
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.text import Text
+from marshal_crawl.extract.visible import on_one_line
 from marshal_crawl.model.job import read_job
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.tables import DOCUMENTS, PAGE
@@ -88,3 +89,9 @@ def test_a_folder_lists_the_columns_that_a_function_adds(serve, product, tmp_pat
     product.run("documents", site.url(), "--process", process, "-o", f"{tmp_path}/out/")
     assert (tmp_path / "out/Home (2).txt").read_text() == "y"
     assert "File_,Url,Title,File" in (tmp_path / "out/manifest.csv").read_text()
+
+
+def test_a_long_text_is_folded_as_a_short_one_is():
+    text = "".join(f"{chr(code)}a{chr(code)} " for code in range(128))
+    for each in (text * 3, f" {text * 3}é\xa0"):
+        assert on_one_line(each) == " ".join(each.split())

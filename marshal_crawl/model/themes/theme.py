@@ -134,6 +134,8 @@ class Theme:
     hold: HoldRules = field(default_factory=HoldRules)
     # The file's values other than `options` and `start`, which may hold secrets.
     source: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    # False in a store that is thrown away, where no one reads its pages or its change log.
+    keeps_history: bool = True
 
     @property
     def clue_themes(self) -> tuple[str, ...]:

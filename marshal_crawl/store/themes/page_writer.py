@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import orjson
 
 from marshal_crawl.model.accounts import masked_headers
+from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult, Header
 from marshal_crawl.model.themes.clues import Clue, ClueResult, Finding, finding_of
 from marshal_crawl.model.themes.records import Attachment, ThemePage
-from marshal_crawl.model.themes.theme import Theme
+from marshal_crawl.model.themes.theme import FieldType, Theme
 from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.bodies import BodyWriter, digest_of
 from marshal_crawl.store.db.database import Database
@@ -83,13 +85,16 @@ class PageWriter:
         self._theme = theme
         self.crawl_id = crawl_id
         self._renews_clues = renews_clues
+        self._has_files = any(each.type is FieldType.FILE for each in theme.extraction.fields)
         self._stages = standing_of(db, theme.name).has_baseline
 
     def write(
         self, pages: Sequence[ThemePage], endings: Sequence[tuple[Clue, ClueResult]]
     ) -> Counter[str]:
         """Write all in one transaction, and count `new` and `changed` records and `clues`."""
-        db, name = self._db, self._theme.name
+        db, name, keeps_history = self._db, self._theme.name, self._theme.keeps_history
+        if not keeps_history:
+            pages = [replace(page, text=Body(), answers=[]) for page in pages]
         with db.transaction():
             rows = self._rows(pages)
             stage_walks(db, name, self._walks(pages, endings))
@@ -97,7 +102,7 @@ class PageWriter:
             if self._stages:
                 stage_pages(db, rows)
             else:
-                counts = put_in_force(db, name, self.crawl_id, rows)
+                counts = put_in_force(db, name, self.crawl_id, rows, logs=keeps_history)
             # This very crawl goes on to the clues that a theme gives to itself.
             own = (clue for page in pages for clue in self._clues(page, own=True))
             counts["clues"] += add_found_clues(db, own)
@@ -121,8 +126,11 @@ class PageWriter:
             text = bodies.add(page.text)
             assert text is not None
             fetch = (int(page.fits), page.fetched_at, self.crawl_id)
-            as_json = orjson.dumps(page.records, stored_file, orjson.OPT_PASSTHROUGH_DATACLASS)
-            found = (self._clues(page, own=False), orjson.loads(as_json))
+            records = page.records
+            if self._has_files:
+                as_json = orjson.dumps(records, stored_file, orjson.OPT_PASSTHROUGH_DATACLASS)
+                records = orjson.loads(as_json)
+            found = (self._clues(page, own=False), records)
             rows.append(
                 PageRow(*place, page.url, page.real_url, text, page.encoding, *fetch, *found)
             )

@@ -44,7 +44,9 @@ class _InForce(NamedTuple):
     fields: str
 
 
-def publish(db: Database, theme: str, crawl_id: int, seen: Sequence[Sighting]) -> Counter[str]:
+def publish(
+    db: Database, theme: str, crawl_id: int, seen: Sequence[Sighting], *, logs: bool
+) -> Counter[str]:
     """Put records in force, inside a transaction. Returns how many were `new` and `changed`."""
     sql = f"SELECT key, id, version, gone, fields FROM current_record WHERE {BY_KEYS}"
     keys = sorted({each.key for each in seen})
@@ -81,7 +83,8 @@ def publish(db: Database, theme: str, crawl_id: int, seen: Sequence[Sighting]) -
     )
     if new_ids:
         merge_if_due(db, "current_record", "theme = ?", (theme,))
-    _log(db, theme, changes)
+    if logs:
+        _log(db, theme, changes)
     return Counter(change[0] for change in changes)
 
 
@@ -148,7 +151,9 @@ class PageRow(NamedTuple):
     records: dict[str, Row]
 
 
-def put_in_force(db: Database, theme: str, crawl_id: int, pages: Sequence[PageRow]) -> Counter[str]:
+def put_in_force(
+    db: Database, theme: str, crawl_id: int, pages: Sequence[PageRow], *, logs: bool = True
+) -> Counter[str]:
     """Put pages in force, inside a transaction. Counts `new` and `changed` records and `clues`."""
     ids = db.new_ids("theme_page", len(pages))
     db.execute_many(
@@ -167,7 +172,7 @@ def put_in_force(db: Database, theme: str, crawl_id: int, pages: Sequence[PageRo
         for page in pages
         for place, (key, record) in enumerate(page.records.items())
     ]
-    counts = publish(db, theme, crawl_id, sightings)
+    counts = publish(db, theme, crawl_id, sightings, logs=logs)
     counts["clues"] = add_found_clues(db, (clue for page in pages for clue in page.clues))
     return counts
 
