@@ -2,17 +2,19 @@
 
 import logging
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.extract.links import Base
-from marshal_crawl.extract.visible import remove_unseen, visible_text, visible_text_of
+from marshal_crawl.extract.visible import folded_text, remove_unseen, visible_text, visible_text_of
 from marshal_crawl.model.options import Options
+
+# trafilatura takes a shorter result for a failure, and falls back to unstructured text.
+_SHORT_TEXT = 250
+# It warns of each page in which it finds nothing.
+logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
 
 
 class ContentReader:
@@ -31,36 +33,35 @@ class ContentReader:
         body = LexborHTMLParser(utf8, scripting=True).body
         if body is None:
             return ""
-        seen = _as_seen(body, html.base)
-        main = self._main_content(seen) if self._is_main else None
-        if self._as_html:
-            return main or utf8.decode()
-        whole = _markdown if self._as_markdown else visible_text
-        return self.ignored.strip_text(main or whole(seen))
+        _prepare(body, html.base)
+        if self._is_main:
+            declared = body.css_first("main, [role=main]")
+            if declared and 0 < len(folded_text(declared)) < _SHORT_TEXT:
+                return self.of_element(declared, html)
+            if main := self._main_content(f"<html>{body.html}</html>"):
+                return main if self._as_html else self.ignored.strip_text(main)
+        return utf8.decode() if self._as_html else self.of_element(body, html)
 
-    def of_element(self, element: LexborNode, html: Html) -> str | None:
+    def of_element(self, element: LexborNode, html: Html) -> str:
         if self._as_html:
-            return element.html
-        if self._as_markdown:
-            return self.ignored.strip_text(_markdown(_as_seen(element.clone(), html.base)))
-        return self.ignored.strip_text(visible_text_of(element))
+            return element.html or ""
+        if not self._as_markdown:
+            return self.ignored.strip_text(visible_text_of(element))
+        _prepare(copy := element.clone(), html.base)
+        return self.ignored.strip_text(_markdown(copy.html or ""))
 
-    def _main_content(self, body: str) -> str | None:
+    def _main_content(self, page: str) -> str:
         form = "html" if self._as_html else "markdown" if self._as_markdown else "txt"
-        is_rich = form != "txt"
-        with suppress(RecursionError):
-            return _trafilatura()(
-                f"<html>{body}</html>",
-                output_format=form,
-                include_formatting=is_rich,
-                include_links=is_rich,
-                include_images=is_rich,
-            )
-        return None
+        found = _extract(page, form, _SHORT_TEXT)
+        if len(found) < 4 * _SHORT_TEXT:
+            # It may be a short article that has lost its lines, lists and tables.
+            as_short = _extract(page, form, _SHORT_TEXT // 10)
+            return as_short if 2 * len(as_short) > len(found) else found
+        return found
 
 
-def _as_seen(top: LexborNode, base: Base) -> str:
-    """Return an element's HTML without what no reader sees, and with links that work anywhere."""
+def _prepare(top: LexborNode, base: Base) -> None:
+    """Remove from an element what no reader sees, and make its links work anywhere."""
     remove_unseen(top)
     for name, selector in (("href", "a[href]"), ("src", "img[src]")):
         for node in top.css(selector):
@@ -69,7 +70,6 @@ def _as_seen(top: LexborNode, base: Base) -> str:
                 node.attrs[name] = url
             else:
                 del node.attrs[name]
-    return top.html or ""
 
 
 def _markdown(html: str) -> str:
@@ -81,11 +81,15 @@ def _markdown(html: str) -> str:
         return visible_text(html)
 
 
-@cache
-def _trafilatura() -> Callable[..., str | None]:
+def _extract(page: str, form: str, least_length: int) -> str:
     # Its downloader, which we do not use, warns of a missing SOCKS library.
     with warnings.catch_warnings(action="ignore"):
         from trafilatura import extract
-    # It warns of each page in which it finds nothing.
-    logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
-    return extract
+        from trafilatura.settings import Extractor
+    is_rich = form != "txt"
+    options = Extractor(output_format=form, formatting=is_rich, links=is_rich, images=is_rich)
+    options.min_extracted_size = least_length
+    try:
+        return extract(page, options=options) or ""
+    except RecursionError:
+        return ""

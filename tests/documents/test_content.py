@@ -44,6 +44,13 @@ def test_markdown_keeps_headings_links_tables_and_code(part):
     assert ("Copyright" in text) == (part == "all") and "nseen" not in text
 
 
+@pytest.mark.parametrize("tag", ["main", "article"])
+def test_a_short_article_keeps_its_form(tag):
+    post = "<h2>Closed</h2><p>The bridge is closed until further notice.<ul><li>Cars<li>Buses</ul>"
+    text = content(f"<header>Gazette</header><{tag}>{post}</{tag}>", content="main", markdown=True)
+    assert text == "## Closed\n\nThe bridge is closed until further notice.\n\n- Cars\n- Buses"
+
+
 @pytest.mark.parametrize("markdown", [False, True])
 @pytest.mark.parametrize("page", ["<footer>Closed</footer>", "<div>" * 3000 + "Closed"])
 def test_a_page_with_no_main_content_gives_all_that_it_has(page, markdown):
