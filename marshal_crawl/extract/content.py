@@ -35,8 +35,7 @@ class ContentReader:
             return ""
         _prepare(body, html.base)
         if self._is_main:
-            declared = body.css_first("main, [role=main]")
-            if declared and 0 < len(folded_text(declared)) < _SHORT_TEXT:
+            if declared := _short_main(body):
                 return self.of_element(declared, html)
             if main := self._main_content(f"<html>{body.html}</html>"):
                 return main if self._as_html else self.ignored.strip_text(main)
@@ -58,6 +57,14 @@ class ContentReader:
             as_short = _extract(page, form, _SHORT_TEXT // 10)
             return as_short if 2 * len(as_short) > len(found) else found
         return found
+
+
+def _short_main(body: LexborNode) -> LexborNode | None:
+    """Return what a page marks as its main part, if that is short and no article lies beside it."""
+    main = body.css_first("main, [role=main]")
+    if main is None or not 0 < len(folded_text(main)) < _SHORT_TEXT:
+        return None
+    return main if sum(len(folded_text(p)) for p in body.css("p")) < 2 * _SHORT_TEXT else None
 
 
 def _prepare(top: LexborNode, base: Base) -> None:

@@ -4,6 +4,7 @@ import csv
 
 import pytest
 
+import marshal_crawl
 from marshal_crawl.errors import BadInput
 from marshal_crawl.extract.content import ContentReader
 from marshal_crawl.extract.html import Html
@@ -49,6 +50,17 @@ def test_a_short_article_keeps_its_form(tag):
     post = "<h2>Closed</h2><p>The bridge is closed until further notice.<ul><li>Cars<li>Buses</ul>"
     text = content(f"<header>Gazette</header><{tag}>{post}</{tag}>", content="main", markdown=True)
     assert text == "## Closed\n\nThe bridge is closed until further notice.\n\n- Cars\n- Buses"
+
+
+def test_an_article_beside_a_misplaced_main_is_found():
+    page = f"<main>Welcome</main><article><p>{STORY * 8}</article>"
+    assert STORY in content(page, content="main")
+
+
+def test_python_takes_the_options(serve, product):
+    site = serve({"/": html("Home", body="<h1>Rain</h1>")})
+    rows = marshal_crawl.rows("documents", f"{site.url()};markdown=true", store=product.store)
+    assert [row["Content"] for row in rows] == ["# Rain"]
 
 
 @pytest.mark.parametrize("markdown", [False, True])
