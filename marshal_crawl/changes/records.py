@@ -1,10 +1,9 @@
 """Records' changes as users read them: for the command, the router, messages and web pages."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import orjson
 
-from marshal_crawl.errors import NotStored
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.records import differing
 from marshal_crawl.model.themes.theme import URL_COLUMN
@@ -12,14 +11,14 @@ from marshal_crawl.model.times import local_iso
 from marshal_crawl.store.db.counters import cursor_at, place_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.changes import Kind
-from marshal_crawl.store.themes.holds import standing_of
-from marshal_crawl.store.themes.records import (
+from marshal_crawl.store.themes.changes import (
     RecordChange,
-    has_crawl,
-    last_cursor,
+    RecordFilter,
     read_record_changes,
-    shaped,
+    require_crawl,
 )
+from marshal_crawl.store.themes.holds import standing_of
+from marshal_crawl.store.themes.records import last_cursor, shaped
 from marshal_crawl.store.themes.themes import stored_theme, watched_fields
 
 
@@ -31,14 +30,20 @@ def changes_of_theme(
     run_id: int | None = None,
 ) -> Iterator[Row]:
     """Given no cursor, time or run, those of the latest round."""
-    columns = stored_theme(db, theme).table.columns[:-1]
-    watched = watched_fields(db, theme)
-    if run_id is not None and not has_crawl(db, theme, run_id):
-        raise NotStored(f"The theme {theme} has no run {run_id}, or it was pruned.")
+    describe = describer(db, theme)
+    if run_id is not None:
+        require_crawl(db, theme, run_id)
     if after:
         after = place_of(db, after, last_cursor(db, theme))
     if after is None and since is None and run_id is None:
         after = standing_of(db, theme).round_after
+    return map(describe, read_record_changes(db, RecordFilter(theme, after or 0, since, run_id)))
+
+
+def describer(db: Database, theme: str) -> Callable[[RecordChange], Row]:
+    """Return the function that gives a change of this theme as its line of `changes`."""
+    columns = stored_theme(db, theme).table.columns[:-1]
+    watched = watched_fields(db, theme)
 
     def describe(change: RecordChange) -> Row:
         row: Row = {
@@ -56,7 +61,7 @@ def changes_of_theme(
             row["fields"] = old_and_new(watched, orjson.loads(old), new) if old else None
         return row
 
-    return map(describe, read_record_changes(db, theme, after or 0, since, run_id))
+    return describe
 
 
 def old_and_new(watched: list[str], old: Row, new: Row) -> Row:

@@ -24,6 +24,7 @@ from marshal_crawl.store.themes.clues import add_typed_clues, set_start_clues
 from marshal_crawl.store.themes.page_writer import PageWriter
 from marshal_crawl.store.workers.workers import reports_to
 from marshal_crawl.themes.clue_urls import clue_url
+from marshal_crawl.themes.held import summarize_hold
 from marshal_crawl.themes.judge import RoundSettler
 from marshal_crawl.themes.loader import FOLDER, load_step
 from marshal_crawl.themes.pages import Pages
@@ -97,6 +98,8 @@ class ThemeCrawl:
                     await self._pages.close()
             self._tally.conclude()
             await self._settler.conclude()
+            if self.outcome.state is State.HELD:
+                await summarize_hold(self.db, self.theme.name)
         except MarshalError as error:
             self.outcome.fail(error)
         finally:

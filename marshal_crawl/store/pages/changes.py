@@ -11,11 +11,14 @@ from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.db.counters import count_at_commit, last_number
 from marshal_crawl.store.db.database import Database, placeholders
+from marshal_crawl.store.pages.expiry import PRUNED
 from marshal_crawl.store.pages.runs import Run
 
 _COUNTER = "page_change"
 _CHANGES_AT_ONCE = 500
 _TEMPLATES_REMEMBERED = 50
+_SELECT = """SELECT c.id, c.run_id, n.site, n.account, c.found_at, c.kind, c.url, c.title,
+    c.status, c.old_visit, c.new_visit, c.blocks, c.pages"""
 
 
 class Kind(StrEnum):
@@ -65,6 +68,7 @@ class ChangeFilter:
     # Leaves out what was fetched with credentials.
     public_only: bool = False
     for_index: bool = False
+    url: str | None = None
 
 
 def log_changes(db: Database, run: Run, found: Sequence[Found]) -> None:
@@ -142,25 +146,62 @@ def newest_run_id(db: Database, wanted: ChangeFilter, *, with_queries: bool) -> 
     return run_id
 
 
-def read_changes(db: Database, wanted: ChangeFilter, after: int = 0) -> Iterator[PageChange]:
-    """Yield the log from behind the cursor `after`, oldest first."""
+def _from(wanted: ChangeFilter, kind: str = "") -> tuple[str, list[object]]:
     given = {
         "n.site || '' = ?": wanted.site,
         "c.round_id = ?": wanted.run_id,
         "c.found_at >= ?": wanted.since,
         "coalesce(n.account, '') = ?": "" if wanted.public_only else None,
         "c.kind <> ?": None if wanted.for_index else Kind.IGNORED.value,
+        "c.pages IS NULL AND c.url = ?": wanted.url,
+        "c.kind = ?": kind or None,
     }
     given = {condition: value for condition, value in given.items() if value is not None}
-    sql = f"""SELECT c.id, c.run_id, n.site, n.account, c.found_at, c.kind, c.url, c.title,
-            c.status, c.old_visit, c.new_visit, c.blocks, c.pages
-        FROM page_change c JOIN run n ON n.id = c.run_id
-        WHERE {" AND ".join([*given, "c.id > ?"])} ORDER BY c.id LIMIT {_CHANGES_AT_ONCE}"""
-    while rows := db.query(sql, [*given.values(), after]):
+    where = " AND ".join(given) or "1 = 1"
+    return f"FROM page_change c JOIN run n ON n.id = c.run_id WHERE {where}", list(given.values())
+
+
+def read_changes(db: Database, wanted: ChangeFilter, after: int = 0) -> Iterator[PageChange]:
+    """Yield the log from behind the cursor `after`, the oldest first."""
+    source, values = _from(wanted)
+    sql = f"{_SELECT} {source} AND c.id > ? ORDER BY c.id LIMIT {_CHANGES_AT_ONCE}"
+    while rows := db.query(sql, [*values, after]):
         yield from map(PageChange._make, rows)
         after = rows[-1][0]
 
 
+def by_interest(column: str) -> str:
+    """Return SQL that sorts kinds of change as a reader wants them: the edits first."""
+    order = (Kind.CHANGED, Kind.TEMPLATE, Kind.GONE, Kind.NEW)
+    cases = " ".join(f"WHEN '{kind}' THEN {place}" for place, kind in enumerate(order))
+    return f"CASE {column} {cases} END"
+
+
+def edits_first(
+    db: Database, wanted: ChangeFilter, kind: str, first: int, count: int
+) -> list[PageChange]:
+    """Return some changes in the order for a reader. One page's come the newest first."""
+    source, values = _from(wanted, kind)
+    order = "c.id DESC" if wanted.url else f"{by_interest('c.kind')}, c.run_id DESC, c.id"
+    sql = f"""{_SELECT} FROM page_change c JOIN run n ON n.id = c.run_id
+        WHERE c.id IN (SELECT c.id {source} ORDER BY {order} LIMIT ? OFFSET ?) ORDER BY {order}"""
+    return list(map(PageChange._make, db.query(sql, [*values, count, first])))
+
+
+def count_by_kind(db: Database, wanted: ChangeFilter) -> dict[str, int]:
+    source, values = _from(wanted)
+    return dict(db.query(f"SELECT c.kind, count(*) {source} GROUP BY c.kind", values))
+
+
+def last_run_with_changes(db: Database, run: Run, *, public_only: bool) -> int | None:
+    """Return the id of this run if it reports changes, or else of the site's last one before it."""
+    sql = f"""SELECT n.id FROM run n WHERE n.site = ? AND n.id <= ? AND n.kept <> {PRUNED}
+        {"AND n.account IS NULL" if public_only else ""}
+        AND EXISTS (SELECT 1 FROM page_change c WHERE c.round_id = n.id AND c.kind <> ?)
+        ORDER BY n.id DESC LIMIT 1"""
+    run_id: int | None = db.scalar(sql, (run.site, run.id, Kind.IGNORED.value))
+    return run_id
+
+
 def count_changes(db: Database, run_id: int) -> dict[str, int]:
-    sql = "SELECT kind, count(*) FROM page_change WHERE round_id = ? AND kind <> ? GROUP BY kind"
-    return dict(db.query(sql, (run_id, Kind.IGNORED.value)))
+    return count_by_kind(db, ChangeFilter(run_id=run_id))

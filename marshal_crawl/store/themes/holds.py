@@ -11,6 +11,7 @@ from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes.versions import BY_KEYS
 
 _SAMPLE = 1000
+_LAST_CRAWL = "(SELECT max(id) FROM theme_crawl c WHERE c.theme = ?)"
 
 
 class Hold(NamedTuple):
@@ -78,10 +79,22 @@ def place_hold(db: Database, theme: str, reason: str, emptied: Sequence[str]) ->
 
 def clear_hold(db: Database, theme: str, waived: Collection[str]) -> None:
     db.execute(
-        """UPDATE theme_watch SET hold_reason = NULL, held_at = NULL, emptied = '[]', waived = ?
-        WHERE theme = ?""",
+        """UPDATE theme_watch SET hold_reason = NULL, held_at = NULL, emptied = '[]', waived = ?,
+            summary = NULL WHERE theme = ?""",
         (orjson.dumps(sorted(set(waived))).decode(), theme),
     )
+
+
+def save_summary(db: Database, theme: str, summary: bytes) -> None:
+    sql = f"UPDATE theme_watch SET summary = ?, summary_crawl = {_LAST_CRAWL} WHERE theme = ?"
+    db.execute(sql, (summary.decode(), theme, theme))
+
+
+def stored_summary(db: Database, theme: str) -> str | None:
+    """Return the summary of the held round, unless a crawl has begun since it was made."""
+    sql = f"SELECT summary FROM theme_watch WHERE summary_crawl = {_LAST_CRAWL} AND theme = ?"
+    summary: str | None = db.scalar(sql, (theme, theme))
+    return summary
 
 
 def sample_in_force(db: Database, theme: str) -> tuple[int, Iterator[Row]]:
@@ -90,6 +103,13 @@ def sample_in_force(db: Database, theme: str) -> tuple[int, Iterator[Row]]:
     sql = "SELECT fields FROM current_record WHERE theme = ? AND gone = 0 ORDER BY id DESC LIMIT ?"
     records = (orjson.loads(record) for (record,) in db.query(sql, (theme, _SAMPLE)))
     return db.scalar(count, (theme, _SAMPLE)), records
+
+
+def is_small(db: Database, theme: str, most: int) -> bool:
+    """Tell whether a theme has at most so many pages in force, and as many staged."""
+    sql = """SELECT 1 FROM clue c JOIN {} p ON p.clue_id = c.id
+        WHERE c.theme = ? LIMIT 1 OFFSET ?"""
+    return not any(db.scalar(sql.format(t), (theme, most)) for t in ("theme_page", "staged_page"))
 
 
 def clue_fault(db: Database, clue_id: int) -> tuple[str, str | None]:

@@ -51,7 +51,7 @@ def thread(db: Database, asked: PageRequest) -> Values:
     return values | {
         "thread": found,
         "rounds": rounds,
-        "held": {each.theme for each in visible_holds(db, asked)},
+        "held": {each.name for each in visible_holds(db, asked) if each.is_theme},
         "is_overdue": is_waiting and asked.text("asked") and now_ms() - since > _OVERDUE_MS,
     }
 

@@ -11,7 +11,10 @@ CREATE TABLE theme_watch (
     held_at BIGINT,
     -- JSON lists of fields: those that the held round empties, and those accepted as empty.
     emptied TEXT NOT NULL DEFAULT '[]',
-    waived TEXT NOT NULL DEFAULT '[]'
+    waived TEXT NOT NULL DEFAULT '[]',
+    -- What the held round's web page shows first, as JSON, and the crawl after which that was so.
+    summary TEXT,
+    summary_crawl BIGINT
 );
 
 CREATE TABLE staged_walk (
