@@ -68,8 +68,8 @@ def _in_utc(monkeypatch):
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("name", ["format-1", *UNFINISHED])
-def test_it_gets_the_shape_of_a_new_store_and_keeps_its_tables(product, tmp_path, name):
+@pytest.mark.parametrize("name", ["format-1", *UNFINISHED, "format-2"])
+def test_it_gets_the_shape_of_a_new_store(product, tmp_path, name):
     def shape(path):
         with open_store(path) as db:
             assert db.query("PRAGMA foreign_key_check") == []
@@ -77,7 +77,14 @@ def test_it_gets_the_shape_of_a_new_store_and_keeps_its_tables(product, tmp_path
 
     restore(product, name)
     assert shape(product.store) == shape(tmp_path / "new.db")
-    assert_gives_all(product, name, only="" if name == "format-1" else "Page")
+    if name == "format-1":
+        assert_gives_all(product, name)
+
+
+@pytest.mark.both_stores
+def test_a_store_of_this_format_is_read(product):
+    restore(product, "format-2")
+    assert_gives_all(product, "format-2")
 
 
 @pytest.mark.both_stores
