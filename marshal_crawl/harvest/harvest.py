@@ -35,7 +35,6 @@ from marshal_crawl.store.db.database import Database, Lock, writing_to
 from marshal_crawl.store.pages import runs
 from marshal_crawl.store.pages.documents import run_selection
 from marshal_crawl.store.pages.errors import save_broken_count
-from marshal_crawl.store.pages.responses import fetched_in_run
 from marshal_crawl.store.pages.results import has_failed
 from marshal_crawl.store.pages.rows import START, read_pages, with_added_columns
 from marshal_crawl.store.pages.selection import Selection
@@ -231,8 +230,9 @@ class Harvest:
         """Get the start page's cookies, if another process has fetched that page for this run."""
         async with self._greeting:
             if not self._has_greeted and first.url != (start := self.job.first_url):
-                stored = fetched_in_run(self.db, self._run_id, start)
-                if stored is None or stored.header("set-cookie"):
+                visit = Visits(self.db, self._run_id).by_url(start)
+                names = {name.lower() for name, _ in stored_headers(self.db, visit)}
+                if visit.final_url != start or "set-cookie" in names:
                     await self.session.get(start, stay_on_site=True)
             self._has_greeted = True
 
