@@ -1,22 +1,29 @@
-"""Holds our rows for real sites against wget, the files themselves and html5lib."""
+"""Check our rows for real sites: manuals against wget, their files and html5lib, and applications
+against the content that they were given.
+"""
 
 import hashlib
+import json
 from collections import defaultdict
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import html5lib
 
+from benchmarks.support import gitea, wordpress
+from benchmarks.support.applications import Application
 from benchmarks.support.crawling import scrapy_crawl
 from benchmarks.support.debian import SITES, debian_site
 from benchmarks.support.nginx import nginx
 from benchmarks.support.report import print_table
-from benchmarks.support.timing import measure, scratch
+from benchmarks.support.timing import MARSHAL_CRAWL, measure, scratch
 
 # wget also saves what pages embed, which belongs in our other tables.
 ASSET_TYPES = {".css", ".gif", ".ico", ".jpg", ".js", ".png", ".svg", ".xml"}
 WGET_SAW_AN_ERROR_STATUS = 8
 SHOWN = 20
+MOST_COPIES = 5
+MOST_GITEA_REQUESTS = 700
 
 # How many things were compared, and what differs.
 Check = tuple[int, list[str]]
@@ -28,6 +35,8 @@ def main() -> None:
         for package in SITES
         for name, check in check_site(debian_site(package)).items()
     }
+    checks |= {("WordPress", name): check for name, check in check_wordpress().items()}
+    checks |= {("Gitea", name): check for name, check in check_gitea().items()}
     print_table(
         ["Site", "Check", "Compared", "Differences"],
         ([*names, compared, len(found)] for names, (compared, found) in checks.items()),
@@ -55,6 +64,51 @@ def check_site(folder: Path) -> dict[str, Check]:
         "MD5 of the file": check_digests(folder, digests),
         "Href values of html5lib": check_hrefs(folder, {url: hrefs[url] for url in digests}),
     }
+
+
+def check_wordpress() -> dict[str, Check]:
+    with wordpress.wordpress() as site, scratch() as folder:
+        pages, _ = harvest_by_default(site, folder)
+        # With no variants to tell apart, this finds every list and each of its pages.
+        plain, _ = harvest_by_default(site, folder, ";keys=", store="plain.db")
+    copies = [path for path in pages if "?" in path]
+    written = [post.path for post in wordpress.POSTS + wordpress.PAGES]
+    return {
+        "Posts, pages and the PDF": lacking([*written, wordpress.PDF_PATH], pages),
+        "Pages that a harvest with no queries finds": lacking(plain, pages),
+        f"At most {MOST_COPIES} copies": (len(pages), copies if len(copies) > MOST_COPIES else []),
+    }
+
+
+def check_gitea() -> dict[str, Check]:
+    with gitea.gitea() as site, scratch() as folder:
+        pages, requests = harvest_by_default(site, folder)
+        commits = site.commits()
+    home, files = f"/{gitea.REPOSITORY}", ["README.md", *gitea.FILES]
+    too_many = [f"It took {requests}"] if requests > MOST_GITEA_REQUESTS else []
+    return {
+        "Issues": lacking([issue.path for issue in gitea.ISSUES], pages),
+        "Pages of the list": lacking([f"{home}/issues?page={number}" for number in (2, 3)], pages),
+        "Commits": lacking([f"{home}/commit/{commit}" for commit in commits], pages),
+        "Files": lacking([f"{home}/src/branch/main/{name}" for name in files], pages),
+        f"At most {MOST_GITEA_REQUESTS} requests": (requests, too_many),
+    }
+
+
+def harvest_by_default(
+    site: Application, folder: Path, options: str = "", store: str = "marshal.db"
+) -> tuple[list[str], int]:
+    """Return the paths that answered 200, and how many requests the application has logged."""
+    before = len(site.requests())
+    output = ["--store", store, "--columns", "Url,StatusCode", "-o", "rows.json"]
+    measure([*MARSHAL_CRAWL, "harvest", site.url + options, *output], cwd=folder)
+    rows = json.loads((folder / "rows.json").read_bytes())
+    paths = ["/" + row["Url"].removeprefix(site.url) for row in rows if row["StatusCode"] == 200]
+    return paths, len(site.requests()) - before
+
+
+def lacking(wanted: list[str], found: list[str]) -> Check:
+    return len(wanted), sorted(set(wanted) - set(found))
 
 
 def file_of(url: str) -> str:

@@ -64,6 +64,11 @@ class Gitea:
     def requests(self) -> list[str]:
         return (self.folder / "requests.log").read_text().splitlines()
 
+    def commits(self) -> list[str]:
+        return [
+            each["sha"] for each in json.loads(self._call("GET", f"repos/{REPOSITORY}/commits"))
+        ]
+
     def _fill(self) -> None:
         home = f"repos/{REPOSITORY}"
         self._call("POST", "user/repos", name=Path(home).name, auto_init=True, readme="Default")
@@ -82,12 +87,13 @@ class Gitea:
         fields = {"title": issue.title, "body": issue.body, "milestone": milestone}
         self._call("POST", f"repos/{REPOSITORY}/issues", labels=[label], **fields)
 
-    def _call(self, method: str, path: str, **fields: Any) -> None:
+    def _call(self, method: str, path: str, **fields: Any) -> bytes:
         token = b64encode(f"{OWNER}:{PASSWORD}".encode()).decode()
         headers = {"Authorization": f"Basic {token}", "Content-Type": "application/json"}
         body = json.dumps(fields).encode()
         request = Request(f"{self.url}api/v1/{path}", body, headers, method=method)
-        build_opener(ProxyHandler({})).open(request, timeout=120).close()
+        with build_opener(ProxyHandler({})).open(request, timeout=120) as answer:
+            return answer.read()
 
 
 @contextmanager
