@@ -147,7 +147,8 @@ class Variants:
         if is_same_page and link.settings == here.settings and link.paging - here.paging:
             return _Kind.PAGING
         # Another view of a known item, such as a file as it was at this commit.
-        if link.ids and ((link.ids == here.ids and not is_same_page) or self._wider_view(url)):
+        is_carried = link.ids == here.ids and not is_same_page
+        if link.ids and (is_carried or self._wider_view(url, in_folders=True)):
             sample = self.samples.get(page.visit.url)
             if (sample and sample.kind is _Kind.MARKED) or _is_nofollow(url, page):
                 return _Kind.MARKED
@@ -165,14 +166,14 @@ class Variants:
             return _Kind.MARKED
         return _Kind.FIRST if new or len(link.terms) == 1 else _Kind.COMBINED
 
-    def _wider_view(self, url: str) -> str | None:
-        """Return a known URL with this id in a folder above, as a commit is above its file."""
+    def _wider_view(self, url: str, *, in_folders: bool = False) -> str | None:
+        """Return a known URL with just this id: in a folder above, or else on the same path."""
         path, _, query = url.partition("?")
         pair = next((p for p in query.split("&") if is_id(p.partition("=")[0].lower())), None)
         parts = path.rstrip("/").split("/")
-        folders = ("/".join(parts[:end]) for end in range(4, len(parts)))
+        folders = ("/".join(parts[:end]) for end in range(4, len(parts) + (not in_folders)))
         above = (f"{folder}{end}?{pair}" for folder in folders for end in ("", "/"))
-        return next((each for each in above if hash(each) in self._tried), None)
+        return next((each for each in above if each != url and hash(each) in self._tried), None)
 
     def _admit(self, url: str, kind: _Kind, here: Query, is_barren: bool) -> bool:
         link = query_of(url)
@@ -227,11 +228,9 @@ class Variants:
             return False, False
         novelty = self._novelty
         novelty.trim()
-        parent = StoredPage(self._db, self._visits.by_url(page.visit.parent_url or self._start_url))
-        if not novelty.has_read(parent.visit.url):
-            novelty.read(parent)
-        if sample.wider_view and not novelty.has_read(sample.wider_view):
-            novelty.read(StoredPage(self._db, self._visits.by_url(sample.wider_view)))
+        parent = self._read(page.visit.parent_url or self._start_url)
+        if sample.wider_view:
+            parent = self._read(sample.wider_view)
         is_disowned = _is_disowned(page, parent, self._start)
         has_new_title = novelty.read_title(page, parent)
         if multiplies:
@@ -250,6 +249,13 @@ class Variants:
         if has_news or (sample.kind is _Kind.FIRST and not is_copy):
             self._reward(sample.family, multiplies)
         return not has_news, is_copy
+
+    def _read(self, url: str) -> StoredPage:
+        """Return a page that the walk has passed, and have its content count as known."""
+        page = StoredPage(self._db, self._visits.by_url(url))
+        if not self._novelty.has_read(url):
+            self._novelty.read(page)
+        return page
 
     def _leads_on(self, url: str, page: StoredPage) -> bool:
         """Tell whether a new link is to another page, and not to one more variant."""
