@@ -43,7 +43,8 @@ def _post(number: int) -> Post:
     return Post(
         f"{bird} count {number}",
         f"/{day:%Y/%m}/{bird.lower()}-count-{number}/",
-        f"<p>Survey {number} found {number * 13} birds, most of them {bird.lower()}s.</p>",
+        f"<p>Survey {number} found {number * 13} birds, most of them {bird.lower()}s.</p>"
+        + ('<p>Read <a href="/about/">how we count</a>.</p>' if number == 1 else ""),
         day.isoformat(),
         AUTHORS[number % 3],
         CATEGORIES[number // 2 % 3],

@@ -237,7 +237,9 @@ class Variants:
             # Such a page repeats its settings in ever new lines, so only new words count.
             own = {word for _, value in here.terms for word in _WORD.findall(value.lower())}
             has_news = page.has_text and bool(novelty.new_words(page, self._frame_of(here)) - own)
-        elif is_disowned or (sample.kind is _Kind.MARKED and not _may_be_an_id(here)):
+        elif is_disowned or (
+            sample.kind is _Kind.MARKED and not _may_be_an_id(here, sample.family)
+        ):
             has_news = has_new_title or novelty.has_new_paragraph(page)
             has_news = has_news or bool(novelty.new_words(page))
         else:
@@ -295,8 +297,12 @@ def _names(terms: Iterable[Term]) -> frozenset[str]:
     return frozenset(name or "?" for name, _ in terms)
 
 
-def _may_be_an_id(query: Query) -> bool:
-    return len(query.settings) == 1 and not query.ids
+def _may_be_an_id(query: Query, family: _Family) -> bool:
+    """Tell whether a query has one value, and not a word that other pages are given too."""
+    if len(query.settings) != 1 or query.ids:
+        return False
+    [(_, value)] = query.settings
+    return not value.isalpha() or family.size == 1
 
 
 def _restyles(step: Iterable[Term]) -> bool:

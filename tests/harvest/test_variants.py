@@ -10,7 +10,7 @@ import pytest
 from marshal_crawl.model.queries import without_sessions, without_tracking
 from marshal_crawl.model.urls import key_of
 from tests.support.commands import wait_until
-from tests.support.site import Reply, html
+from tests.support.site import Reply, html, in_turn
 
 FACETS = {
     "sort": ["new", "old", "title", "votes"],
@@ -187,6 +187,16 @@ def test_tracking_and_sessions_give_one_row_and_no_change(serve, product):
         assert list(result.by_path()) == ["/", "/a", "/b?id=1", "/c", "/d"]
     assert "utm_source" in result.stderr
     assert product.run("changes", "--site", site.url()).rows == []
+
+
+def test_a_page_of_an_earlier_release_gets_its_canonical_after_a_304(serve, product):
+    page = Reply(html("Home", body="<link rel=canonical href=/home>"), headers={"ETag": "1"})
+    site = serve({"/": in_turn(page, Reply(status=304))})
+    product.harvest(site.url())
+    with sqlite3.connect(product.store) as db:
+        db.execute("UPDATE visit SET canonical = NULL")
+        db.execute("UPDATE run SET description = json_remove(description, '$.variants')")
+    assert product.harvest(site.url()).rows[0]["Canonical"] == site.url("/home")
 
 
 def test_only_tracking_and_a_sessions_id_are_cut():

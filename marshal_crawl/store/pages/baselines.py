@@ -13,8 +13,12 @@ from marshal_crawl.store.urls import URL_ID, UrlId
 _BASELINES = """
     SELECT url_id, visit_id, serial, present, response_id
     FROM baseline WHERE variant = ? AND url_id IN ({})"""
-_STORED = f"""SELECT r.id, r.body, {{}}, r.text, r.md5, (SELECT size FROM body WHERE id = r.body),
-    {ANSWER_COLUMNS} FROM {{}} AND r.url = ? AND r.status = 200"""
+# The release before the option `variants` read no canonical URL, so its pages are read once more.
+_READ_TEXT = """(SELECT r.text FROM run WHERE id = f.run_id
+    AND replace(description, '"variants"', '') <> description)"""
+_STORED = f"""SELECT r.id, r.body, {{}}, {_READ_TEXT}, r.md5,
+    (SELECT size FROM body WHERE id = r.body), {ANSWER_COLUMNS}
+    FROM {{}} AND r.url = ? AND r.status = 200"""
 _STORED_PAGE = _STORED.format(
     "f.title, f.links, f.canonical",
     f"""baseline b JOIN visit f ON f.id = b.visit_id JOIN response r ON r.id = f.response_id
