@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 
+import psutil
+
 from benchmarks.support.generated import GeneratedSite
 from benchmarks.support.nginx import HOST, free_port, nginx
 from benchmarks.support.report import print_table
@@ -18,7 +20,7 @@ ONE_IN_A_HUNDRED_IS_BROKEN = r"location ~ 77\.html$ { return 404; }"
 
 
 def fetch(port: int, address: str) -> tuple[float, int, bytes]:
-    """The seconds, the size, and the end of the body."""
+    """Return the seconds, the size, and the end of the body."""
     started, size, last = time.perf_counter(), 0, b""
     with closing(HTTPConnection(HOST, port, timeout=600)) as connection:
         connection.request("GET", address)
@@ -30,23 +32,39 @@ def fetch(port: int, address: str) -> tuple[float, int, bytes]:
     return time.perf_counter() - started, size, last
 
 
+def timed(port: int, pid: int, address: str) -> tuple[float, float]:
+    """Return a request's median milliseconds, and the server's mean CPU time for one."""
+    server = psutil.Process(pid)
+    fetch(port, address)
+    before = sum(server.cpu_times()[:2])
+    median = statistics.median(fetch(port, address)[0] for _ in range(REPEATS))
+    return median * 1000, (sum(server.cpu_times()[:2]) - before) / REPEATS * 1000
+
+
 def report(port: int, pid: int, pages: int) -> None:
     while b'"complete":true' not in fetch(port, "/search?q=page")[2]:
         time.sleep(0.5)
+    [broken] = fetch(port, "/download?show=Url&column=Url&text=/0/77.html")[2].decode().split()[1:]
+    late = f"at={pages - 200}&n={pages - 201}"
     addresses = {
         "Search": "/?q=page",
+        "A stored copy": "/row?at=1&q=page",
         "Data": "/data",
         "Page, the first rows": "/table",
-        "Page, the last rows": f"/table?at={pages - 200}",
+        "Page, the last rows": f"/table?{late}",
+        "Page, the previous rows": f"/table?{late}&back=1",
+        "Page, filtered to one in a hundred": "/table?column=StatusCode&match=is&text=404",
         "Page, filtered to nothing": "/table?text=nowhere",
+        "Page-AHref": "/table?table=Page-AHref",
+        "Harvests": "/harvests",
         "A harvest, with its broken links": "/harvest?run=1",
-        "All links to one broken URL": "/table?table=broken-links&run=1&text=/0/77.html",
+        "A harvest's rows": "/table?run=1",
+        "Every broken link": "/table?table=broken-links&run=1",
+        "All links to one broken URL": f"/table?table=broken-links&run=1&url={broken}",
+        "Changes": "/changes",
         "A site's changes": "/site-changes?run=1",
     }
-    rows = [
-        (name, statistics.median(fetch(port, address)[0] for _ in range(REPEATS)) * 1000)
-        for name, address in addresses.items()
-    ]
+    rows = [(name, *timed(port, pid, address)) for name, address in addresses.items()]
     before, memory, waits = tree_memory_mb(pid), [], []
     with ThreadPoolExecutor(1) as pool:
         download = pool.submit(fetch, port, "/download?format=jsonl&all=1")
@@ -54,8 +72,8 @@ def report(port: int, pid: int, pages: int) -> None:
             waits.append(fetch(port, "/table")[0] * 1000)
             memory.append(tree_memory_mb(pid))
             time.sleep(0.1)
-    rows.append(("Page, the first rows, during a download", statistics.median(waits)))
-    print_table((f"{pages:,} pages", "Median ms"), rows)
+    print_table((f"{pages:,} pages", "Median ms", "CPU ms"), rows)
+    print(f"Page, the first rows, during a download: {statistics.median(waits):.0f} ms.")
     seconds, size, _ = download.result()
     growth = max(memory) - before
     print(f"Download: {size / 1e6:,.0f} MB in {seconds:.1f} s; the server grew by {growth:.0f} MB.")
@@ -66,7 +84,14 @@ def main(pages: int = 50_000) -> None:
     with scratch() as folder:
         with nginx(site.folder(), ONE_IN_A_HUNDRED_IS_BROKEN) as server:
             measure(
-                [*MARSHAL_CRAWL, "harvest", f"{server.url};max_connections_per_host=16"], folder
+                [
+                    *MARSHAL_CRAWL,
+                    "harvest",
+                    f"{server.url};max_connections_per_host=16",
+                    "--tables",
+                    "Page-AHref",
+                ],
+                folder,
             )
         port = free_port()
         command = [*MARSHAL_CRAWL, "web", "--port", str(port)]
