@@ -1,7 +1,6 @@
 """Give one shape to all stored rows, for `export`, the router and the web pages."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -178,17 +177,13 @@ def _broken_links(
     db: Database, run: Run, broken: dict[str, errors.Fault], after: int
 ) -> Iterator[tuple[int, list[Row]]]:
     """Yield each page's links to these URLs. One that a sitemap brought has a row for that too."""
-    found_on = defaultdict[str | None, list[str]](list)
-    listed = []
-    for each in broken.values():
-        if each.is_found_on_a_page:
-            found_on[each.parent_url].append(each.url)
-        elif each.rank > after:
-            listed.append((each.rank, each.parent_url, [each.url]))
+    listed = [
+        (each.rank, each.parent_url, [each.url])
+        for each in broken.values()
+        if each.rank > after and not each.is_found_on_a_page
+    ]
     linked = (
-        (rank, url, sorted({*links, *found_on.get(url, ())}))
-        for rank, url, links in errors.links_to(db, run, broken, after)
-        if url not in broken
+        page for page in errors.links_to(db, run, broken.values(), after) if page[1] not in broken
     )
     for rank, url, links in heapq.merge(listed, linked):
         yield rank, [{"Url": url, "Link": link, **_answer(broken[link])} for link in links]

@@ -1,12 +1,13 @@
 """Read what went wrong in a run: errors, broken URLs, and the links that lead to them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.queries import without_tracking
 from marshal_crawl.model.unsafe import UNSAFE_MARK
-from marshal_crawl.model.urls import keep_parameters
+from marshal_crawl.model.urls import keep_parameters, without_query
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.columns import PARENT_JOIN
 from marshal_crawl.store.pages.expiry import PRUNED
@@ -15,6 +16,7 @@ from marshal_crawl.store.pages.visits import read_links
 from marshal_crawl.store.urls import URL_ID
 
 _AT_ONCE = 256
+_SHORT_LIST_BYTES = 100_000
 _ANSWERED = f"""FROM visit v JOIN response r ON r.id = v.response_id
     LEFT JOIN url u ON u.id = v.url_id {PARENT_JOIN.format("v")}
     WHERE v.run_id = ? AND v.rank > ? AND v.rank < ?"""
@@ -62,24 +64,39 @@ def save_broken_count(db: Database, run_id: int) -> None:
 
 
 def links_to(
-    db: Database, run: Run, targets: Collection[str], after: int = -1
+    db: Database, run: Run, broken: Collection[Fault], after: int = -1
 ) -> Iterator[tuple[int, str, list[str]]]:
-    """Yield the rank and URL of each page that has links, and the targets that it links to."""
-    keys, wanted = run.description.get("keys"), frozenset(targets)
-    sql = f"""SELECT rank, url, links FROM visit LEFT JOIN url ON url.id = url_id
-        WHERE run_id = ? AND rank > ? AND rank < ? AND links IS NOT NULL
-        ORDER BY rank LIMIT {_AT_ONCE}"""
+    """Yield the rank and URL of each page that links to any of these URLs, and which they are.
+
+    Now and then comes a page with none, so that a reader who is short of time can stop.
+    """
+    wanted = frozenset(each.url for each in broken)
+    # These count even if the page spells them otherwise.
+    found_on = defaultdict[str | None, list[str]](list)
+    for each in broken:
+        found_on[each.parent_url].append(each.url)
+    # Looking for a single URL in the bytes is many times quicker than reading the list.
+    needle = without_query(min(wanted)).encode() if len(wanted) == 1 else b""
+    sql = f"""SELECT v.rank, u.url, v.links, b.data FROM visit v LEFT JOIN url u ON u.id = v.url_id
+        LEFT JOIN body b ON b.id = v.links AND b.chain = 0 AND b.size < {_SHORT_LIST_BYTES}
+        WHERE v.run_id = ? AND v.rank > ? AND v.rank < ? AND v.links IS NOT NULL
+        ORDER BY v.rank LIMIT {_AT_ONCE}"""
     while wanted and (pages := db.query(sql, (run.id, after, run.labelled))):
-        for rank, url, body_id in pages:
-            links = read_links(db, body_id)
-            if run.account is not None:
-                links = [link.removesuffix(UNSAFE_MARK) for link in links]
-            if keys is not None:
-                links = [keep_parameters(link, keys) if "?" in link else link for link in links]
-            else:
-                links += [without_tracking(link) for link in links if "?" in link]
-            yield rank, url, sorted(wanted.intersection(links))
         after = pages[-1][0]
+        for rank, url, body_id, data in pages:
+            if data is None or needle in data or url in found_on or rank == after:
+                links = read_links(db, body_id) if data is None else data.decode().split("\n")
+                targets = wanted.intersection(_as_followed(run, links)).union(found_on.get(url, ()))
+                if targets or rank == after:
+                    yield rank, url, sorted(targets)
+
+
+def _as_followed(run: Run, links: list[str]) -> list[str]:
+    if run.account is not None:
+        links = [link.removesuffix(UNSAFE_MARK) for link in links]
+    if (keys := run.description.get("keys")) is not None:
+        return [keep_parameters(link, keys) if "?" in link else link for link in links]
+    return links + [without_tracking(link) for link in links if "?" in link]
 
 
 def _faults(db: Database, run: Run, condition: str, after: int, *values: str) -> Iterator[Fault]:

@@ -17,7 +17,7 @@ _RUNS = 50
 _FAULTS = 20
 _REFERRERS = 3
 # Links are stored by the page that has them, so finding all takes a pass over the run.
-_PAGES_SEARCHED = 3000
+_URLS_SEARCHED = 3000
 
 
 @routes.get("/harvests")
@@ -69,9 +69,10 @@ def _referrers(
 ) -> tuple[dict[str, list[str]], bool]:
     """Return the pages that link to each URL, and whether these are all."""
     found = {each.url: [each.parent_url] if each.parent_url else [] for each in broken}
-    pages = page_errors.links_to(db, run, found)
-    for _, url, targets in islice(pages, _PAGES_SEARCHED):
+    for rank, url, targets in page_errors.links_to(db, run, broken):
+        if rank >= _URLS_SEARCHED:
+            return found, False
         for target in targets:
             if [url] != found[target][:1]:
                 found[target].append(url)
-    return found, next(pages, None) is None
+    return found, True

@@ -7,7 +7,7 @@ passed from link to link.
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from typing import Any, Literal, NamedTuple
 
@@ -19,7 +19,8 @@ from marshal_crawl.model.tables import Row
 ROWS = 50
 CELL_CHARACTERS = 300
 _LOOKING_SECONDS = 3.0
-_COUNTING_SECONDS = 0.12
+# From the start of looking. An estimate gains little from more.
+_COUNTING_SECONDS, _ESTIMATING_SECONDS = 0.22, 0.1
 # However busy the machine is, a small table is counted to its end.
 _GROUPS_ALWAYS_COUNTED = 300
 
@@ -61,6 +62,7 @@ class Rows:
     columns: Columns
     wanted: Filter = NO_FILTER
     patience: float = _LOOKING_SECONDS
+    _started: float = field(default_factory=time.monotonic)
 
     def starting_at(self, start: Place) -> Window:
         deadline = time.monotonic() + self.patience
@@ -105,7 +107,7 @@ class Rows:
         all_groups = None if self.wanted or start is None else listing.count_groups()
         if all_groups is not None and listing.has_one_row_a_group:
             return Count(all_groups)
-        deadline = time.monotonic() + _COUNTING_SECONDS
+        deadline = self._started + (_ESTIMATING_SECONDS if all_groups else _COUNTING_SECONDS)
         count = groups = 0
         for place, row in self._placed((), start) if start else ():
             count += row is not None
