@@ -14,6 +14,9 @@ from marshal_crawl.store.pages.selection import Selection
 
 _TYPES = {bool: Type.BOOLEAN, int: Type.INTEGER, float: Type.NUMBER}
 _PAGES_AT_ONCE = 256
+# For each name, the types of its values, each with whether it stood in a list.
+Kinds = dict[str, set[tuple[type, bool]]]
+_last_kinds: dict[tuple[object, ...], Kinds] = {}
 
 
 def run_selection(db: Database, job: Job, run_id: int) -> Selection:
@@ -52,12 +55,7 @@ def documents_of(db: Database, run_id: int, after: int) -> Iterator[tuple[int, l
 def _with_columns(
     db: Database, run_id: int, expected: Sequence[Column], names: Iterable[str] | None
 ) -> Selection:
-    kinds: dict[str, set[tuple[type, bool]]] = {}
-    for _, documents in documents_of(db, run_id, -1):
-        for name, value in (pair for document in documents for pair in document.items()):
-            many = isinstance(value, list)
-            values = value if many else [value]
-            kinds.setdefault(name, set()).update((type(v), many) for v in values if v is not None)
+    kinds = _kinds_in(db, run_id)
     if not kinds:
         columns = tuple(map(Column, names)) if names else tuple(expected)
     else:
@@ -67,6 +65,23 @@ def _with_columns(
         typed = tuple(dates.get(c.name, c) if c.type is Type.TEXT else c for c in found)
         columns = Table(DOCUMENTS.name, typed).select(names)
     return Selection(DOCUMENTS, columns, run_id)
+
+
+def _kinds_in(db: Database, run_id: int) -> Kinds:
+    """Return the kinds of each name's values. The last answer is kept, for paging through a run."""
+    [progress] = db.query("SELECT labelled, updated_at FROM run WHERE id = ?", (run_id,))
+    key = (db.location, run_id, *progress)
+    if (known := _last_kinds.get(key)) is not None:
+        return known
+    kinds: Kinds = {}
+    for _, documents in documents_of(db, run_id, -1):
+        for name, value in (pair for document in documents for pair in document.items()):
+            many = isinstance(value, list)
+            values = value if many else [value]
+            kinds.setdefault(name, set()).update((type(v), many) for v in values if v is not None)
+    _last_kinds.clear()
+    _last_kinds[key] = kinds
+    return kinds
 
 
 def _column(name: str, kinds: set[tuple[type, bool]]) -> Column:
