@@ -7,7 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 # The child must find this very package and the project's settings, installed or not.
-_PROGRAM = "import sys; sys.path += sys.argv[1:]; from {} import main; main()"
+_PROGRAM = (
+    "import sys; sys.path += sys.argv[1:]; "
+    "from marshal_crawl.memory import tune_garbage_collector; tune_garbage_collector(); "
+    "from {} import main; main()"
+)
 
 
 def start_child(module: str, request: object, stdout: int | None) -> subprocess.Popen[bytes]:

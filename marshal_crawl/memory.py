@@ -1,16 +1,14 @@
 """Tune the process's garbage collector and allocator."""
 
-import asyncio
 import gc
-import platform
 
 _TRIM_SECONDS = 5
 
 
 def tune_garbage_collector() -> None:
-    """Make collections rare.
+    """Make collections rare. Call it before the large imports, and again after them.
 
-    What start-up has made lives for good, and scanning it again is a tenth of a crawl.
+    What start-up makes lives for good, and scanning it is a tenth of start-up and of a crawl.
     """
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)
@@ -21,6 +19,9 @@ async def keep_trimming() -> None:
 
     glibc keeps what a thread has freed for that thread's arena, so each stays at its peak.
     """
+    import asyncio
+    import platform
+
     if platform.libc_ver()[0] != "glibc":
         return
     import ctypes

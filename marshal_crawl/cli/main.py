@@ -13,6 +13,7 @@ import typer
 from marshal_crawl.cli import commands
 from marshal_crawl.errors import MarshalError
 from marshal_crawl.logs import show_messages
+from marshal_crawl.memory import tune_garbage_collector
 from marshal_crawl.version import VERSION
 
 
@@ -46,6 +47,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    tune_garbage_collector()
     show_messages()
     # Data is UTF-8, whatever the locale or the code page of a Windows pipe.
     if isinstance(sys.stdout, io.TextIOWrapper):

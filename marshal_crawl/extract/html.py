@@ -98,4 +98,5 @@ class Html:
 
 
 def _usable_base(base_url: str | None, url: str) -> str:
-    return ((base_url and Base(url).absolute(base_url)) or url).partition("#")[0]
+    named = base_url and base_url != url and Base(url).absolute(base_url)
+    return (named or url).partition("#")[0]

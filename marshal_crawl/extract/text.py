@@ -1,6 +1,7 @@
 """Tell whether a body is HTML, text or binary, and decode its text as a browser would."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,10 +47,10 @@ class Text:
 
     def __init__(self, data: bytes, charset: str | None, url: str) -> None:
         self.encoding = encoding.detect_encoding(data, charset, url=url)
-        if self.encoding == "UTF-8" and data.isascii():
-            utf8 = data
-        else:
-            utf8 = encoding.decode(data, self.encoding).removeprefix("\ufeff").encode()
+        text = encoding.decode(data, self.encoding)
+        # With nothing replaced, encoding it would only give the same bytes again.
+        is_valid_utf8 = self.encoding == "UTF-8" and "\ufffd" not in text
+        utf8 = (data if is_valid_utf8 else text.encode()).removeprefix(BOM_UTF8)
         # SQL text ends at a NUL.
         self.utf8 = utf8.replace(b"\0", "\ufffd".encode())
         self._is_unchanged = self.utf8 == data

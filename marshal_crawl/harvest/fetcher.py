@@ -14,7 +14,7 @@ from marshal_crawl.store.pages.baselines import has_history, stored_answer
 from marshal_crawl.store.pages.responses import fetched_in_run
 from marshal_crawl.store.pages.results import has_assets
 from marshal_crawl.store.pages.runs import Run
-from marshal_crawl.store.pages.visits import read_links
+from marshal_crawl.store.pages.visits import split_links
 
 
 class Revalidator(Fetcher):
@@ -39,8 +39,9 @@ class Revalidator(Fetcher):
             # A rendered page's links were not those of its body.
             if was_page and stored.text and not self.session.options.javascript:
                 text = body if stored.text == stored.body_id else open_body(db, stored.text)
-                links = read_links(db, stored.links)
-                answer.outline = Outline(stored.title, links, stored.canonical, text)
+                listed = open_body(db, stored.links) if stored.links else None
+                links = split_links(listed.read()) if listed else []
+                answer.outline = Outline(stored.title, links, stored.canonical, text, listed)
 
         return answer, load
 

@@ -45,7 +45,7 @@ class Body:
 
     def hash(self, algorithm: str) -> bytes:
         if algorithm not in self._hashes:
-            hashed = hashlib.new(algorithm, usedforsecurity=False)
+            hashed = getattr(hashlib, algorithm)(usedforsecurity=False)
             for chunk in self.chunks():
                 hashed.update(chunk)
             self._hashes[algorithm] = hashed.digest()

@@ -38,6 +38,8 @@ class Outline(NamedTuple):
     links: list[str]
     canonical: str | None
     text: Body
+    # The links as the store has them.
+    stored_links: Body | None
 
 
 @dataclass(slots=True, repr=False)

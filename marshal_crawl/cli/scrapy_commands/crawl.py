@@ -3,16 +3,22 @@
 import argparse
 import asyncio
 import sys
+from typing import TYPE_CHECKING, cast
 
 from scrapy.commands import crawl
 
 from marshal_crawl.errors import MarshalError
+from marshal_crawl.memory import tune_garbage_collector
 from marshal_crawl.model.names import unknown
-from marshal_crawl.spiders.base import RowSpider
+
+if TYPE_CHECKING:
+    from marshal_crawl.spiders.base import RowSpider
 
 
 class Command(crawl.Command):
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        # Scrapy imports the spiders next.
+        tune_garbage_collector()
         self._arguments = [tuple(argument.split("=", 1)) for argument in opts.spargs]
         super().process_options(args, opts)
         assert self.settings is not None
@@ -21,6 +27,8 @@ class Command(crawl.Command):
         self.settings.setdict({"LOG_LEVELS": levels, "SUMMARY_IS_PRINTED": True}, "cmdline")
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        from marshal_crawl.spiders.base import RowSpider
+
         assert self.crawler_process is not None
         loader = self.crawler_process.spider_loader
         try:
@@ -46,8 +54,7 @@ class Command(crawl.Command):
         assert isinstance(crawling, asyncio.Task)
         if crawling.done() and not crawling.cancelled():
             crawling.result()
-        assert isinstance(crawler.spider, RowSpider)
-        outcome = crawler.spider.spider_run.outcome
+        outcome = cast("RowSpider", crawler.spider).spider_run.outcome
         outcome.raise_if_failed()
         print(outcome.summary(), file=sys.stderr)
         self.exitcode = outcome.exit_status

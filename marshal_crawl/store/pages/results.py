@@ -127,7 +127,7 @@ def _is_redirected(page: Page) -> bool:
 def _bodies_of(page: Page) -> dict[str, Body]:
     """Return what the page has of the VISIT_BODIES."""
     bodies = {
-        "links": Body("\n".join(page.links).encode()) if page.links else None,
+        "links": _links_body(page),
         "documents": page.documents,
         "rendered": page.rendered,
         "requests": page.requests,
@@ -139,6 +139,12 @@ def _bodies_of(page: Page) -> dict[str, Body]:
     return {column: body for column, body in bodies.items() if body}
 
 
+def _links_body(page: Page) -> Body | None:
+    if (outline := page.answer.outline) and outline.links == page.links:
+        return outline.stored_links
+    return Body("\n".join(page.links).encode()) if page.links else None
+
+
 def _look_for_equal_bodies(
     db: Database,
     writer: BodyWriter,
@@ -147,14 +153,17 @@ def _look_for_equal_bodies(
     url_ids: dict[str, UrlId],
     by_column: Sequence[dict[str, Body]],
 ) -> None:
-    ids = list(url_ids.values())
     columns = {column for bodies in by_column for column in bodies}
     sources = [body for p in pages if p.keeps_body for body in (p.answer.body, p.text) if body]
+    wanted = [*sources, *(body for bodies in by_column for body in bodies.values())]
+    if all(body.stored_id is not None for body in wanted):
+        return
+    ids = list(url_ids.values())
     earlier = earlier_bodies(db, ids, columns)
     for row in db.query_among(_BASELINE_BODIES, (run.variant,), ids):
         earlier.update(filter(None, row))
     writer.expect(earlier - {body.stored_id for body in sources})
-    writer.look_up([*sources, *(body for bodies in by_column for body in bodies.values())])
+    writer.look_up(wanted)
     writer.look_up((page.documents for page in pages), share=True)
 
 

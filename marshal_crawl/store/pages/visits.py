@@ -86,7 +86,11 @@ def visits_by_id(db: Database, ids: Sequence[int]) -> list[Visit]:
 
 
 def read_links(db: Database, body_id: int | None) -> list[str]:
-    return read_body(db, body_id).decode().split("\n") if body_id else []
+    return split_links(read_body(db, body_id)) if body_id else []
+
+
+def split_links(stored: bytes) -> list[str]:
+    return stored.decode().split("\n")
 
 
 class Visits:
@@ -200,7 +204,7 @@ class Visits:
 
     def links_of(self, visit: Visit, lists: dict[int, bytes] | None = None) -> list[str]:
         if lists and visit.links and (ready := lists.get(visit.links)):
-            return ready.decode().split("\n")
+            return split_links(ready)
         return read_links(self._db, visit.links)
 
     def links_among(self, visits: Sequence[Visit]) -> dict[int, bytes]:
