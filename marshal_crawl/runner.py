@@ -22,7 +22,7 @@ from marshal_crawl.errors import Interrupted, MarshalError
 from marshal_crawl.export.documents import open_for_job
 from marshal_crawl.export.outputs import Output
 from marshal_crawl.harvest.harvest import Harvest, Sink
-from marshal_crawl.memory import tune_garbage_collector
+from marshal_crawl.memory import tune_allocator, tune_garbage_collector
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.project import user_settings
 from marshal_crawl.spiders.base import RowSpider
@@ -142,6 +142,7 @@ def run(main: Callable[[Runner], Awaitable[T]]) -> T:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
     tune_garbage_collector()
+    tune_allocator()
     process.start(stop_after_crawl=False, install_signal_handlers=False)
     if task.cancelled():
         raise Interrupted("Interrupted. The same command carries on from here.")

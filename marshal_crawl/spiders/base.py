@@ -24,7 +24,7 @@ from twisted.python.failure import Failure
 from marshal_crawl.download.session import MIDDLEWARES
 from marshal_crawl.errors import BadInput, MarshalError, RunFailed, unexpected
 from marshal_crawl.feeds import RowFeeds
-from marshal_crawl.memory import tune_garbage_collector
+from marshal_crawl.memory import tune_allocator, tune_garbage_collector
 from marshal_crawl.middlewares import PAGE_REQUEST, DownloaderMiddlewares, error_for, response_for
 from marshal_crawl.model.connection import Pair
 from marshal_crawl.model.outcome import Outcome, State
@@ -153,6 +153,7 @@ class SpiderRun:
         )
         if self.given is None:
             tune_garbage_collector()
+            tune_allocator()
         MIDDLEWARES.set(self.middlewares if self.is_extended else None)
         try:
             await self.work(self.crawler.get_extension(RowFeeds))
