@@ -29,9 +29,7 @@ def product_on(postgres, tmp_path_factory):
 @pytest.fixture(scope="session")
 def scene_on(product_on):
     with ExitStack() as stack:
-        yield cache(
-            lambda kind: stack.enter_context(closing(build(product_on(kind), with_captures=False)))
-        )
+        yield cache(lambda kind: stack.enter_context(closing(build(product_on(kind)))))
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ def own_links(body):
     return [each.partition("#")[0] for each in found if not each.startswith(("http", "#"))]
 
 
-def build(product, *, with_captures):
+def build(product):
     routes = pages() | {
         "/robots.txt": Reply("User-agent: *\nDisallow: /private/", type="text/plain"),
         "/logo.svg": Reply(SVG, type="image/svg+xml"),
@@ -121,6 +121,4 @@ def build(product, *, with_captures):
         routes[path] = routes[path].replace('"budget"', '"price"')
     routes["/marzipan"] = html("marzipan")
     product.run("schedule", "--once", status=None)
-    if with_captures:
-        product.run("harvest", site.url("/about") + ";maxDepth=1", "--columns", "all")
     return Scene(product, site)

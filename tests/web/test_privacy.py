@@ -57,7 +57,8 @@ def test_every_page_and_download(scene):
         elif address.startswith("./"):
             assert b"<mark>" + SECRET.encode() not in response.body
         else:
-            assert response.status == 404 or b"No rows" in response.body, address
+            is_empty = b'class="empty"' in response.body and b"<section" not in response.body
+            assert response.status == 404 or is_empty, address
     assert len(walk(scene, None)) > 50
 
 
