@@ -5,6 +5,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
+from marshal_crawl.web.pages.diffs import edited_text
 from tests.rounds.shop import HOLDING, THEME, Shop
 from tests.support.commands import wait_until
 from tests.support.site import Reply, html
@@ -12,7 +13,6 @@ from tests.support.themes import Themes
 from tests.support.web import press_on
 from tests.web.scene import HOSTILE
 
-pytestmark = pytest.mark.both_stores
 CRAWL = ("theme", "-a", "theme=item", "-a", "resumePageLoad=false", "-a", "renew=true")
 FILLER = "The council met and talked at length about the trams. " * 30
 
@@ -30,27 +30,53 @@ def press(tab, name):
         press_on(tab, name)
 
 
-def test_a_harvest_s_changes(scene, tab):
+@pytest.mark.both_stores
+def test_a_harvest_s_changes(scene, phone):
+    tab = phone
     tab.goto(f"{scene.server.url}harvest?run={scene.run_ids('/')[1]}")
-    press_on(tab, "3 Changes")
+    press(tab, "3 Changes")
     expect(tab.locator("del")).to_have_text(["-EUR 15,000.00"])
     expect(tab.locator("ins")).to_have_text(["+EUR 16,500.00", f"+{HOSTILE}"])
-    press_on(tab, "Gone 1")
+    press(tab, "Gone 1")
     expect(tab.locator("section h2")).to_have_text(["gone Old"])
 
 
-def test_a_record_s_old_and_new_value_and_its_history(scene, tab):
+@pytest.mark.both_stores
+def test_a_record_s_old_and_new_value_and_its_history(scene, phone):
+    tab = phone
     tab.goto(scene.server.url + "changes")
-    press_on(tab, "project")
+    press(tab, "project")
     expect(tab.locator("section dd").nth(1)).to_have_text("15000 → 16500")
     expect(tab.locator("section")).to_have_count(1)
     tab.get_by_label("Period").select_option("All")
-    press_on(tab, "Show")
+    press(tab, "Show")
     expect(tab.locator("section .badge")).to_have_text(["changed"] + ["new"] * 12)
-    press_on(tab, "History")
+    press(tab, "History")
     expect(tab.locator("section dd:nth-of-type(2)")).to_have_text(["15000 → 16500", "15000"])
+    history = tab.locator("section").all_inner_texts()
+    tab.goto(scene.server.url + "table?theme=project&text=16500")
+    press(tab, "Open")
+    press(tab, "History")
+    expect(tab.locator("section")).to_have_text(history, use_inner_text=True)
 
 
+def test_a_long_value_shows_its_changed_words_with_a_few_around_them():
+    stretches = edited_text(
+        f"{FILLER}Spend 25 euros. {FILLER}", f"{FILLER}Spend 99 euros. {FILLER}"
+    )
+    (before, gone, come), (after, *_) = stretches
+    assert (before[0], before[-6:], gone, come, after[:7], after[-1]) == (
+        "…",
+        "Spend ",
+        "25",
+        "99",
+        " euros.",
+        "…",
+    )
+    assert len(before + after) < 200
+
+
+@pytest.mark.both_stores
 def test_a_site_s_changes_through_edits_a_quiet_run_and_a_failure(product, serve, start_web, phone):
     def pages(footer, sum_spent, *more):
         paths = [*more, *(f"/{n}" for n in range(12))]
@@ -90,6 +116,7 @@ def test_a_site_s_changes_through_edits_a_quiet_run_and_a_failure(product, serve
     )
 
 
+@pytest.mark.both_stores
 def test_a_held_harvest_is_looked_at_and_accepted(product, serve, start_web, phone):
     shop, tab, server = Shop(serve), phone, start_web()
     product.run("harvest", shop.connection)
@@ -113,6 +140,7 @@ def test_a_held_harvest_is_looked_at_and_accepted(product, serve, start_web, pho
     expect(tab.locator(".empty")).to_contain_text("has been accepted")
 
 
+@pytest.mark.both_stores
 def test_a_theme_s_held_rounds_are_repaired_and_accepted(product, serve, start_web, phone):
     shop, tab, server = Shop(serve), phone, start_web()
     themes = Themes(product.folder, product.store)
@@ -153,6 +181,7 @@ def test_a_theme_s_held_rounds_are_repaired_and_accepted(product, serve, start_w
     assert b"No round is held" in server.get("/held?theme=item").body
 
 
+@pytest.mark.both_stores
 def test_run_now_follows_its_round_or_says_why_none_can_start(product, serve, start_web, phone):
     go_on, tab = threading.Event(), phone
     site = serve({"/": html("Start", "/slow"), "/slow": lambda _: go_on.wait(100) and "Done"})

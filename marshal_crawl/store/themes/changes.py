@@ -93,6 +93,13 @@ def count_by_kind(db: Database, wanted: RecordFilter) -> dict[str, int]:
     return dict(db.query(sql, values))
 
 
+def record_key(db: Database, theme: str, record_id: int) -> str:
+    sql = "SELECT key FROM current_record WHERE id = ? AND theme = ?"
+    if (key := db.scalar(sql, (record_id, theme))) is None:
+        raise NotStored(f"The theme {theme} has no such record.")
+    return str(key)
+
+
 def last_change(db: Database, theme: str) -> RecordChange | None:
     sql = f"{_SELECT} WHERE c.theme = ? ORDER BY c.sequence DESC LIMIT 1"
     return next(map(RecordChange._make, db.query(sql, (theme,))), None)

@@ -53,6 +53,8 @@ def site_changes(db: Database, asked: PageRequest) -> Values:
         raise NotStored(f"There is no site {site[:100]!r} to show.")
     if since is None:
         require_kept(db, run.id, with_skipped=False)
+    elif runs:
+        run = runs[0]
     run_id, url = run.id if since is None else None, asked.text("url") or None
     wanted = page_log.ChangeFilter(site, run_id, since, public_only, url=url)
     size = 1 if asked.text("whole") else _CHANGES
@@ -68,9 +70,11 @@ def site_changes(db: Database, asked: PageRequest) -> Values:
 @routes.get("/theme-changes")
 @page("theme_changes.html")
 def theme_changes(db: Database, asked: PageRequest) -> Values:
-    """Show a theme's latest round, a run or `days`. With `key`, all versions of that record."""
-    theme, since, run_id = asked.theme(db), _since(asked), asked.number("run")
-    if key := asked.text("key"):
+    """Show a theme's latest round, a run or `days`. With `key` or `record`, its history."""
+    theme, since = asked.theme(db), _since(asked)
+    run_id = asked.number("run") if since is None else 0
+    record_id = asked.number("record")
+    if key := record_log.record_key(db, theme, record_id) if record_id else asked.text("key"):
         wanted = record_log.RecordFilter(theme, key=key)
     elif since is not None:
         wanted = record_log.RecordFilter(theme, since=since)
@@ -85,6 +89,7 @@ def theme_changes(db: Database, asked: PageRequest) -> Values:
         "holds": visible_holds(db, asked, theme),
         "counts": record_log.count_by_kind(db, wanted),
         "changes": list(map(describer(db, theme), found)),
+        "key": key,
         "size": _CHANGES,
         # What the administrator has just done, for as long as it is the latest round.
         "decision": next(

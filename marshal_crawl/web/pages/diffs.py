@@ -14,28 +14,35 @@ def diff_lines(diff: str, whole: bool) -> tuple[list[tuple[str, Pieces]], bool]:
     if whole:
         return lines, False
     is_cut = any(is_new and len(text) > _LONGEST_CHANGE for _, ps in lines for text, is_new in ps)
-    return [(sign, _shortened(pieces, _LONGEST_CHANGE)) for sign, pieces in lines], is_cut
+    return [(sign, _shortened(pieces)) for sign, pieces in lines], is_cut
 
 
-def old_and_new_words(old: str, new: str) -> tuple[Pieces, Pieces]:
-    """Return the pieces of a field's two values. Short ones are read whole, and get no marks."""
+def edited_text(old: str, new: str) -> list[tuple[str, str, str]]:
+    """Return a long value as stretches of what stays, goes and comes. A short one has none."""
     if min(len(old), len(new)) <= _AROUND:
-        return [(old, False)], [(new, False)]
+        return []
     stretches = word_edits(old, new)
-    before = [piece for same, gone, _ in stretches for piece in ((same, False), (gone, True))]
-    after = [piece for same, _, come in stretches for piece in ((same, False), (come, True))]
-    return _shortened(before, len(old)), _shortened(after, len(new))
+    last = len(stretches) - 1
+    return [
+        (_elided(same, place > 0, place < last), gone, come)
+        for place, (same, gone, come) in enumerate(stretches)
+    ]
 
 
-def _shortened(pieces: Pieces, longest_change: int) -> Pieces:
-    pieces = [piece for piece in pieces if piece[0]]
-    found = []
-    for place, (text, has_changed) in enumerate(pieces):
-        if has_changed and len(text) > longest_change:
-            text = text[:longest_change] + "…"
-        elif not has_changed and len(text) > 3 * _AROUND:
-            start = text[:_AROUND].rsplit(" ", 1)[0] if place or len(pieces) == 1 else ""
-            end = text[-_AROUND:].split(" ", 1)[-1] if place < len(pieces) - 1 else ""
-            text = " ".join(filter(None, (start, "…", end)))
-        found.append((text, has_changed))
-    return found
+def _shortened(pieces: Pieces) -> Pieces:
+    last = len(pieces) - 1
+    return [
+        (text[:_LONGEST_CHANGE] + "…" * (len(text) > _LONGEST_CHANGE), True)
+        if has_changed
+        else (_elided(text, place > 0 or not last, place < last), False)
+        for place, (text, has_changed) in enumerate(pieces)
+    ]
+
+
+def _elided(text: str, keeps_start: bool, keeps_end: bool) -> str:
+    if len(text) <= 3 * _AROUND:
+        return text
+    start, end = text[:_AROUND], text[-_AROUND:]
+    # Whole words, in a script that has spaces.
+    start, end = start.rpartition(" ")[0] or start, end.partition(" ")[2] or end
+    return " ".join(filter(None, (start * keeps_start, "…", end * keeps_end)))

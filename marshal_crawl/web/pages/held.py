@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from hashlib import sha256
+from heapq import nlargest
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 routes = web.RouteTableDef()
 _PAGES = 20
-_LINES = 4
+_LINES = 3
 # A proposal reads all of a theme's pages, so for more it is made only on request.
 _PAGES_TO_REPAIR_UNASKED = 40
 
@@ -131,7 +132,7 @@ def _held_run(db: Database, asked: PageRequest) -> Values:
 
 
 def _both_sides(db: Database, page: HeldPage) -> list[Values | None]:
-    """Return the page in force and the held one, each with the first lines that the other lacks."""
+    """Return the page in force and the held one, each with its longest lines of its own."""
     ids = [page.old_visit, page.new_visit]
     known = versions(db, [each for each in ids if each])
     sides = [known.get(each or 0) for each in ids]
@@ -143,7 +144,7 @@ def _both_sides(db: Database, page: HeldPage) -> list[Values | None]:
     )
     own = [[line for line in a if line not in b] for a, b in ((old, set(new)), (new, set(old)))]
     return [
-        {"version": side, "lines": lines[:_LINES]} if side else None
+        {"version": side, "lines": nlargest(_LINES, lines, key=len)} if side else None
         for side, lines in zip(sides, own, strict=True)
     ]
 

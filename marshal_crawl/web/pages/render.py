@@ -13,7 +13,7 @@ from marshal_crawl.model.times import local_iso, now_ms
 from marshal_crawl.model.urls import WEB_SCHEMES
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.web.context import context
-from marshal_crawl.web.pages.diffs import diff_lines, old_and_new_words
+from marshal_crawl.web.pages.diffs import diff_lines, edited_text
 from marshal_crawl.web.pages.request import PageRequest, link
 
 _SPANS = (("d", 86_400), ("h", 3600), ("min", 60))
@@ -58,10 +58,10 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "clipped": clipped,
     "counted": counted,
     "diff_lines": diff_lines,
+    "edited_text": edited_text,
     "from_now": from_now,
     "iso": local_iso,
     "number": "{:,}".format,
-    "old_and_new_words": old_and_new_words,
     "size": size,
     "span": span,
     "wall_clock": shown_time,

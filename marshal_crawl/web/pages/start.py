@@ -20,7 +20,7 @@ from marshal_crawl.web.policy import Access
 
 routes = web.RouteTableDef()
 _FORMATS = {"xlsx": "Excel", "csv": "CSV", "jsonl": "JSON Lines", "json": "JSON", "xml": "XML"}
-_ROWS_SHOWN = 10
+_ROWS_SHOWN = 6
 # Work that ends by then is shown at once, with no page in between.
 _PATIENCE_SECONDS = 2
 
