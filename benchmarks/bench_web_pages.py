@@ -7,16 +7,32 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 
 import psutil
 
-from benchmarks.support.generated import GeneratedSite
+from benchmarks.support.generated import CHILDREN, GeneratedSite
 from benchmarks.support.nginx import HOST, free_port, nginx
 from benchmarks.support.report import print_table
 from benchmarks.support.timing import MARSHAL_CRAWL, environment, measure, scratch, tree_memory_mb
 
 REPEATS = 5
 ONE_IN_A_HUNDRED_IS_BROKEN = r"location ~ 77\.html$ { return 404; }"
+# While these files exist, one page in a hundred shows another, and half of all pages refuse.
+LATER_DAYS = r"""
+if (-f "{folder}/edited") {{ rewrite ^(?<stem>.*)33\.html$ ${{stem}}34.html; }}
+if (-f "{folder}/refusing") {{ rewrite [0-4]\.html$ /refused; }}
+location = /refused {{ return 403; }}
+"""
+THEME = """start = ["{url}"]
+options = "max_connections_per_host=16"
+[fields]
+title = "h1"
+text = "p"
+[[clues]]
+theme = "page"
+css = "li:nth-child(-n+{children}) a::attr(href)"
+"""
 
 
 def fetch(port: int, address: str) -> tuple[float, int, bytes]:
@@ -63,6 +79,15 @@ def report(port: int, pid: int, pages: int) -> None:
         "All links to one broken URL": f"/table?table=broken-links&run=1&url={broken}",
         "Changes": "/changes",
         "A site's changes": "/site-changes?run=1",
+        "A site's edits, with their diffs": "/site-changes?run=2",
+        "A site's changes of all time, the last": f"/site-changes?run=2&days=9&at={pages - 200}",
+        "A page's history": f"/site-changes?run=2&days=9&url={broken.replace('77.', '33.')}",
+        "A held harvest": "/held?run=3",
+        "A theme's changes of all time": "/theme-changes?theme=page&days=9",
+        "A record's history": "/theme-changes?theme=page&record=1",
+        "A theme's held round": "/held?theme=page",
+        "Start": "/start",
+        "Threads": "/threads",
     }
     rows = [(name, *timed(port, pid, address)) for name, address in addresses.items()]
     before, memory, waits = tree_memory_mb(pid), [], []
@@ -79,20 +104,28 @@ def report(port: int, pid: int, pages: int) -> None:
     print(f"Download: {size / 1e6:,.0f} MB in {seconds:.1f} s; the server grew by {growth:.0f} MB.")
 
 
+def fill_store(site: GeneratedSite, folder: Path) -> None:
+    """Harvest and crawl the site, harvest its edits, and have a round of each held."""
+    directives = ONE_IN_A_HUNDRED_IS_BROKEN + LATER_DAYS.format(folder=folder)
+    with nginx(site.folder(), directives) as server:
+        connection = f"{server.url};max_connections_per_host=16;tables=Page-AHref"
+        harvest = [*MARSHAL_CRAWL, "harvest", connection]
+        crawl = [*MARSHAL_CRAWL, "theme", "run", "page"]
+        (folder / "themes").mkdir()
+        (folder / "themes/page.toml").write_text(THEME.format(url=server.url, children=CHILDREN))
+        measure(harvest, folder)
+        measure(crawl, folder, statuses=(0, 3))
+        (folder / "edited").touch()
+        measure(harvest, folder)
+        (folder / "refusing").touch()
+        for command in (harvest, crawl):
+            measure(command, folder, statuses=(1,))
+
+
 def main(pages: int = 50_000) -> None:
     site = GeneratedSite(pages, page_bytes=4000)
     with scratch() as folder:
-        with nginx(site.folder(), ONE_IN_A_HUNDRED_IS_BROKEN) as server:
-            measure(
-                [
-                    *MARSHAL_CRAWL,
-                    "harvest",
-                    f"{server.url};max_connections_per_host=16",
-                    "--tables",
-                    "Page-AHref",
-                ],
-                folder,
-            )
+        fill_store(site, folder)
         port = free_port()
         command = [*MARSHAL_CRAWL, "web", "--port", str(port)]
         with subprocess.Popen(
