@@ -26,7 +26,7 @@ from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import QueuedUrl, Skip
-from marshal_crawl.model.queries import without_tracking
+from marshal_crawl.model.queries import in_order_of, without_tracking
 from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import key_of, without_query
 from marshal_crawl.store.db.database import Database
@@ -255,6 +255,8 @@ class BreadthFirstOrder:
 
     def _label_links(self, parent: Visit, links: Sequence[str]) -> bool:
         """Label the links that are new. Return whether their page proves to be a variant."""
+        if self._job.options.curbs_variants:
+            links = in_order_of(parent.final_url or parent.url, links)
         found = {} if self.seen.issuperset(links) else self._new_links(links, parent.depth + 1)
         is_variant = False
         if parent.url in self.variants.samples or (found and self._job.options.curbs_variants):

@@ -4,12 +4,14 @@ A page's provisional depth is never less than its true one, so nothing beyond ma
 """
 
 from collections import deque
+from collections.abc import Sequence
 
 from marshal_crawl.harvest.breadth_first import BreadthFirstOrder
 from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.harvest.scope import judge_link
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.page import Page, QueuedUrl
+from marshal_crawl.model.queries import in_order_of
 from marshal_crawl.store.pages.visits import Visits
 from marshal_crawl.workers.member import Member
 
@@ -57,7 +59,10 @@ class Prefetcher:
             self._bodies.trim()
             self._bodies.add(visit.md5)
         depth, seen = visit.depth + 1, self._breadth_first.seen
-        links = [link for link in self._visits.links_of(visit) if link not in seen]
+        given: Sequence[str] = self._visits.links_of(visit)
+        if self._job.options.curbs_variants:
+            given = in_order_of(visit.final_url or visit.url, given)
+        links = [link for link in given if link not in seen]
         judged = [judge_link(self._job, link, depth) for link in links]
         urls = dict.fromkeys(url for url, skip in judged if skip is None)
         if self._job.options.curbs_variants:

@@ -16,10 +16,10 @@ from marshal_crawl.changes.gone import declare_gone, missed_pages
 from marshal_crawl.errors import RunFailed
 from marshal_crawl.harvest.gone import GoneVerifier
 from marshal_crawl.harvest.judge import HarvestJudge
+from marshal_crawl.harvest.variants import respelled
 from marshal_crawl.model.job import Job, stored_job
 from marshal_crawl.model.outcome import Outcome, State
 from marshal_crawl.model.page import Skip
-from marshal_crawl.model.queries import has_session
 from marshal_crawl.store.db.database import Database, writing_to
 from marshal_crawl.store.packing import count_superseded, pack_superseded
 from marshal_crawl.store.pages import holds, latest, reached, runs
@@ -183,8 +183,9 @@ class RunFinisher:
         db, run = self._db, self._run
         absent = reached.absent_pages(db, run)
         if self._job.options.curbs_variants:
-            # Copies under a session's id, which an earlier release kept, go without a word.
-            absent = [p._replace(present=0) if has_session(p.url) else p for p in absent]
+            # A page that the run has under another spelling is forgotten without a word.
+            copies = respelled([page.url for page in absent], Visits(db, run.id))
+            absent = [p._replace(present=0) if p.url in copies else p for p in absent]
         missed = [] if outcome.skipped[Skip.MAX_PAGES] else missed_pages(db, run, absent)
         gone, notices = await self._verifier.sort_out(missed, state is State.DONE)
         judge.add_notices(notices, self._job.first_url)

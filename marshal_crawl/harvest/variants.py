@@ -17,7 +17,7 @@ from operator import ne
 from typing import NamedTuple
 
 from marshal_crawl.harvest.novelty import Novelty, StoredPage
-from marshal_crawl.model.queries import Query, Term, is_id, query_of, without_tracking
+from marshal_crawl.model.queries import Query, Term, has_session, is_id, query_of, without_tracking
 from marshal_crawl.model.urls import origin_text
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.visits import Visit, Visits
@@ -240,11 +240,13 @@ class Variants:
         elif is_disowned or (
             sample.kind is _Kind.MARKED and not _may_be_an_id(here, sample.family)
         ):
-            has_news = has_new_title or novelty.has_new_paragraph(page)
+            # Known words in a new order may be a breadcrumb trail, on a page that is an action.
+            is_item = sample.kind is _Kind.FIRST or _may_be_an_id(here, sample.family)
+            has_news = has_new_title or (is_item and novelty.has_new_paragraph(page))
             has_news = has_news or bool(novelty.new_words(page))
         else:
             has_news = has_new_title or bool(novelty.new_lines(page))
-        is_repeated = sample.kind is _Kind.MARKED and not novelty.new_lines(page)
+        is_repeated = sample.kind is not _Kind.FIRST and not novelty.new_lines(page)
         is_copy = not has_news and (is_disowned or is_repeated)
         novelty.read(page)
         # With no sign against them, all first values are tried, however many bring nothing.
@@ -275,6 +277,14 @@ class Variants:
         """Return the start page, whose counters are on every page, unless it is this very list."""
         start = query_of(self._start.visit.final_url or self._start_url)
         return None if start.path == here.path else self._start
+
+
+def respelled(urls: Sequence[str], visits: Visits) -> set[str]:
+    """Return those of these URLs that hold a session's id, or that the run has in another order."""
+    met: set[int] = set()
+    if any("&" in url for url in urls):
+        met = {hash(query_of(v.url)) for some in visits.labelled() for v in some if "&" in v.url}
+    return {url for url in urls if has_session(url) or ("&" in url and hash(query_of(url)) in met)}
 
 
 def _key_of(link: Query, term: Term) -> int:

@@ -1,7 +1,7 @@
 """Read a URL's query as the page that it names, its place in a list, and its settings."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote_plus
@@ -67,6 +67,29 @@ def query_of(url: str) -> Query:
     if len(ids) > 1:
         ids, settings = set(), settings | ids
     return Query(path + sign + route, *map(frozenset, (ids, paging.items(), settings)))
+
+
+def in_order_of(url: str, links: Sequence[str]) -> Sequence[str]:
+    """Return a page's links, with its own parameters in its own order in those that only page on.
+
+    Some servers write them in a new order each time, which would make new pages of the same ones.
+    """
+    if "&" not in url or "#" in url:
+        return links
+    here, own = query_of(url), url.partition("?")[2].split("&")
+
+    def ordered(link: str) -> str:
+        there = query_of(link)
+        if (there.page, there.settings) != (here.page, here.settings) or not there.paging:
+            return link
+        pairs = link.partition("?")[2].split("&")
+        # By name, so that the values of a repeated parameter keep their order.
+        names = [pair.partition("=")[0] for pair in own]
+        taken = [p for p in pairs if p in own and not _PAGING.fullmatch(p.partition("=")[0])]
+        in_order = iter(sorted(taken, key=lambda pair: names.index(pair.partition("=")[0])))
+        return f"{here.path}?{'&'.join(next(in_order) if p in taken else p for p in pairs)}"
+
+    return [ordered(link) if link.startswith(f"{here.path}?") else link for link in links]
 
 
 def without_tracking(url: str) -> str:

@@ -27,7 +27,7 @@ def anchor(href, text="more", rel=""):
 
 
 class Tracker:
-    """45 issues in a list with 960 settings, which it echoes. Each page counts its visitors."""
+    """45 issues in a list with 960 settings, which it echoes and shuffles. It counts visitors."""
 
     def __init__(self, slowest=0):
         self.visitors, self.slowest = count(1000), slowest
@@ -60,7 +60,8 @@ class Tracker:
             body += "".join(anchor("?" + urlencode(given | {name: v}), v) for v in values)
         body += "".join(anchor(f"/issues/{n}", f"Lamp {n}") for n in shown[page * 5 - 5 : page * 5])
         if page * 5 < len(shown):
-            body += anchor("?" + urlencode(given | {"page": page + 1}), "Next")
+            shuffled = random.sample(list(given.items()), len(given))
+            body += anchor("?" + urlencode([("page", page + 1), *shuffled]), "Next")
         return body
 
 
