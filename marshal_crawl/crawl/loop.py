@@ -106,7 +106,10 @@ class CrawlLoop(ABC, Generic[W, R]):
         # Set while other processes take part too.
         self.member: Member | None = None
         self.queues = HostQueues[W](per_host)
+        self._per_host = per_host
         self._at_once = at_once
+        # A fast worker claims while it has this much left, since the store may be busy just then.
+        self._reserve = 0
         self._has_many_hosts = has_many_hosts
         self._tasks: set[asyncio.Task[None]] = set()
         self._error: BaseException | None = None
@@ -216,7 +219,8 @@ class CrawlLoop(ABC, Generic[W, R]):
         # Another host's work may lie far down the store's queue.
         most = (_MOST_READY_IN_A_WORKER if self.member else _MOST_READY) * self._has_many_hosts
         while self._has_room:
-            if (queues.ready < most or queues.is_idle) and (claimed := self._claim_if_due()):
+            needs_more = queues.ready < max(most, self._reserve) or queues.is_idle
+            if needs_more and (claimed := self._claim_if_due()):
                 queues.add(claimed)
             elif work := queues.take():
                 self._start(work)
@@ -231,7 +235,9 @@ class CrawlLoop(ABC, Generic[W, R]):
         except Busy:
             # Another writer is in the way. The next result or poll brings the loop back here.
             claimed = ()
-        if self.member and not claimed:
+        if self.member and claimed:
+            self._reserve = (len(claimed) - self._per_host) // 2
+        elif self.member:
             self._claim_at = monotonic() + POLL_SECONDS / 2
         return claimed
 

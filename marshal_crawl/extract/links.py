@@ -16,6 +16,8 @@ from marshal_crawl.model.urls import WEB_SCHEMES, folder_of, origin_text, resolv
 
 _LONGEST_CACHED = 512
 _MOST_CACHED = 65536
+# Links that start so lead to the same URL from every page of a site.
+_ROOTED = ("/", *WEB_SCHEMES)
 # Nothing in such a path needs escaping or is a step up, so it stands in the URL as it is.
 _PLAIN_PATH = re.compile(r"(?:/[\w-][\w.-]*+)++/?", re.ASCII)
 _LINK = re.compile(r"<([^<>]*)>([^<]*)")
@@ -57,7 +59,8 @@ class Base:
         encoded = href if self._codec is None else self._with_encoded_query(href, self._codec)
         if len(href) > _LONGEST_CACHED or "#" in href[:-1]:
             return resolve(self._url, encoded)
-        if href[:1] != "/" or href[-1] == "#" or not self._root.startswith(WEB_SCHEMES):
+        is_rooted = href.startswith(_ROOTED) and self._root.startswith(WEB_SCHEMES)
+        if not is_rooted or href[-1] == "#":
             return _cached_resolve(self._shortest_base(href), encoded)
         url = self._root + href[1:] if _PLAIN_PATH.fullmatch(href) else resolve(self._root, encoded)
         if url:
@@ -68,9 +71,9 @@ class Base:
 
     def _shortest_base(self, href: str) -> str:
         """As much of the base as the result depends on, so that other pages share the entry."""
-        first = href[:1]
-        if first == "/" or href.startswith(WEB_SCHEMES):
+        if href.startswith(_ROOTED):
             return self._root
+        first = href[:1]
         return self._folder if (first.isalnum() or first == ".") and ":" not in href else self._url
 
     def _with_encoded_query(self, href: str, codec: str) -> str:
@@ -90,7 +93,7 @@ def _cut_fragment(href: str) -> str:
 
 @lru_cache(maxsize=4)
 def _rooted_links(root: str, codec: str | None) -> dict[str, str]:
-    """The URLs of a site's links that start with a slash: most links, so the quickest look-up."""
+    """Return the URLs of a site's `_ROOTED` links: most links, so the quickest look-up."""
     return {}
 
 

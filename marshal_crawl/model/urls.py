@@ -29,11 +29,8 @@ class Origin(NamedTuple):
     secure: bool
     host: str
     port: int
-
-    @property
-    def server(self) -> str:
-        """The host and port, with 80 and 443 counted as one."""
-        return self.host if self.port in (80, 443) else f"{self.host}:{self.port}"
+    # The host and port, with 80 and 443 counted as one.
+    server: str
 
 
 class TypedUrl(NamedTuple):
@@ -79,6 +76,8 @@ def origin_text(url: str) -> str:
     return url[: url.index("/", len("https://"))]
 
 
+# Each layer that a request passes asks again.
+@lru_cache(maxsize=1024)
 def origin_of(url: str) -> Origin:
     return _parse_origin(origin_text(url))
 
@@ -87,7 +86,8 @@ def origin_of(url: str) -> Origin:
 def _parse_origin(text: str) -> Origin:
     url = ada_url.URL(text)
     secure = url.protocol == "https:"
-    return Origin(secure, url.hostname, int(url.port or (443 if secure else 80)))
+    host, port = url.hostname, int(url.port or (443 if secure else 80))
+    return Origin(secure, host, port, host if port in (80, 443) else f"{host}:{port}")
 
 
 def without_query(url: str) -> str:

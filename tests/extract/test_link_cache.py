@@ -4,7 +4,24 @@ from hypothesis import strategies as st
 
 from marshal_crawl.extract.links import Base
 
-PIECES = ["a", "/", "\\", "..", ".", "?", "#", " ", "\n", "http:", "https:", "//", "é", ":", ";"]
+PIECES = [
+    "a",
+    "/",
+    "\\",
+    "..",
+    ".",
+    "?",
+    "#",
+    " ",
+    "\n",
+    "http:",
+    "https:",
+    "//",
+    "http://",
+    "é",
+    ":",
+    ";",
+]
 hrefs = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 
 
