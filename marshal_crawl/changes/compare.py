@@ -9,6 +9,7 @@ from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.extract.text import Text, is_html
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.unsafe import UNSAFE_MARK
+from marshal_crawl.model.urls import resolve
 from marshal_crawl.store.bodies import are_equal, read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.baselines import Version
@@ -69,6 +70,19 @@ class ReadableVersion:
         kept = self._links_in(self.ignored.strip_elements(self.source))
         ignored = set(self._links_in(self.source)).difference(kept)
         return [url for url in self.links if url not in ignored]
+
+    @cached_property
+    def link_labels(self) -> dict[str | None, set[str]]:
+        """The texts of its links, by their URL."""
+        from marshal_crawl.extract.tree import Tree, is_too_deep
+
+        labels: dict[str | None, set[str]] = {}
+        if self.source is not None and self.is_html and not is_too_deep(self.source):
+            for link in Tree(self.source).root.css("a[href]"):
+                if label := " ".join(link.text().split()):
+                    url = resolve(self.version.url, link.attributes["href"] or "")
+                    labels.setdefault(url, set()).add(label)
+        return labels
 
     def _links_in(self, source: bytes) -> list[str]:
         return Html(Text(source, "utf-8", self.version.url), self.version.url).links()

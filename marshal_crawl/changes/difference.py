@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -14,6 +14,10 @@ from marshal_crawl.model.urls import keep_parameters, key_of, without_tokens
 
 _LINE_TAGS = (b"<p>", b"<p ", b"<li>", b"<li ", b"<div", b"<tr>", b"<body")
 _LINE_TAG = re.compile(rb"</?(?:p|li|div|tr|ul|body)[ >]")
+_LABEL = re.compile(r"[^\W\d][^:\d]{0,30}:\s")
+# In place of a value's: all that follows a label, as in "Recently viewed: ...".
+BEHIND_LABEL = -1
+_VALUES_OF_A_LIST = 4
 _LONGEST_STRETCH = 16_384
 _STRETCHES_KEPT = 1000
 _PAGES_TO_AGREE = 3
@@ -108,6 +112,8 @@ class Difference:
                     if not (places := unexplained(before[0], after[0], self._times)):
                         continue
                     slot = _slot(new, edit.new_start, places)
+                else:
+                    slot = _labelled_slot(*edit.old, *edit.new)
                 words = key_of(repr([each[1:] for each in word_edits(*edit.old, *edit.new)]))
             steady = [[line.steady for line in side] for side in (before, after)]
             # Else an edited timing would be equal to any other of that line.
@@ -127,16 +133,25 @@ class Difference:
             return self._link_blocks(self.old.heeded_links, self.new.heeded_links)
         return found
 
+    def links_within(self, blocks: Collection[Block]) -> list[Block]:
+        """Return the links that came or went with these edits, known by their labels."""
+        edits = [edit for block, edit in self.edits if block in blocks]
+        found = []
+        for block, url, came in self.links:
+            labels = (self.new if came else self.old).link_labels.get(url, ())
+            lines = [line for edit in edits for line in (edit.new if came else edit.old)]
+            if labels and all(any(label in line for line in lines) for label in labels):
+                found.append(block)
+        return found
+
     def _link_blocks(self, old: list[str], new: list[str]) -> list[tuple[Block, str, bool]]:
-        keys = self._keys
-        target = without_tokens if keys is None else partial(keep_parameters, names=keys)
         path = urlsplit(self.new.version.url).path
         found = []
         for came, these, others in ((True, new, set(old)), (False, old, set(new))):
             fresh = [url for url in these if url not in others]
-            known = {target(url) if "?" in url else url for url in others} if fresh else set()
+            known = {_target(url, self._keys) for url in others} if fresh else set()
             for url in fresh:
-                if (plain := target(url)) not in known:
+                if (plain := _target(url, self._keys)) not in known:
                     known.add(plain)
                     # "Sign in" and "Share" name the page that they are on.
                     address, _, query = plain.partition("?")
@@ -151,8 +166,27 @@ def _slot(lines: Sequence[str], at: int, places: frozenset[int]) -> Slot | None:
     label = lines[at - 1] if at and not any(map(str.isalpha, "".join(line.shape))) else ""
     if MONEY.search(f"{label} {lines[at]}"):
         return None
-    key = key_of(repr((read_line(label).shape, line.shape)))
-    return Slot(key, places, all(line.values[place].ticks for place in places))
+    ticks = all(line.values[place].ticks for place in places)
+    if own_label := _LABEL.match(lines[at]):
+        is_list = len(line.values) >= _VALUES_OF_A_LIST and 2 * len(places) > len(line.values)
+        return Slot(key_of(own_label[0]), places | {BEHIND_LABEL} if is_list else places, ticks)
+    return Slot(key_of(repr((read_line(label).shape, line.shape))), places, ticks)
+
+
+def _labelled_slot(old: str, new: str) -> Slot | None:
+    label = _LABEL.match(new)
+    if not label or not old.startswith(label[0]) or MONEY.search(new):
+        return None
+    return Slot(key_of(label[0]), frozenset({BEHIND_LABEL}), False)
+
+
+def _target(url: str, keys: Collection[str] | None) -> str:
+    """Return a link without what does not count. Some servers shuffle its parameters."""
+    if "?" not in url:
+        return url
+    plain = without_tokens(url) if keys is None else keep_parameters(url, keys)
+    address, sign, query = plain.partition("?")
+    return address + sign + "&".join(sorted(query.split("&")))
 
 
 class KnownStretches:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from marshal_crawl.changes.detect import Verdict, difference_of, to_compare
-from marshal_crawl.changes.difference import Block, Difference, KnownStretches, Slot
+from marshal_crawl.changes.difference import BEHIND_LABEL, Block, Difference, KnownStretches, Slot
 from marshal_crawl.changes.template import Frame, is_common, is_site_wide
 from marshal_crawl.model.fetch_result import GONE_STATUSES
 from marshal_crawl.model.job import Job
@@ -30,8 +30,8 @@ class _Page(NamedTuple):
     baseline: Baseline
     is_own: bool
     blocks: tuple[Block, ...]
-    # Blocks that a template's line has reported in a round that this page missed.
-    reported: tuple[int, ...]
+    # Blocks that are settled already, such as a template's of a round that this page missed.
+    omitted: tuple[int, ...]
 
 
 class Survey:
@@ -102,7 +102,7 @@ class Survey:
         return self._blocks.setdefault(block, block)
 
     async def find_volatile(self, refetch: Refetch) -> None:
-        """Fetch a few pages again whose numbers have changed: what differs at once is no edit."""
+        """Fetch a few pages again with a changed value: what differs at once is no edit."""
         if self._job.options.javascript:
             return
         pages_of = self._pages_by_slot()
@@ -135,9 +135,11 @@ class Survey:
 
         def is_volatile(slot: Slot) -> bool:
             is_everywhere = is_site_wide(len(pages_of[slot.line]), self._html_pages)
-            return (slot.ticks and is_everywhere) or slot.places <= self._volatile[slot.line]
+            varying = self._volatile[slot.line]
+            return (slot.ticks and is_everywhere) or slot.places <= varying or BEHIND_LABEL in varying
 
         noise = {block for block in self._blocks if block.slot and is_volatile(block.slot)}
+        yield from self._drop_links_within(noise)
         counts = Counter(b.key for page in self._pages for b in page.blocks if b not in noise)
         candidates = {k: n for k, n in counts.items() if k and is_common(n, self._html_pages)}
         template: set[int] = set()
@@ -153,10 +155,22 @@ class Survey:
                 own[page] = blocks
                 omitted = [b.slot.key for b in page.blocks if b.slot and b in noise]
                 omitted += [b.key for b in page.blocks if b.key in template]
-                verdict = Verdict(verdict.old_visit, True, (*omitted, *page.reported))
+                verdict = Verdict(verdict.old_visit, True, (*omitted, *page.omitted))
             self.verdicts[page.visit_id] = verdict
         self.templates = list(self._template_changes(template))
         yield from self._put_in_order(own)
+
+    def _drop_links_within(self, noise: set[Block]) -> Iterator[None]:
+        """Leave out the links of a line that differs on every fetch, such as a trail of visits."""
+        lines = {b for b in noise if b.slot and BEHIND_LABEL in self._volatile[b.slot.line]}
+        for at, page in enumerate(self._pages if lines else ()):
+            if not lines.isdisjoint(page.blocks) and any(each.is_link for each in page.blocks):
+                links = self._reread(page).links_within(lines)
+                self._pages[at] = page._replace(
+                    blocks=tuple(block for block in page.blocks if block not in links),
+                    omitted=(*page.omitted, *(link.key for link in links)),
+                )
+                yield
 
     def _template_keys(self, page: _Page, candidates: dict[int, int]) -> Iterator[int]:
         """Yield those of the page's candidates that are template. Each is judged on one page."""

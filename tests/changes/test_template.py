@@ -44,13 +44,15 @@ class Gazette:
         else:
             title, main = "Home", excerpts(newest[:2])
         fetch = next(self._fetches)
+        order = "&".join(random.Random(fetch).sample(["a=1", "b=2", "c=3"], 3))
         recent = "".join(f"<li>{link(n)}" for n in newest[:3])
         tags = "".join(f"<li><a href=/tag/{n}>Tag {n}</a>" for n in range(3))
         return html(
             title,
             body=f"""<main>{main}</main><aside><ul>{recent}</ul><ul>{tags}</ul></aside><footer>
             <p>{self.footer}<p>Page: <b>{fetch}ms</b><p>Built {fetch} minutes ago
-            <p>Request {fetch * 7}</footer>""",
+            <p>Request {fetch * 7}<p>Seen last: <a href=//a.test/{fetch}>{"o" * fetch}</a>
+            <p><a href="//a.test/?{order}">Partner</a></footer>""",
         )
 
 

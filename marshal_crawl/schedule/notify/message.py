@@ -17,6 +17,7 @@ from marshal_crawl.schedule.notify.outbox import recipients_of
 from marshal_crawl.schedule.plan import Plan
 from marshal_crawl.store.db.counters import place_of
 from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.baselines import versions
 from marshal_crawl.store.pages.changes import (
     ChangeFilter,
     Kind,
@@ -81,6 +82,9 @@ def _site(site: str) -> Subject:
 
 def _page_details(db: Database, change: PageChange) -> str:
     """Return the first changed words of a page or of the template."""
+    # Reading a PDF would hold up the scheduler.
+    if any(each.text is None for each in versions(db, [change.new_visit or 0]).values()):
+        return ""
     words = describe(db, change).get("words") or []
     shown = [as_text(each, _WORDS_LENGTH) for each in words[:_FIELDS_SHOWN]]
     shown += ["\u2026"] * (len(words) > _FIELDS_SHOWN)
