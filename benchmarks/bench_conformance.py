@@ -71,12 +71,50 @@ def check_wordpress() -> dict[str, Check]:
         pages, _ = harvest_by_default(site, folder)
         # With no variants to tell apart, this finds every list and each of its pages.
         plain, _ = harvest_by_default(site, folder, ";keys=", store="plain.db")
+        freshness = check_search(site, folder) | check_edit(site, folder)
     copies = [path for path in pages if "?" in path]
     written = [post.path for post in wordpress.POSTS + wordpress.PAGES]
     return {
         "Posts, pages and the PDF": lacking([*written, wordpress.PDF_PATH], pages),
         "Pages that a harvest with no queries finds": lacking(plain, pages),
         f"At most {MOST_COPIES} copies": (len(pages), copies if len(copies) > MOST_COPIES else []),
+        **freshness,
+    }
+
+
+def check_search(site: Application, folder: Path) -> dict[str, Check]:
+    """Search for the bird of the newest post, which the sidebar names on every page."""
+    bird = wordpress.POSTS[-1].title.split()[0]
+    hits = paths_of(site, "url", rows_of(folder, "search", bird, "--limit", "1000"))
+    about = [post.path for post in wordpress.POSTS if bird in post.title]
+    # A post names the one before it and the one after it.
+    posts = wordpress.POSTS
+    others = [
+        post.path
+        for at, post in enumerate(posts)
+        if not any(bird in each.title for each in posts[max(at - 1, 0) : at + 2])
+    ]
+    in_pdf = paths_of(site, "url", rows_of(folder, "search", wordpress.PDF_WORD))
+    return {
+        "Search finds the posts about a word first": lacking(about, hits[: len(about)]),
+        "Search leaves out the sidebar": (len(others), sorted(set(others) & set(hits))),
+        "Search finds the PDF": lacking([wordpress.PDF_PATH], in_pdf),
+    }
+
+
+def check_edit(site: Application, folder: Path) -> dict[str, Check]:
+    site.edit()
+    rows = changes_of_recrawl(site, folder)
+    paths = paths_of(site, "Url", rows)
+    edits = [wordpress.EDITED, wordpress.ADDED, wordpress.DELETED]
+    posts = [post.path for post in wordpress.POSTS]
+    gone = posts.index(wordpress.DELETED.path)
+    echoing = {wordpress.EDITED.path, *posts[gone - 1 : gone + 2], posts[-1]}
+    templates = [at for at, row in enumerate(rows) if row["change"] == "template"]
+    return {
+        "The three edits come first": lacking([post.path for post in edits], paths[:3]),
+        "No post changes by its sidebar": (len(posts), sorted(set(posts) & set(paths) - echoing)),
+        "The sidebar comes once": (1, [] if templates == [len(rows) - 1] else [f"At {templates}"]),
     }
 
 
@@ -84,6 +122,7 @@ def check_gitea() -> dict[str, Check]:
     with gitea.gitea() as site, scratch() as folder:
         pages, requests = harvest_by_default(site, folder)
         commits = site.commits()
+        changes = changes_of_recrawl(site, folder)
     home, files = f"/{gitea.REPOSITORY}", ["README.md", *gitea.FILES]
     too_many = [f"It took {requests}"] if requests > MOST_GITEA_REQUESTS else []
     return {
@@ -92,7 +131,23 @@ def check_gitea() -> dict[str, Check]:
         "Commits": lacking([f"{home}/commit/{commit}" for commit in commits], pages),
         "Files": lacking([f"{home}/src/branch/main/{name}" for name in files], pages),
         f"At most {MOST_GITEA_REQUESTS} requests": (requests, too_many),
+        "Untouched, it has no change": (len(pages), [f"{c['change']} {c['Url']}" for c in changes]),
     }
+
+
+def changes_of_recrawl(site: Application, folder: Path) -> list[dict]:
+    harvest_by_default(site, folder)
+    return rows_of(folder, "changes", "--site", site.url)
+
+
+def rows_of(folder: Path, *command: str) -> list[dict]:
+    return list(
+        map(json.loads, measure([*MARSHAL_CRAWL, *command], cwd=folder).output.splitlines())
+    )
+
+
+def paths_of(site: Application, key: str, rows: list[dict]) -> list[str]:
+    return ["/" + row[key].removeprefix(site.url) for row in rows if row[key]]
 
 
 def harvest_by_default(

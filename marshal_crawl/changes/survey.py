@@ -136,7 +136,9 @@ class Survey:
         def is_volatile(slot: Slot) -> bool:
             is_everywhere = is_site_wide(len(pages_of[slot.line]), self._html_pages)
             varying = self._volatile[slot.line]
-            return (slot.ticks and is_everywhere) or slot.places <= varying or BEHIND_LABEL in varying
+            return (
+                (slot.ticks and is_everywhere) or slot.places <= varying or BEHIND_LABEL in varying
+            )
 
         noise = {block for block in self._blocks if block.slot and is_volatile(block.slot)}
         yield from self._drop_links_within(noise)
