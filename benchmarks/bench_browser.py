@@ -1,9 +1,10 @@
 """Captures of real pages against stock scrapy-playwright, and memory over a long run.
 
-Some parts only: python -m benchmarks.bench_browser [images] [pdfs] [memory]
+Some parts only: python -m benchmarks.bench_browser [images] [full] [pdfs] [memory]
 """
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -28,6 +29,7 @@ from benchmarks.support.timing import (
 from marshal_crawl.browser.chromium import find_chromium
 
 SITES = (("postgresql-doc-15", 80), ("python3.11-doc", 30))
+LONG_PAGES = (("python3.11-doc", 60),)
 # The Python manual's table of contents is past the limit of 200 megapixels.
 TOO_TALL = "/contents.html"
 ROUNDS = 3
@@ -38,7 +40,7 @@ STOCK = ROOT / "benchmarks/baselines/stock_playwright.py"
 
 
 def main(*parts: str) -> None:
-    known = {"images": images, "pdfs": pdfs, "memory": memory}
+    known = {"images": images, "full": full_chromium, "pdfs": pdfs, "memory": memory}
     if unknown := set(parts) - set(known):
         raise SystemExit(f"No part {', '.join(unknown)}. There are: {', '.join(known)}.")
     for part in parts or known:
@@ -46,32 +48,39 @@ def main(*parts: str) -> None:
 
 
 def images() -> None:
-    _compare("Image", SITES, target=2)
+    _compare("Image", SITES, 2.5, find_chromium())
+
+
+def full_chromium() -> None:
+    """Capture long pages in the browser that users of Chrome and Edge have."""
+    if not (program := shutil.which("chromium")):
+        raise SystemExit("This needs Debian's package chromium.")
+    _compare("Image", LONG_PAGES, 2, Path(program))
 
 
 def pdfs() -> None:
-    _compare("Pdfa", SITES[:1])
+    _compare("Pdfa", SITES[:1], 1.5, find_chromium())
 
 
-def _compare(column: str, sites: Sequence[tuple[str, int]], target: float | None = None) -> None:
+def _compare(column: str, sites: Sequence[tuple[str, int]], target: float, browser: Path) -> None:
     rows = []
     for package, pages in sites:
         with nginx(debian_site(package)) as server:
             connection = f"{server.url};max_pages={pages};skip_link_with_matching_url={TOO_TALL}"
-            rounds = [_race(connection, column, pages) for _ in range(ROUNDS)]
+            rounds = [_race(connection, column, pages, browser) for _ in range(ROUNDS)]
         ours, stock = map(median, zip(*rounds, strict=True))
-        work = f"{column} of {package}, times as fast as scrapy-playwright"
-        ratio = at_least(work, stock / ours, target) if target else stock / ours
+        work = f"{column} of {package} in {browser.name}, times as fast as scrapy-playwright"
+        ratio = at_least(work, stock / ours, target)
         rows.append([package, pages, ours, stock, ratio])
-    print(f"{column}, both in {find_chromium().name}\n")
+    print(f"{column}, both in {browser.name}\n")
     header = ["Site", "Pages", "marshal-crawl, s", "scrapy-playwright, s", "Times as fast"]
     print_table(header, rows)
 
 
-def _race(connection: str, column: str, pages: int) -> tuple[float, float]:
+def _race(connection: str, column: str, pages: int, browser: Path) -> tuple[float, float]:
     """The stock spider is handed the URLs, stores nothing, and its PDFs are not PDF/A."""
     with scratch() as folder:
-        env = {"MARSHAL_STORE": str(folder / "store.db"), "MARSHAL_CHROMIUM": str(find_chromium())}
+        env = {"MARSHAL_STORE": str(folder / "store.db"), "MARSHAL_CHROMIUM": str(browser)}
         harvest = [*MARSHAL_CRAWL, "harvest", connection, "--columns", f"Url,{column}", "-o", "-"]
         ours = measure(harvest, env=env)
         urls = [row["Url"] for row in map(json.loads, ours.output.splitlines()) if row[column]]

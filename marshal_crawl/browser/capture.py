@@ -21,8 +21,8 @@ _SCROLL_SECONDS = 20.0
 _LOOK_SECONDS = 0.05
 
 
-async def settle(tab: Tab, options: Options) -> str | None:
-    """Returns what fell short. The page is then worth reading all the same."""
+async def settle(tab: Tab, options: Options, *, is_drawn: bool) -> str | None:
+    """Wait for the page, and return what fell short. It is worth reading all the same."""
     late = min(_LATE_SECONDS, options.timeout)
     if not await tab.wait_for_load(options.timeout):
         await tab.tools.send("Page.stopLoading")
@@ -36,8 +36,9 @@ async def settle(tab: Tab, options: Options) -> str | None:
     if screens and options.javascript:
         await tab.call("gather")
     is_cut = screens and not await tab.call("scrollThrough", screens, seconds * 1000)
-    if is_cut and await tab.call("recycles"):
-        shortfall = f"A list that draws its rows on sight had not ended after {seconds:g} s"
+    if (is_cut or (screens and is_drawn)) and await tab.call("recycles"):
+        lack = "the capture lacks the others" if is_drawn else f"was not through in {seconds:g} s"
+        shortfall = f"A list draws only the rows in sight, and {lack}"
     if is_quiet and not (woken or screens or tab.is_loading or tab.gateway.requests != requests):
         return None
     # What came into sight may fade in, or ask for more only now.
@@ -84,7 +85,7 @@ async def capture(
 
 
 async def _read(tab: Tab, options: Options, columns: tuple[str, ...]) -> Capture:
-    shortfall = await settle(tab, options)
+    shortfall = await settle(tab, options, is_drawn=bool(columns))
     result = Capture(tab.url, shortfalls=[shortfall] if shortfall else [])
     if options.javascript:
         result.html = await tab.html()
@@ -107,7 +108,8 @@ async def _read(tab: Tab, options: Options, columns: tuple[str, ...]) -> Capture
 
 
 async def _arrange(tab: Tab, options: Options) -> tuple[float, int]:
-    """Returns the window's left edge in the page, and the page's height."""
+    """Return the window's left edge in the page, and the page's height."""
+    await tab.measure_frames()
     area = await tab.call("arrange", options.hide, options.image_size_mode == "traverse")
     if area is None:
         raise BadInput(f"The option hide must be a CSS or XPath selector, not {options.hide!r}.")

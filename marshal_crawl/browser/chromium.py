@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from playwright.async_api import Browser, CDPSession
@@ -16,6 +16,7 @@ from scrapy_playwright.provider import PlaywrightBrowserProvider
 from marshal_crawl.browser.driver import Driver, first_line
 from marshal_crawl.browser.errors import BrowserLost
 from marshal_crawl.errors import MarshalError
+from marshal_crawl.model.limits import MB
 
 VARIABLE = "MARSHAL_CHROMIUM"
 # The headless shell comes first: it starts sooner and draws faster.
@@ -51,7 +52,14 @@ _ARGUMENTS = [
     # Emulating a graphics card is slower than drawing without one.
     "--disable-gpu",
     "--font-render-hinting=none",
-    # The last two replace Playwright's switches of the same name, and so begin with its values.
+    # The last three replace Playwright's switches of the same name, and so begin with its values.
+    # Chrome would load the pop-ups of its address bar, which are web pages, for every window.
+    "--disable-features=AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,"
+    "HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,PaintHolding,"
+    "SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning,"
+    "AvoidCorsURLLoaderRestartOnRedirect,TcpPortRandomizationWin,OptimizationHints,"
+    "NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch,msForceBrowserSignIn,"
+    "msEdgeUpdateLaunchServicesPreferredVersion,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
     # A tab keeps its main frame, and with it its compositor, from one page to the next.
     "--enable-features=CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies,"
     "RenderDocument:level/subframe",
@@ -64,6 +72,7 @@ _MOST_BUSY_TABS = 24
 _IDLE_SECONDS = 120.0
 _LAUNCH_SECONDS = 120.0
 _LAUNCHES = 3
+_SHARED_BYTES = 3500 * MB
 
 
 def find_chromium() -> Path:
@@ -83,6 +92,7 @@ class Instance:
     provider: PlaywrightBrowserProvider
     browser: Browser
     control: CDPSession
+    new_context_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Chromium:
@@ -165,8 +175,15 @@ def _config() -> Config:
         # Chromium refuses to run as root with its sandbox.
         "chromium_sandbox": sys.platform == "win32" or os.geteuid() != 0,
         "handle_sigint": False,
+        # With this, every picture passes through a file on the disk.
+        "ignore_default_args": ["--disable-dev-shm-usage"] * _has_shared_memory(),
     }
     return Config.from_settings(Settings({"PLAYWRIGHT_LAUNCH_OPTIONS": options}))
+
+
+def _has_shared_memory() -> bool:
+    """Tell whether /dev/shm holds the largest captures, which in a container it often does not."""
+    return Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > _SHARED_BYTES
 
 
 def _why_not_started(cause: BaseException) -> str:

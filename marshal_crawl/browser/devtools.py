@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from playwright.async_api import BrowserContext, CDPSession, Page
+from playwright.async_api import CDPSession, Page
 
 from marshal_crawl.browser.driver import Driver, first_line
 from marshal_crawl.browser.errors import BrowserLost, Navigated, RenderFailed
+from marshal_crawl.browser.windows import Windows
 
 Event = dict[str, Any]
 _NAVIGATED = ("context", "navigated", "Not attached to an active page")
@@ -23,17 +24,16 @@ class DevTools:
         self._ended: asyncio.Future[RenderFailed] = asyncio.get_running_loop().create_future()
 
     async def open(
-        self, context: BrowserContext, listeners: Mapping[str, Callable[[Event], object]]
+        self, windows: Windows, listeners: Mapping[str, Callable[[Event], object]]
     ) -> Self:
         at_home = self._driver.at_home
 
         async def open_page() -> None:
-            page = self._page = await context.new_page()
+            page = self._page = await windows.open()
             crashed = at_home(lambda _: self.end(BrowserLost("The page crashed the browser's tab")))
             page.on("crash", crashed)
             page.on("close", at_home(lambda _: self.end(BrowserLost("The browser's tab closed"))))
-            page.on("popup", lambda popup: popup.close())
-            self._session = await context.new_cdp_session(page)
+            self._session = await windows.context.new_cdp_session(page)
             for name, listener in listeners.items():
                 self._session.on(name, at_home(listener))  # type: ignore[call-overload,unused-ignore]
 

@@ -1,4 +1,4 @@
-"""The whole page on paper. Left to itself, Chromium cuts off what is wider than the sheet."""
+"""Print the whole page. Left to itself, Chromium cuts off what is wider than the sheet."""
 
 from base64 import b64decode
 from typing import NamedTuple
@@ -25,6 +25,7 @@ async def print_page(tab: Tab, paper: str) -> Printed:
     async with tab.as_on_paper(room):
         if await tab.call("charactersOnShow") < on_screen * _LEAST_PRINTED:
             await tab.tools.send("Emulation.setEmulatedMedia", media="screen")
+        await tab.measure_frames()
         needed = await tab.call("arrangeForPaper", tab.width)
         scale = room / needed if needed > room else 1
         printed = await tab.tools.send(

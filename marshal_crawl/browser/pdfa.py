@@ -1,6 +1,8 @@
 """Convert Chromium's PDF to PDF/A-2b."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from typing import NamedTuple
 
@@ -12,6 +14,10 @@ from marshal_crawl.browser.errors import RenderFailed
 
 # Chromium writes the text of a composite font as hex strings, four digits to a glyph.
 _MAY_SHOW_GLYPH_0 = re.compile(rb"<(?:[0-9A-Fa-f]{4})*?0000")
+_PLACE_OR_TARGET = re.compile(
+    rb"/(?:Rect \[|XYZ)(?: -?\d{1,9}(?:\.\d+)?)+ \]|/Dest /\S+|/StructParent \d+"
+    rb"|/(?:URI|Contents) \((?:[^\\()]|\\.)*+\)"
+)
 _FLAVOUR = "2b"
 # pikepdf does not judge these, and veraPDF passes them as Chromium draws them. Anything else
 # that pikepdf cannot vouch for is refused.
@@ -91,13 +97,41 @@ def _convert(printed: bytes, url: str) -> Archived:
         pdf.docinfo.Title = str(pdf.docinfo.get("/Title", url))[: _LONGEST_STRING // 4 - 1]
         pdf.docinfo.Subject = url
         pikepdf.pdfa.prepare(pdf, _FLAVOUR)
-        report = pikepdf.pdfa.check(pdf, _FLAVOUR)
+        with _one_link_of_each_form(pdf):
+            report = pikepdf.pdfa.check(pdf, _FLAVOUR)
         for finding in report.findings:
             if finding.kind == "violation" or not _DRAWN_VALIDLY.search(finding.message):
                 raise RenderFailed(f"It cannot be made valid PDF/A: {finding.message[:200]}")
         file = BytesIO()
         pdf.save(file, **report.save_kwargs)
     return Archived(file.getvalue(), _NO_FONT if lost_characters else None)
+
+
+@contextmanager
+def _one_link_of_each_form(pdf: pikepdf.Pdf) -> Iterator[None]:
+    """Hide the links and anchors that differ from another only in their place and their target.
+
+    Checking each would be most of a PDF's cost, and `_shorten_links` has seen to their lengths.
+    """
+    forms: set[bytes] = set()
+
+    def is_new(each: Object) -> bool:
+        form = _PLACE_OR_TARGET.sub(b"", each.unparse(resolved=True))
+        is_known = form in forms
+        forms.add(form)
+        return not is_known
+
+    hidden = [(page.obj, "/Annots", page.obj.Annots) for page in pdf.pages if "/Annots" in page.obj]
+    for page, key, links in hidden:
+        page[key] = Array([link for link in links.as_list() if is_new(link)])
+    if (places := pdf.Root.get("/Dests")) is not None:
+        hidden.append((pdf.Root, "/Dests", places))
+        pdf.Root.Dests = Dictionary({name: at for name, at in places.items() if is_new(at)})
+    try:
+        yield
+    finally:
+        for owner, key, whole in hidden:
+            owner[key] = whole
 
 
 def _shorten_links(pdf: pikepdf.Pdf) -> None:

@@ -1,4 +1,4 @@
-"""One session's use of the browser: its own cookies, storage and cache, and tabs that it reuses."""
+"""Give a session its use of the browser: its own cookies, storage and cache, and tabs that it reuses."""
 
 import asyncio
 import os
@@ -7,17 +7,17 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from playwright.async_api import BrowserContext
-
 from marshal_crawl.browser.chromium import Chromium, Instance
 from marshal_crawl.browser.cookies import CookieBridge
 from marshal_crawl.browser.errors import BrowserLost, RenderFailed
 from marshal_crawl.browser.gateway import Permissions
 from marshal_crawl.browser.responses import PartCache
 from marshal_crawl.browser.tab import Tab, script
+from marshal_crawl.browser.windows import Windows
 from marshal_crawl.download.cookies import Cookies
 from marshal_crawl.download.session import Session
 from marshal_crawl.download.visit import visit_of
+from marshal_crawl.errors import MarshalError
 from marshal_crawl.model.fetch_result import FetchResult
 
 T = TypeVar("T")
@@ -32,13 +32,13 @@ _ATTEMPTS = 4
 @dataclass(eq=False)
 class _Context:
     instance: Instance
-    playwright: BrowserContext
+    windows: Windows
     cookies: CookieBridge
     idle: list[Tab] = field(default_factory=list)
 
 
 class BrowserSession:
-    """Starts nothing until a page is opened. Its owner must `close` it."""
+    """Start nothing until it is needed. Its owner must `close` it."""
 
     def __init__(self, session: Session, allow: Permissions | None = None) -> None:
         self._session = session
@@ -50,17 +50,22 @@ class BrowserSession:
         self._context: _Context | None = None
         self._has_shown = asyncio.Event()
         self._spares: list[asyncio.Task[None]] = []
+        self._first_tab: asyncio.Task[None] | None = None
         self._is_closed = False
         self._chromium.join()
 
+    def warm_up(self) -> None:
+        """Start the browser and a tab now, while the first page is still being downloaded."""
+        self._first_tab = asyncio.create_task(self._open_first())
+
     def expect(self, pages: int) -> None:
-        """So many will follow the first page. Their tabs are opened while it is waited for."""
+        """Open tabs for so many further pages, while the first one is waited for."""
         if not self._spares and not self._has_shown.is_set():
             spares = range(min(pages, TABS - 1))
             self._spares = [asyncio.create_task(self._open_spare()) for _ in spares]
 
     async def visit(self, answer: FetchResult, work: Callable[[Tab], Awaitable[T]]) -> T:
-        """`work` on the page, from the beginning again if the browser dies under it."""
+        """Do `work` on the page, from the beginning again if the browser dies under it."""
         for _ in range(_ATTEMPTS - 1):
             with suppress(BrowserLost):
                 async with self.open(answer) as tab:
@@ -70,7 +75,7 @@ class BrowserSession:
 
     @asynccontextmanager
     async def open(self, answer: FetchResult) -> AsyncIterator[Tab]:
-        """A tab that has begun to load this HTML answer, which is not fetched again."""
+        """Give a tab that has begun to load this HTML answer, which is not fetched again."""
         async with self._turns, self._chromium.turns:
             headers, visit = self._session.headers, visit_of(answer)
             if (cookies := headers.cookies_in(visit)).differs_from(headers.cookies):
@@ -99,24 +104,27 @@ class BrowserSession:
                 yield tab
             await _discard(tab)
         finally:
-            await self._chromium.driver.attempt(context.playwright.close())
+            await self._chromium.driver.attempt(context.windows.context.close())
 
     async def close(self) -> None:
         if self._is_closed:
             return
         self._is_closed = True
         self._cache.close()
-        for spare in self._spares:
-            spare.cancel()
+        opening = [*self._spares, *filter(None, [self._first_tab])]
+        for task in opening:
+            task.cancel()
         try:
-            await asyncio.gather(*self._spares, return_exceptions=True)
+            await asyncio.gather(*opening, return_exceptions=True)
             async with self._lock:
                 if self._context:
-                    await self._chromium.driver.attempt(self._context.playwright.close())
+                    await self._chromium.driver.attempt(self._context.windows.context.close())
         finally:
             self._chromium.leave()
 
     async def _showing(self, answer: FetchResult) -> tuple[_Context, Tab]:
+        if self._first_tab and not self._first_tab.done():
+            await asyncio.wait([self._first_tab])
         seconds, context = self._session.options.timeout, self._context
         if context and context.idle:
             # Whatever goes wrong may be the doing of the tab's last page.
@@ -125,6 +133,12 @@ class BrowserSession:
                 return await _show(context, tab, answer, min(seconds, _HANDOVER_SECONDS))
         context = await self._live_context()
         return await _show(context, await self._new_tab(context), answer, seconds)
+
+    async def _open_first(self) -> None:
+        # The first page tries again, and reports what is wrong.
+        with suppress(RenderFailed, MarshalError):
+            context = await self._live_context()
+            context.idle.append(await self._new_tab(context))
 
     async def _open_spare(self) -> None:
         await self._has_shown.wait()
@@ -136,7 +150,7 @@ class BrowserSession:
 
     async def _new_tab(self, context: _Context) -> Tab:
         tab = Tab(self._chromium.driver, self._session, self._allow, self._cache)
-        await tab.open(context.playwright)
+        await tab.open(context.windows)
         async with _discarding_on_failure(tab):
             await tab.prepare()
         return tab
@@ -152,20 +166,21 @@ class BrowserSession:
 
     async def _context_with(self, jar: Cookies, instance: Instance) -> _Context:
         driver = self._chromium.driver
-        context = await driver.call(self._new_context(instance))
-        return _Context(instance, context, CookieBridge(jar, driver, context))
+        windows = await driver.call(self._new_context(instance))
+        return _Context(instance, windows, CookieBridge(jar, driver, windows.context))
 
-    async def _new_context(self, instance: Instance) -> BrowserContext:
+    async def _new_context(self, instance: Instance) -> Windows:
         options = self._session.options
-        context = await instance.browser.new_context(
+        windows = await Windows.of_new_context(
+            instance,
             no_viewport=True,
             user_agent=options.user_agent,
             java_script_enabled=self._allow.javascript,
             service_workers="block",
             accept_downloads=False,
         )
-        await context.add_init_script(script("before-page"))
-        return context
+        await windows.context.add_init_script(script("before-page"))
+        return windows
 
 
 async def _show(

@@ -1,4 +1,4 @@
-"""One tab. Every method ends within its time limit, and raises only RenderFailed."""
+"""Drive one tab. Every method ends within its time limit, and raises only RenderFailed."""
 
 import asyncio
 import json
@@ -9,13 +9,12 @@ from importlib.resources import files
 from time import monotonic
 from typing import Any, Self
 
-from playwright.async_api import BrowserContext
-
 from marshal_crawl.browser.devtools import DevTools, Event
 from marshal_crawl.browser.driver import Driver
 from marshal_crawl.browser.errors import Navigated, RenderFailed
 from marshal_crawl.browser.gateway import Gateway, Permissions
 from marshal_crawl.browser.responses import PartCache
+from marshal_crawl.browser.windows import Windows
 from marshal_crawl.download.session import Session
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.limits import KB
@@ -48,13 +47,14 @@ class Tab:
         self._most_characters = session.options.max_page_size * KB
         self._world: int | None = None
         self._dialogs = 0
+        self._frames: set[str] = set()
         self._stopped_loading = asyncio.Event()
 
     @property
     def is_loading(self) -> bool:
         return not self._stopped_loading.is_set()
 
-    async def open(self, context: BrowserContext) -> Self:
+    async def open(self, windows: Windows) -> Self:
         listeners = {
             "Fetch.requestPaused": self.gateway.on_request,
             "Page.frameNavigated": self._on_navigated,
@@ -63,18 +63,17 @@ class Tab:
             "Page.frameStoppedLoading": lambda event: self._on_loading(event, False),
             "Page.javascriptDialogOpening": self._on_dialog,
         }
-        await self.tools.open(context, listeners)
+        await self.tools.open(windows, listeners)
         return self
 
     async def prepare(self) -> None:
         send = self.tools.send
-        await send("Page.enable")
-        await send("Fetch.enable")
-        await self._set_width(self.width)
-        self.gateway.main_frame = (await send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+        calls = (send("Page.enable"), send("Fetch.enable"), self._set_width(self.width))
+        tree = (await asyncio.gather(send("Page.getFrameTree"), *calls))[0]
+        self.gateway.main_frame = tree["frameTree"]["frame"]["id"]
 
     async def show(self, answer: FetchResult, seconds: float) -> None:
-        """Returns once this page has replaced the last one."""
+        """Return once this page has replaced the last one."""
         self.pages_shown += 1
         self._dialogs = 0
         address = without_route(answer.url)
@@ -90,7 +89,7 @@ class Tab:
         await self.call("state", seconds=seconds)
 
     async def wait_for_load(self, seconds: float) -> bool:
-        """Returns whether the page has loaded. If not, it can still be read as it stands."""
+        """Return whether the page has loaded. If not, it can still be read as it stands."""
         deadline = monotonic() + seconds
         while True:
             await _wait(self._stopped_loading, min(1, deadline - monotonic()))
@@ -105,7 +104,7 @@ class Tab:
                 await asyncio.sleep(_REACTION_SECONDS)
 
     async def wait_for_quiet(self, seconds: float) -> bool:
-        """Returns whether a moment came at which no request was under way."""
+        """Return whether a moment came at which no request was under way."""
         gateway, deadline = self.gateway, monotonic() + seconds
         while not gateway.quiet.is_set():
             if not await _wait(gateway.quiet, deadline - monotonic()):
@@ -116,7 +115,7 @@ class Tab:
         return True
 
     async def wait_until(self, fits: Callable[[str], bool], seconds: float) -> bool:
-        """Returns whether the HTML came to fit. A document that is half parsed is not offered."""
+        """Return whether the HTML came to fit. A document that is half parsed is not offered."""
         deadline, last = monotonic() + seconds, None
         while True:
             if await self.call("state") != "loading" and (html := await self.html()) != last:
@@ -139,7 +138,7 @@ class Tab:
         return bool(await self.call("scroll"))
 
     async def click(self, selector: str) -> bool:
-        """Click the first visible, enabled match (CSS or XPath). Returns whether there was one."""
+        """Click the first visible, enabled match (CSS or XPath). Return whether there was one."""
         point = await self.call("aim", selector)
         if isinstance(point, dict):
             for kind in ("mousePressed", "mouseReleased"):
@@ -157,9 +156,32 @@ class Tab:
             self._world = None
         return await self._evaluate(source, seconds)
 
+    async def measure_frames(self) -> None:
+        """Tell our scripts how tall each frame's document is, which another origin hides."""
+        await asyncio.gather(*map(self._measure_frame, self._frames))
+
+    async def _measure_frame(self, frame: str) -> None:
+        send = self.tools.send
+        # The frame may be gone. If the tab is, the next call says so.
+        with suppress(RenderFailed, KeyError):
+            inner = await send("Page.createIsolatedWorld", frameId=frame)
+            height = await send(
+                "Runtime.evaluate",
+                expression="document.scrollingElement?.scrollHeight ?? 0",
+                contextId=inner["executionContextId"],
+            )
+            node = (await send("DOM.getFrameOwner", frameId=frame))["backendNodeId"]
+            own = await send("DOM.resolveNode", backendNodeId=node, executionContextId=self._world)
+            await send(
+                "Runtime.callFunctionOn",
+                objectId=own["object"]["objectId"],
+                functionDeclaration="function (height) { this.documentHeight = height }",
+                arguments=[{"value": height["result"]["value"]}],
+            )
+
     @asynccontextmanager
     async def as_on_paper(self, width: int) -> AsyncIterator[None]:
-        """In print styles, and as wide as a sheet."""
+        """Show the page in print styles meanwhile, and as wide as a sheet."""
         await self.tools.send("Emulation.setEmulatedMedia", media="print")
         await self._set_width(width)
         try:
@@ -203,8 +225,10 @@ class Tab:
     def _on_navigated(self, event: Event) -> None:
         frame = event["frame"]
         if frame["id"] == self.gateway.main_frame:
-            self._world = None
+            self._world, self._frames = None, set()
             self._on_new_address({"frameId": frame["id"], "url": frame["url"]})
+        elif frame.get("parentId") == self.gateway.main_frame:
+            self._frames.add(frame["id"])
 
     def _on_new_address(self, event: Event) -> None:
         if event["frameId"] == self.gateway.main_frame and event["url"].startswith("http"):
@@ -215,7 +239,7 @@ class Tab:
             (self._stopped_loading.clear if is_loading else self._stopped_loading.set)()
 
     def _on_dialog(self, _event: Event) -> None:
-        """Playwright dismisses each of them."""
+        """Count the dialogs, each of which Playwright dismisses."""
         self._dialogs += 1
         if self._dialogs > _MOST_DIALOGS:
             self.tools.end(RenderFailed("The page opens one dialog after another"))

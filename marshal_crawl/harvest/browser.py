@@ -1,4 +1,4 @@
-"""The browser's part in a harvest. Only a job that needs the browser imports this."""
+"""Render and capture a harvest's pages. Only a job that needs the browser imports this."""
 
 import asyncio
 from dataclasses import replace
@@ -36,11 +36,12 @@ class PageRenderer:
         find_chromium()
         self._job = job
         self._browsing = BrowserSession(session, Permissions(records=_keeps_parts(job)))
+        self._browsing.warm_up()
         self._tasks: set[asyncio.Task[Capture]] = set()
         self._is_closed = False
 
     async def check_hide(self) -> None:
-        """Only Chromium knows which selectors it takes, so it captures an empty page with this."""
+        """Capture an empty page with `hide`, since only Chromium knows which selectors it takes."""
         job = self._job
         if job.options.hide and job.captures:
             empty = FetchResult(job.first_url, 200, headers=[("Content-Type", "text/html")])
@@ -76,7 +77,7 @@ class PageRenderer:
                 assets.add(part)
 
     async def close(self) -> None:
-        """Only once the run stores no more pages, since those under way lose their captures."""
+        """End the captures under way, which is safe once the run stores no more pages."""
         self._is_closed = True
         for task in self._tasks:
             task.cancel()

@@ -87,6 +87,31 @@ def test_the_end_of_a_box_is_on_paper(serve, product):
         assert b"END" in poppler(rows[path], "pdftotext", "-", "-"), path
 
 
+def test_panes_and_frames_that_hold_the_page_are_whole(serve, product):
+    other = serve({"/": page(LONG)})
+    full = "display: block; border: 0; width: 100%; height: 100vh"
+    rows_in_sight = """<div style="height: 9000px"><ul></ul></div><script>(onscroll = () => {
+        const first = Math.floor(scrollY / 100), list = document.querySelector("ul");
+        list.style.translate = `0 ${first * 100}px`;
+        list.innerHTML = [...Array(9).keys()].map((n) => `<li>${first + n}`).join("")})()</script>"""
+    pages = {
+        "/pane": page(f'<div style="{full}; overflow: auto">{LONG}</div>', style=LOCK),
+        "/foreign": page(f'<iframe style="{full}" src="{other.url()}"></iframe>'),
+        "/frameset": '<frameset rows="60,*"><frame src=/short><frameset cols="25%,*">'
+        "<frame src=/short><frame src=/inner></frameset></frameset>",
+    }
+    others = {"/inner": page(LONG), "/short": page("Menu")}
+    others["/recycled"] = page(rows_in_sight, style="li {height: 100px}")
+    site = serve(pages | others | {"/": html("", *pages, "/recycled")})
+    columns = ("--columns", "Url,Image,Pdfa,Error")
+    rows = product.harvest(site.url(";siteWidth=400;maxdepth=2"), *columns, status=3).by_path()
+    for path in pages:
+        assert rows[path]["Error"] is None
+        assert GREEN in colours(image_of(rows[path])), path
+        assert b"END" in poppler(rows[path], "pdftotext", "-", "-"), path
+    assert "only the rows in sight" in rows["/recycled"]["Error"]
+
+
 def test_what_is_fixed_to_the_window_covers_no_text(serve, product):
     bar = '<div style="position: fixed; width: 100%; height: 90px; background: {}: 0"></div>'
     bars = bar.format("red; top") + block(3000) + bar.format("green; bottom")

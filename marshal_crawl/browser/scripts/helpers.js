@@ -80,10 +80,15 @@ var helpers = (() => {
     async scrollThrough(screens, milliseconds) {
       noteFading();
       const end = performance.now() + milliseconds;
-      for (let done = 0; done < screens && (await this.scroll()); done++) {
-        if (performance.now() > end) return false;
-      }
-      return true;
+      // Gathering is costly, so for a picture alone it waits for a sign that rows are replaced.
+      const sign = new MutationObserver((records) => {
+        if (!gathering && records.some((each) => !each.addedNodes.length || each.removedNodes.length)) this.gather();
+      });
+      if (!gathering) sign.observe(document, { subtree: true, childList: true, characterData: true });
+      let done = 0;
+      while (done < screens && performance.now() < end && (await this.scroll())) done++;
+      sign.disconnect();
+      return done === screens || performance.now() < end;
     },
 
     // Returns whether it is a selector.
@@ -101,12 +106,14 @@ var helpers = (() => {
       if (hidden && !this.hide(hidden)) return null;
       if (!root()) return [0, innerHeight];
       scrollTo({ top: 0, behavior: "instant" });
+      dissolveFrameset();
       keepWhatFadedIn();
       // The compositor lets go of an animation a frame later.
       if (endAnimations()) await frame().then(frame);
       const fixed = layOutEverything();
       unlockPage();
       if (traverse) unfoldScrollers();
+      else if (isWindowStill()) unfoldScrollers(isPane);
       const height = Math.max(root().scrollHeight, innerHeight);
       spreadOverPage(fixed, height);
       // A page that is written from the right scrolls, and so overflows, to the left.

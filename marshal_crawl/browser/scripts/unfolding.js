@@ -51,17 +51,51 @@ function isOnShow(element) {
   return isVisible && right > 0 && left < root().scrollWidth;
 }
 
-function unfoldScrollers() {
-  // The document of a frame from another origin cannot be measured.
-  for (const frame of boxes().filter((box) => box.localName === "iframe" && isOnShow(box))) {
-    const inner = frame.contentDocument?.scrollingElement;
-    if (!inner || frame.scrolling === "no" || frame.clientHeight < 2) continue;
-    if (inner.scrollHeight <= frame.clientHeight + 1) continue;
-    const height = inner.scrollHeight + frame.offsetHeight - frame.clientHeight;
+// A frameset is always as tall as the window. Its frames keep their documents as they move to a grid.
+function dissolveFrameset() {
+  const old = document.body;
+  if (old?.localName !== "frameset" || !old.moveBefore) return;
+  const sizes = new Map(boxes().map((box) => [box, box.getBoundingClientRect()]));
+  const fill = (box, frameset) => {
+    const parts = [...frameset.children].filter((part) => /^frame(set)?$/.test(part.localName) && sizes.get(part).width);
+    const firstRow = parts.filter((part) => sizes.get(part).top === sizes.get(parts[0]).top);
+    const columns = firstRow.map((part) => `minmax(0, ${sizes.get(part).width}fr)`).join(" ");
+    force(box, { display: "grid", margin: "0", "grid-template-columns": columns });
+    for (const part of parts) {
+      if (part.localName === "frameset") {
+        fill(box.appendChild(document.createElement("div")), part);
+        continue;
+      }
+      box.moveBefore(part, null);
+      force(part, { width: "100%", height: "100%", "min-height": `${sizes.get(part).height}px` });
+    }
+  };
+  fill(document.documentElement.appendChild(document.createElement("body")), old);
+  old.remove();
+}
+
+// Returns the height at which a frame shows its whole document, or 0 if it does so already.
+function wholeHeight(frame) {
+  const inner = frame.contentDocument?.scrollingElement?.scrollHeight ?? frame.documentHeight;
+  const isCut = frame.scrolling !== "no" && frame.clientHeight > 1 && inner > frame.clientHeight + 1;
+  return isCut ? inner + frame.offsetHeight - frame.clientHeight : 0;
+}
+
+// What holds the page in a window that stands still, unlike a box in the page.
+function isPane(box) {
+  const isLarge = box.offsetWidth * box.offsetHeight >= (innerWidth * innerHeight) / 3;
+  return box.localName === "frame" || isLarge;
+}
+
+function unfoldScrollers(isWanted = () => true) {
+  const frames = boxes().filter((box) => /^i?frame$/.test(box.localName) && isOnShow(box) && isWanted(box));
+  // A strip that scrolls sideways is often a few pixels too tall.
+  const hidesLines = (box) => box.localName !== "select" && box.scrollHeight > box.clientHeight + 8;
+  for (const frame of frames) {
+    const height = wholeHeight(frame);
+    if (!height) continue;
     unfold(frame);
     force(frame, { "min-height": `${height}px` });
   }
-  // A strip that scrolls sideways is often a few pixels too tall.
-  const hidesLines = (box) => box.localName !== "select" && box.scrollHeight > box.clientHeight + 8;
-  innerScrollers().filter(hidesLines).filter(isOnShow).reverse().forEach(unfold);
+  innerScrollers().filter(hidesLines).filter(isOnShow).filter(isWanted).reverse().forEach(unfold);
 }
