@@ -109,7 +109,11 @@ async def _read(tab: Tab, options: Options, columns: tuple[str, ...]) -> Capture
 
 async def _arrange(tab: Tab, options: Options) -> tuple[float, int]:
     """Return the window's left edge in the page, and the page's height."""
-    await tab.measure_frames()
+    if await tab.measure_frames() and await tab.call("dissolveFrameset"):
+        await asyncio.sleep(options.capture_delay / 1000)
+        await tab.wait_for_load(options.timeout)
+        await tab.wait_for_quiet(min(_LATE_SECONDS, options.timeout))
+        await tab.measure_frames()
     area = await tab.call("arrange", options.hide, options.image_size_mode == "traverse")
     if area is None:
         raise BadInput(f"The option hide must be a CSS or XPath selector, not {options.hide!r}.")

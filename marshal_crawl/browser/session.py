@@ -1,4 +1,4 @@
-"""Give a session its use of the browser: its own cookies, storage and cache, and tabs that it reuses."""
+"""Give a session its own cookies, storage and cache in the browser, and tabs that it reuses."""
 
 import asyncio
 import os

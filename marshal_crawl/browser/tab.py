@@ -156,9 +156,9 @@ class Tab:
             self._world = None
         return await self._evaluate(source, seconds)
 
-    async def measure_frames(self) -> None:
-        """Tell our scripts how tall each frame's document is, which another origin hides."""
-        await asyncio.gather(*map(self._measure_frame, self._frames))
+    async def measure_frames(self) -> bool:
+        """Tell our scripts how tall frames of other origins are. Return whether it has frames."""
+        return bool(await asyncio.gather(*map(self._measure_frame, self._frames)))
 
     async def _measure_frame(self, frame: str) -> None:
         send = self.tools.send

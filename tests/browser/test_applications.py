@@ -115,3 +115,12 @@ def test_a_signed_in_archive_holds_no_cookie_and_nothing_that_was_sent(serve, pr
     assert site.count("/ask") and "/text" in paths and "/ask" not in paths
     archive = (product.folder / "site.warc").read_text()
     assert "hush" not in archive and "sesame" not in archive
+
+
+def test_a_pop_up_is_closed_and_never_taken_for_a_tab(serve, product):
+    opens = """<script>const opened = open(); open("/ad", "", "noopener");
+    setInterval(() => document.title = location.pathname + " " + opened.closed, 20)</script>"""
+    site = serve({"/": "<a href=/a></a><a href=/b></a>" + opens, "*": opens})
+    rows = product.harvest(site.url(";javascript=true;captureDelay=1000")).rows
+    assert [row["Title"] for row in rows] == ["/ true", "/a true", "/b true"]
+    assert not site.count("/ad")

@@ -107,3 +107,29 @@ def test_an_invalid_file_is_not_passed_off():
     pdf.save(file)
     with pytest.raises(RenderFailed, match="valid PDF/A"):
         make_archival(file.getvalue(), "https://example.org/")
+
+
+@pytest.mark.parametrize(
+    ("odd", "is_valid"), [({}, True), ({"/A": {"/S": pikepdf.Name.Launch}}, False)]
+)
+def test_all_links_are_kept_and_an_odd_one_among_them_is_checked(odd, is_valid):
+    pdf, file = pikepdf.new(), BytesIO()
+    links = [
+        {
+            "/Type": pikepdf.Name.Annot,
+            "/Subtype": pikepdf.Name.Link,
+            "/F": 4,
+            "/Rect": [0, n, 9, 99],
+        }
+        | {"/A": {"/S": pikepdf.Name.URI, "/URI": f"https://example.org/({n})"}}
+        for n in range(9)
+    ]
+    links[5] |= odd
+    pdf.add_blank_page().Annots = [pdf.make_indirect(pikepdf.Dictionary(each)) for each in links]
+    pdf.save(file)
+    if not is_valid:
+        with pytest.raises(RenderFailed, match="valid PDF/A"):
+            make_archival(file.getvalue(), "https://example.org/")
+        return
+    with pikepdf.open(BytesIO(make_archival(file.getvalue(), "https://example.org/").data)) as made:
+        assert [link.A.URI for link in made.pages[0].Annots] == [e["/A"]["/URI"] for e in links]

@@ -93,7 +93,8 @@ def test_panes_and_frames_that_hold_the_page_are_whole(serve, product):
     rows_in_sight = """<div style="height: 9000px"><ul></ul></div><script>(onscroll = () => {
         const first = Math.floor(scrollY / 100), list = document.querySelector("ul");
         list.style.translate = `0 ${first * 100}px`;
-        list.innerHTML = [...Array(9).keys()].map((n) => `<li>${first + n}`).join("")})()</script>"""
+        list.innerHTML = [...Array(9).keys()].map((n) => `<li>${first + n}`).join("")
+    })()</script>"""
     pages = {
         "/pane": page(f'<div style="{full}; overflow: auto">{LONG}</div>', style=LOCK),
         "/foreign": page(f'<iframe style="{full}" src="{other.url()}"></iframe>'),

@@ -91,6 +91,8 @@ var helpers = (() => {
       return done === screens || performance.now() < end;
     },
 
+    dissolveFrameset,
+
     // Returns whether it is a selector.
     hide(selector) {
       try {
@@ -106,7 +108,6 @@ var helpers = (() => {
       if (hidden && !this.hide(hidden)) return null;
       if (!root()) return [0, innerHeight];
       scrollTo({ top: 0, behavior: "instant" });
-      dissolveFrameset();
       keepWhatFadedIn();
       // The compositor lets go of an animation a frame later.
       if (endAnimations()) await frame().then(frame);

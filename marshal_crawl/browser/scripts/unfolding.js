@@ -51,10 +51,11 @@ function isOnShow(element) {
   return isVisible && right > 0 && left < root().scrollWidth;
 }
 
-// A frameset is always as tall as the window. Its frames keep their documents as they move to a grid.
+// A frameset is always as tall as the window, so one that cuts off a frame becomes a grid of iframes.
+// Returns whether it did.
 function dissolveFrameset() {
   const old = document.body;
-  if (old?.localName !== "frameset" || !old.moveBefore) return;
+  if (old?.localName !== "frameset" || ![...old.querySelectorAll("frame")].some(wholeHeight)) return false;
   const sizes = new Map(boxes().map((box) => [box, box.getBoundingClientRect()]));
   const fill = (box, frameset) => {
     const parts = [...frameset.children].filter((part) => /^frame(set)?$/.test(part.localName) && sizes.get(part).width);
@@ -66,12 +67,18 @@ function dissolveFrameset() {
         fill(box.appendChild(document.createElement("div")), part);
         continue;
       }
-      box.moveBefore(part, null);
-      force(part, { width: "100%", height: "100%", "min-height": `${sizes.get(part).height}px` });
+      const frame = document.createElement("iframe");
+      for (const attribute of part.attributes) frame.setAttributeNode(attribute.cloneNode());
+      frame.src = part.contentDocument?.URL ?? part.src;
+      force(frame, { border: "0", width: "100%", height: "100%", "min-height": `${sizes.get(part).height}px` });
+      frame.wasFrame = true;
+      box.append(frame);
     }
   };
-  fill(document.documentElement.appendChild(document.createElement("body")), old);
-  old.remove();
+  const body = document.createElement("body");
+  fill(body, old);
+  old.replaceWith(body);
+  return true;
 }
 
 // Returns the height at which a frame shows its whole document, or 0 if it does so already.
@@ -84,11 +91,11 @@ function wholeHeight(frame) {
 // What holds the page in a window that stands still, unlike a box in the page.
 function isPane(box) {
   const isLarge = box.offsetWidth * box.offsetHeight >= (innerWidth * innerHeight) / 3;
-  return box.localName === "frame" || isLarge;
+  return box.wasFrame || isLarge;
 }
 
 function unfoldScrollers(isWanted = () => true) {
-  const frames = boxes().filter((box) => /^i?frame$/.test(box.localName) && isOnShow(box) && isWanted(box));
+  const frames = boxes().filter((box) => box.localName === "iframe" && isOnShow(box) && isWanted(box));
   // A strip that scrolls sideways is often a few pixels too tall.
   const hidesLines = (box) => box.localName !== "select" && box.scrollHeight > box.clientHeight + 8;
   for (const frame of frames) {
