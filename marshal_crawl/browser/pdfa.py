@@ -121,7 +121,9 @@ def _one_link_of_each_form(pdf: pikepdf.Pdf) -> Iterator[None]:
         forms.add(form)
         return not is_known
 
-    hidden = [(page.obj, "/Annots", page.obj.Annots) for page in pdf.pages if "/Annots" in page.obj]
+    hidden: list[tuple[Object, str, Object]] = [
+        (page.obj, "/Annots", page.obj.Annots) for page in pdf.pages if "/Annots" in page.obj
+    ]
     for page, key, links in hidden:
         page[key] = Array([link for link in links.as_list() if is_new(link)])
     if (places := pdf.Root.get("/Dests")) is not None:

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 from html import escape
+from importlib import import_module
 from urllib.parse import unquote
 
 from marshal_crawl.browser.capture import Capture, capture
@@ -11,6 +12,7 @@ from marshal_crawl.browser.gateway import Permissions
 from marshal_crawl.browser.session import BrowserSession
 from marshal_crawl.download.exchange import BrowserRequest
 from marshal_crawl.download.session import Session
+from marshal_crawl.errors import needing_extra
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.extract.text import Text
@@ -34,6 +36,9 @@ class PageRenderer:
     def __init__(self, job: Job, session: Session) -> None:
         # Better to say so now than after the first download.
         find_chromium()
+        if "Pdfa" in job.captures:
+            with needing_extra("pdfa"):
+                import_module("marshal_crawl.browser.pdfa")
         self._job = job
         self._browsing = BrowserSession(session, Permissions(records=_keeps_parts(job)))
         self._browsing.warm_up()

@@ -22,7 +22,7 @@ TEXTS = {
 
 def test_each_route_is_a_page_with_a_history_of_its_own(serve, product):
     site = serve({"/": Reply(APP, headers={"ETag": '"1"'}), **TEXTS})
-    connection = site.url(";javascript=true;captureDelay=0")
+    connection = site.url(";javascript=true")
     titles = {"/": "home", "/#/guide": "guide", "/#!/prices": "prices"}
     titles["/#/guide/setup"] = "guide/setup"
     rows = product.harvest(connection).rows
@@ -36,11 +36,20 @@ def test_each_route_is_a_page_with_a_history_of_its_own(serve, product):
     changes = product.run("changes", "--site", site.url()).rows
     changed = [(each["change"], each["Url"]) for each in changes if each["change"] != "new"]
     assert changed == [("changed", site.url("/#!/prices"))]
+    found = product.run("search", "euros").stdout
+    assert "/#!/prices" in found and "/#/guide" not in found
+
+
+def test_each_route_is_a_document(serve, product):
+    site = serve({"/": APP, **TEXTS})
+    rows = product.run("documents", site.url(";javascript=true;workers=2"), "-o", "-").rows
+    assert len(rows) == 4
+    assert sum("Ten euros" in str(row) for row in rows) == 1
 
 
 def test_a_route_is_the_start_page_even_after_a_redirect(serve, product):
     site = serve({"/old": redirect("/"), "/": APP, **TEXTS})
-    rows = product.harvest(site.url("/old#/guide;javascript=true;captureDelay=0;maxdepth=2")).rows
+    rows = product.harvest(site.url("/old#/guide;javascript=true;maxdepth=2")).rows
     assert (rows[0]["Url"], rows[0]["Title"]) == (site.url("/old#/guide"), "guide")
     assert {row["Title"] for row in rows} == {"guide", "prices", "home", "guide/setup"}
     assert not any("#" in request.path for request in site.requests)
