@@ -91,6 +91,9 @@ def show_run(
             count = write_records(*theme_rows(db, theme, details), target or "-")
     if target and target != "-":
         print(written(count, target), file=sys.stderr)
+    if not (details or theme.extraction.fields) and theme.clue_themes:
+        advice = "For the records of the pages that it leads to, add --details."
+        print(f"The theme {name} has no fields of its own. {advice}", file=sys.stderr)
     return 0 if all(outcome.state is State.DONE for outcome in outcomes) else 3
 
 

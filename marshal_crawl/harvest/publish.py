@@ -5,6 +5,7 @@ repeating, so after a kill the same command carries on.
 """
 
 import asyncio
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -18,7 +19,7 @@ from marshal_crawl.harvest.gone import GoneVerifier
 from marshal_crawl.harvest.judge import HarvestJudge
 from marshal_crawl.harvest.variants import respelled
 from marshal_crawl.model.job import Job, stored_job
-from marshal_crawl.model.outcome import Outcome, State
+from marshal_crawl.model.outcome import Outcome, State, counted
 from marshal_crawl.model.page import Skip
 from marshal_crawl.store.db.database import Database, writing_to
 from marshal_crawl.store.packing import count_superseded, pack_superseded
@@ -142,7 +143,8 @@ class RunFinisher:
             await db.write(partial(holds.save_held_pages, db, run, judge.faults))
             return State.HELD, (
                 f"The round is held, and the last good rows stay: {reason}. The next good round "
-                f"ends the hold. If the site is meant to be so, run `accept --site {run.url}`."
+                "ends the hold. If the site is meant to be so, run "
+                f"`marshal-crawl accept --site {shlex.quote(run.url)}`."
             )
         if survey := _survey_of(db, self._job, run):
             await _run_through(survey.read())
@@ -154,6 +156,8 @@ class RunFinisher:
             await asyncio.sleep(0)
         if run.is_recrawl:
             await db.write(partial(holds.forget_held_pages, db, run))
+            if changes := Counter(count_changes(db, run.id)):
+                outcome.advice["changes"] = f"Changes: {counted(changes)}."
         await db.write(partial(expire_bookkeeping, db, run))
         if count_superseded(db) >= (_WORTH_A_QUERYS_TIME if run.is_query else 1):
             await pack_superseded(db)

@@ -214,9 +214,9 @@ class RoundSettler:
             outcome.state = State.HELD
             outcome.message = (
                 f"The round is held, and the last good records stay: {reason}. The next good round "
-                f"ends the hold. After a redesign, run `theme repair {self._name}`, or edit the "
-                f"theme and run `theme replay {self._name}`. If the round is right as it is, run "
-                f"`theme accept {self._name}`."
+                f"ends the hold. After a redesign, run `marshal-crawl theme repair {self._name}`, "
+                f"or edit the theme and run `marshal-crawl theme replay {self._name}`. If the "
+                f"round is right as it is, run `marshal-crawl theme accept {self._name}`."
             )
         elif self._outcome.has_output and not holds.has_fitted(self._db, self._name):
             self._refuse_emptiness()

@@ -162,6 +162,13 @@ def test_a_cursor_of_another_store_is_refused(serve, product):
             assert "from another store" in router.ask(**ask, after=cursor).end["error"]["message"]
 
 
+def test_the_summary_of_a_recrawl_counts_its_changes(serve, product):
+    site = serve({"/": html("Home", "/a"), "/a": html("A", body="one")})
+    assert "Changes" not in product.harvest(site.url()).stderr
+    site.routes["/a"] = html("A", body="two")
+    assert "Changes: 0 new, 1 changed, 0 gone." in product.harvest(site.url()).stderr
+
+
 def test_gone_under_a_store_rule(serve, product):
     hubs = {"/": html("", "/a", "/x", "/y"), "/a": html("", "/b"), "/b": html("", "/z")}
     site = serve(hubs | {"*": html("wanted")})
