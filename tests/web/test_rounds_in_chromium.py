@@ -5,6 +5,8 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
+from marshal_crawl.store.db.connect import open_store
+from marshal_crawl.store.threads import save_thread
 from marshal_crawl.web.pages.diffs import edited_text
 from tests.rounds.shop import HOLDING, THEME, Shop
 from tests.support.commands import wait_until
@@ -161,9 +163,11 @@ def test_a_theme_s_held_rounds_are_repaired_and_accepted(product, serve, start_w
     expect(tab.locator(".fault > p").first).to_contain_text("title")
     expect(tab.locator(".fault dd").first).to_have_text("Item 18")
     expect(tab.locator("#accept")).to_contain_text("would remove no record")
+    expect(tab.locator("#repair ins").first).to_contain_text("h2")
 
-    held_after("h1>", "h2>", shop.items)
-    expect(tab.locator("#repair ins")).to_contain_text("h2")
+    held_after("h1>", f"h2><!-- {FILLER * 3} -->", shop.items)
+    press(tab, "Propose a repair")
+    expect(tab.locator("#repair .diff ins")).to_contain_text("h2")
     assert server.post("/repair?theme=item&seen=another").status == 409
     press(tab, "Apply this repair")
     expect(tab.locator(".notice")).to_contain_text("is repaired")
@@ -208,6 +212,13 @@ def test_run_now_follows_its_round_or_says_why_none_can_start(product, serve, st
     press(tab, "Run now")
     expect(tab.locator("summary .badge")).to_have_text("failed")
     expect(tab.locator("details .notice")).to_contain_text("harvst")
+    with open_store(product.store) as db:
+        save_thread(db, "of another crontab", "on request", None)
+    assert server.post("/run-now?name=of+another+crontab").status == 303
+    tab.goto(server.url + "thread?name=of+another+crontab&asked=1")
+    expect(tab.locator(".notice")).to_contain_text("No scheduler has taken up the request")
+
+    tab.goto(server.url + "thread?name=mistyped")
     scheduler.terminate()
     scheduler.wait()
     press(tab, "Run now")

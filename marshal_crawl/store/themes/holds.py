@@ -105,11 +105,15 @@ def sample_in_force(db: Database, theme: str) -> tuple[int, Iterator[Row]]:
     return db.scalar(count, (theme, _SAMPLE)), records
 
 
-def is_small(db: Database, theme: str, most: int) -> bool:
-    """Tell whether a theme has at most so many pages in force, and as many staged."""
-    sql = """SELECT 1 FROM clue c JOIN {} p ON p.clue_id = c.id
-        WHERE c.theme = ? LIMIT 1 OFFSET ?"""
-    return not any(db.scalar(sql.format(t), (theme, most)) for t in ("theme_page", "staged_page"))
+def is_small(db: Database, theme: str, most_pages: int, most_bytes: int) -> bool:
+    """Tell whether a theme has few pages in force, and its staged ones are few and short."""
+    sql = """SELECT b.size FROM clue c JOIN {} p ON p.clue_id = c.id JOIN body b ON b.id = p.text
+        WHERE c.theme = ? LIMIT ?"""
+    in_force, staged = (
+        [size for (size,) in db.query(sql.format(table), (theme, most_pages + 1))]
+        for table in ("theme_page", "staged_page")
+    )
+    return max(len(in_force), len(staged)) <= most_pages and sum(staged) <= most_bytes
 
 
 def clue_fault(db: Database, clue_id: int) -> tuple[str, str | None]:

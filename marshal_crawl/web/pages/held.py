@@ -12,6 +12,7 @@ from aiohttp import web
 from marshal_crawl.changes.compare import ReadableVersion
 from marshal_crawl.errors import BadInput, NotStored, OutputError, RunFailed
 from marshal_crawl.harvest.publish import accept_run
+from marshal_crawl.model.limits import KB
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.baselines import versions
 from marshal_crawl.store.pages.holds import HeldPage, count_held_pages, held_pages, held_runs
@@ -33,8 +34,8 @@ T = TypeVar("T")
 routes = web.RouteTableDef()
 _PAGES = 20
 _LINES = 3
-# A proposal reads all of a theme's pages, so for more it is made only on request.
-_PAGES_TO_REPAIR_UNASKED = 40
+# Pages and bytes. A proposal parses them all, so for more it is made only on request.
+_REPAIRED_UNASKED = (40, 200 * KB)
 
 
 class HoldNotice(NamedTuple):
@@ -160,7 +161,7 @@ def _held_theme(db: Database, asked: PageRequest, folder: Path) -> Values:
     is_summarized = min(at + _PAGES, found.faults) <= len(found.clues)
     clues = islice(found.clues if is_summarized else clues_at_fault(db, theme), at, at + _PAGES)
     values |= found._asdict() | {"clues": list(clues), "repair": None, "no_repair": None}
-    if asked.text("repair") or (not at and is_small(db, theme, _PAGES_TO_REPAIR_UNASKED)):
+    if asked.text("repair") or (not at and is_small(db, theme, *_REPAIRED_UNASKED)):
         from marshal_crawl.themes.repair import propose_repair
 
         try:
