@@ -134,7 +134,7 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def show_repair(folder: Path, name: str, store: str | None, write: bool) -> None:
+def show_repair(folder: Path, name: str, store: str | None, write: bool, force: bool) -> None:
     from marshal_crawl.themes.repair import apply_repair, propose_repair
 
     path = folder / f"{name}.toml"
@@ -143,9 +143,12 @@ def show_repair(folder: Path, name: str, store: str | None, write: bool) -> None
         for part, old, new in repair.edits:
             lines = (f"- {part} = {old}", f"+ {part} = {new}")
             print(*map(printable, lines), sep="\n", file=sys.stderr)
-        replayed = apply_repair(db, folder, name, repair) if write else repair.replayed
+        for doubt in repair.doubts[:_MISFITS_SHOWN]:
+            print(printable(f"In doubt: {doubt}."), file=sys.stderr)
+        replayed = apply_repair(db, folder, name, repair, force=force) if write else repair.replayed
     if repair.edits:
-        print(f"Saved {path}." if write else f"--write saves this in {path}.", file=sys.stderr)
+        flags = "--write --force" if repair.doubts else "--write"
+        print(f"Saved {path}." if write else f"{flags} saves this in {path}.", file=sys.stderr)
     elif not repair.lost:
         print("No other selector does better on the newest stored pages.", file=sys.stderr)
     if repair.lost:

@@ -199,5 +199,55 @@ def test_the_command_shows_then_writes_and_never_guesses(jobs, themes, product):
     assert path.read_text().startswith("# Our jobs") and "# one card" in path.read_text()
 
 
+def with_latest(html):
+    """Add the box that a blog has on every page: the first records, by title alone."""
+    links = "".join(f"<li><a href=/job/{n}>{job(n)['title']}</a>" for n in range(5))
+    return f"<main>{html}</main><aside><ul class=latest>{links}</ul></aside>"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "parts"),
+    [
+        ("class=firm", "class=employer", ["firm"]),
+        ("class=job", "class=card", ["each", "clues for job"]),
+    ],
+)
+def test_a_box_of_teasers_is_not_taken_for_records(jobs, themes, old, new, parts):
+    jobs.design = lambda *page: with_latest(original(*page))
+    themes.again("jobs")
+    jobs.design = lambda *page: with_latest(original(*page).replace(old, new))
+    themes.again("jobs")
+    repair = repaired(themes, "jobs")
+    assert ([edit.part for edit in repair.edits], repair.replayed.changes) == (parts, [])
+    assert "," not in repair.edits[0].new
+
+
+def test_a_field_that_works_does_not_move_to_the_old_price(jobs, themes):
+    def design(*page):
+        html = original(*page).replace("class=firm", "class=employer")
+        return html.replace("<p class=pay>£1,237", "<p>£1,237<p class=pay>£999")
+
+    jobs.design = design
+    themes.again("jobs")
+    repair = repaired(themes, "jobs")
+    assert [edit.part for edit in repair.edits] == ["firm"]
+    assert [c["fields"] for c in repair.replayed.changes] == [{"pay": {"old": 1237, "new": 999}}]
+
+
+def test_changes_in_doubt_are_named_and_need_force(jobs, themes, product):
+    def design(shown, following):
+        shown[0]["town"] = None
+        return as_table([*shown, job(30) | {"firm": "", "day": ""}], following)
+
+    path = themes.folder / "jobs.toml"
+    text, before = path.read_text(), themes.records("jobs")
+    jobs.design = design
+    themes.again("jobs")
+    said = product.run("theme", "repair", "jobs", "--write", status=1).stderr
+    assert "would lose town" in said and "would be new, with no" in said
+    assert (path.read_text(), themes.records("jobs")) == (text, before)
+    assert len(product.run("theme", "repair", "jobs", "--write", "--force").rows) == 2
+
+
 def test_a_theme_that_works_is_left_alone(jobs, themes):
     assert propose_repair(themes.db, themes.folder, "jobs").edits == []

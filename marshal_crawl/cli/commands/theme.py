@@ -136,13 +136,16 @@ def repair(
     write: Annotated[
         bool, typer.Option("--write", help="Save the new selectors, and replay.")
     ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="With --write: even if some changes are in doubt.")
+    ] = False,
     themes: Themes = Path("themes"),
     store: Store = None,
 ) -> None:
     """After a redesign, learn new selectors from the records in force."""
     from marshal_crawl.cli.theme_report import show_repair
 
-    show_repair(themes, name, store, write)
+    show_repair(themes, name, store, write, force)
 
 
 @theme_app.command()

@@ -1,14 +1,14 @@
 """Learn a theme's selectors anew after a redesign, with the records known before as examples.
 
-A selector is replaced only by one that gives more of the known values. The part of a theme that
-nothing on the new pages gives is reported as lost, and never guessed.
+A selector that still works is kept, and another is replaced only by one that gives more of the
+known values. A part that nothing on the new pages gives is reported as lost, and never guessed.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from marshal_crawl.extract.extractor import Extracted, Extractor
 from marshal_crawl.extract.tree import ExtractionError, Tree
@@ -32,6 +32,7 @@ _MOST_COMPARED = 30
 _MOST_EXAMPLES = 3
 _MOST_SPOTS = 6
 _MOST_PLACES = 3
+_NEARLY_ALL = 0.8
 _DATE_FORMATS = [
     None,
     *(f"%{a}{mark}%{b}{mark}%{y}" for a, b in ("dm", "md") for mark in "./-" for y in "Yy"),
@@ -43,6 +44,8 @@ class RedesignedPage:
     page: Page
     # The records in force that it, or another page of its list, gave.
     records: Sequence[Row]
+    # How many of them, from the first on, it gave itself.
+    own: int
     # The page as it last fitted, if the store still has it.
     before: Page | None = None
 
@@ -50,12 +53,11 @@ class RedesignedPage:
 def relearn(old: Extraction, pages: Sequence[RedesignedPage]) -> tuple[Extraction, list[str]]:
     """Return the extraction that gives the known records again, and the names of its lost parts."""
     samples = [Sample(each.page) for each in pages]
-    befores = [each.before for each in pages]
     fields = [_as_shown(field) for field in old.fields]
     known = [[_shown_values(old.fields, row) for row in each.records] for each in pages]
     each, lost = old.each, []
     if each and fields:
-        lists = [_List(*page, fields) for page in zip(samples, known, befores, strict=True)]
+        lists = [_List(*page, fields) for page in zip(samples, known, pages, strict=True)]
         each = _best_each(each, lists)
         pairs = [pair for one in lists for pair in one.pairs(each)]
         if not pairs:
@@ -79,13 +81,26 @@ def relearn(old: Extraction, pages: Sequence[RedesignedPage]) -> tuple[Extractio
     return new, [*lost, "next_page" if old.next_page else "next_click"]
 
 
+class _Fit(NamedTuple):
+    """What the matches of an `each` are on one page."""
+
+    # The known records that they show, each as a text that identifies it.
+    records: list[str]
+    # How many known values such a match holds, on average.
+    values: float
+    strays: int
+    # Whether they are fewer than the records that the page gave before.
+    is_short: bool
+
+
 class _List:
     """A new page of a list, and where on it the known records show."""
 
     def __init__(
-        self, sample: Sample, records: list[Row], before: Page | None, fields: list[Field]
+        self, sample: Sample, records: list[Row], page: RedesignedPage, fields: list[Field]
     ) -> None:
-        self.sample, self._fields = sample, fields
+        self.sample, self._fields, before = sample, fields, page.before
+        self._given_here = records[: page.own]
         self._regions = {
             each: regions_of(sample, each) for each, _ in json_lists(sample.page.tree.json)
         }
@@ -125,23 +140,28 @@ class _List:
     def pairs(self, each: Selector) -> list[_Pair]:
         return self._matched(each)[0]
 
-    def merit(self, each: Selector) -> float:
-        """Return how many known values the matches of `each` hold, less the stray matches."""
+    def fit(self, each: Selector) -> _Fit:
         pairs, others = self._matched(each)
-        places = {_place(region.element) for region, _ in pairs if region.element}
-        extra = [region.element for region in others if region.element]
+        is_short = len(pairs) + len(others) < len(self._given_here)
+        held: Counter[tuple[str, ...]] = Counter()
+        for region, record in (sample := _spread(pairs, _MOST_COMPARED)):
+            held[_nesting(region)] += sum(
+                bool(region.showing(field, _first(record[field.name])))
+                for field in self._fields
+                if record[field.name]
+            )
+        # Another page's record that shows outside the list is a teaser, as in "Latest posts".
+        main = max(held, key=held.__getitem__, default=())
+        listed = [p for p in pairs if _nesting(p[0]) == main or p[1] in self._given_here]
+        places = {_place(region.element) for region, _ in listed if region.element}
         strays = sum(
-            each in self._owners or _place(each) not in places or not self._may_be_record(each)
-            for each in extra
+            other in self._owners or _place(other) not in places or not self._may_be_record(other)
+            for region in others
+            if (other := region.element)
         )
-        sample = _spread(pairs, _MOST_COMPARED)
-        held = sum(
-            bool(region.showing(field, _first(record[field.name])))
-            for region, record in sample
-            for field in self._fields
-            if record[field.name]
-        )
-        return len(pairs) * (1 + held / max(len(sample), 1)) - strays
+        records = [repr(record) for _, record in listed]
+        values = held.total() / max(len(sample), 1)
+        return _Fit(records, values, strays + len(pairs) - len(listed), is_short)
 
     def _matched(self, each: Selector) -> tuple[list[_Pair], list[Region]]:
         """Return the matches that show one known record each, and the others."""
@@ -198,10 +218,21 @@ def _how_telling(shown: tuple[Field, list[Row]]) -> float:
 
 
 def _best_each(old: Selector, lists: Sequence[_List]) -> Selector:
+    """Return `old` if it still works, or else the selector that gives most known values."""
     proposed = [each for one in lists[:_MOST_EXAMPLES] for each in one.proposals() if str(each)]
-    return max(
-        dict.fromkeys([old, *proposed]), key=lambda each: sum(one.merit(each) for one in lists)
+    fits = {each: [one.fit(each) for one in lists] for each in dict.fromkeys([old, *proposed])}
+
+    def merit(each: Selector) -> float:
+        # A record counts once, though a box on every page may show it.
+        worth = {record: 1 + fit.values for fit in fits[each] for record in fit.records}
+        return sum(worth.values()) - sum(fit.strays for fit in fits[each])
+
+    best = max(fits, key=merit)
+    still_works = all(
+        not (own.is_short or own.strays) and (own.values >= other.values or not own.records)
+        for own, other in zip(fits[old], fits[best], strict=True)
     )
+    return old if still_works and any(fit.records for fit in fits[old]) else best
 
 
 def _field(field: Field, pairs: Sequence[_Pair]) -> Field | None:
@@ -219,6 +250,10 @@ def _field(field: Field, pairs: Sequence[_Pair]) -> Field | None:
     own = hits(field)
     if not filled or own == len(filled) + len(empty):
         return field
+    still_filled = sum(_first(region.read(field)) is not None for region, _ in filled)
+    # A few values have changed. A selector that gave the old ones would read "was 9.99".
+    if still_filled == len(filled) and own - len(empty) >= _NEARLY_ALL * len(filled):
+        return field
 
     def best_of(found: list[Candidate]) -> Field:
         costs = {each.field: each.cost for each in sorted(found, key=lambda each: -each.cost)}
@@ -233,10 +268,9 @@ def _field(field: Field, pairs: Sequence[_Pair]) -> Field | None:
         more = list(_proposals(field, wrong))
         best = best_of([*found, *more, *_alternatives(found, best, more)])
     share = hits(best, filled) / len(filled)
-    still_filled = sum(_first(region.read(field)) is not None for region, _ in filled)
     # A field that still has values may just have changed, unless the old ones stand elsewhere.
     is_working = 2 * still_filled > len(filled)
-    if hits(best) > own and share >= (0.8 if is_working else 0.3):
+    if hits(best) > own and share >= (_NEARLY_ALL if is_working else 0.3):
         # To lose a value that its record still shows would be a false change.
         missed = (p for p in pairs if p[1][name] and not (field.many or hits(best, [p])))
         return None if any(r.showing(best, record[name]) for r, record in missed) else best
@@ -384,6 +418,12 @@ def _selector_for(known: list[Element], may_be_new: Callable[[Element], bool]) -
 def _place(element: Element) -> tuple[str, ...]:
     """Return an element's tag, then the tags and first classes of those around it."""
     return element.tag, *(".".join((each.tag, *each.classes[:1])) for each in element.ancestors())
+
+
+def _nesting(region: Region) -> tuple[str, ...]:
+    """Return the tags of a region's element and of those around it."""
+    element = region.element
+    return tuple(each.tag for each in (element, *element.ancestors())) if element else ()
 
 
 def _as_shown(field: Field) -> Field:
