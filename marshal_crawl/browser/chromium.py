@@ -111,7 +111,7 @@ class Chromium:
             self._retiring.cancel()
 
     def leave(self) -> None:
-        """A service that runs for months has no Chromium between the runs that need one."""
+        """Let Chromium retire once it has no user, since a service may run for months."""
         self._users -= 1
         if not self._users:
             self._retiring = asyncio.create_task(self._retire())

@@ -1,4 +1,4 @@
-"""A tab's DevTools channel. No call on it outlasts its time limit or the tab."""
+"""Talk to a tab over DevTools. No call on it outlasts its time limit or the tab."""
 
 import asyncio
 from collections.abc import Callable, Mapping

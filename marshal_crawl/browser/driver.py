@@ -1,4 +1,4 @@
-"""Playwright, on a thread and an event loop of its own.
+"""Run Playwright on a thread and an event loop of its own.
 
 On Windows the loop that Twisted needs cannot start a process. Elsewhere the thread keeps the
 parsing of large messages from holding up downloads.
@@ -34,7 +34,7 @@ class Driver:
         return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
     async def call(self, work: Coroutine[Any, Any, T], seconds: float = PATIENCE) -> T:
-        """For work on the browser itself, which fails only when the browser does."""
+        """Do work on the browser itself, which fails only when the browser does."""
         try:
             async with asyncio.timeout(seconds):
                 return await self.start(work)
@@ -43,14 +43,14 @@ class Driver:
             raise BrowserLost(f"The browser stopped working: {first_line(error)}") from error
 
     async def attempt(self, work: Coroutine[Any, Any, Any], seconds: float = 10) -> None:
-        """For closing something that may be dead already."""
+        """Close something that may be dead already."""
         try:
             await self.call(work, seconds)
         except RenderFailed:
             return
 
     def at_home(self, listener: Callable[[Any], object]) -> Callable[[Any], None]:
-        """A listener for Playwright's events that runs on the caller's loop."""
+        """Return a listener for Playwright's events that runs on the caller's loop."""
 
         def forward(event: Any) -> None:
             self._home.call_soon_threadsafe(listener, event)

@@ -37,7 +37,7 @@ class Permissions:
     records: bool = False
 
     def loads(self, resource_type: str) -> bool:
-        """The types are those of the DevTools protocol."""
+        """Tell whether a page may load this type, as the DevTools protocol names it."""
         if resource_type == "Image":
             return self.images
         if resource_type in ("Media", "TextTrack"):
@@ -80,7 +80,7 @@ class Gateway:
             task.cancel()
 
     def stop_waiting(self) -> None:
-        """What is under way now, such as a long poll, no longer counts against `quiet`."""
+        """Stop counting what is under way now, such as a long poll, against `quiet`."""
         self._awaited.clear()
         self.quiet.set()
 

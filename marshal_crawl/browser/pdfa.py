@@ -32,7 +32,7 @@ _NO_FONT = (
 
 
 def drop_missing_glyphs(pdf: pikepdf.Pdf) -> bool:
-    """Leave a gap in place of each. Returns whether there were any."""
+    """Leave a gap in place of each. Return whether there were any."""
     dropped = False
     for page in pdf.pages:
         page.contents_coalesce()
@@ -81,7 +81,7 @@ class Archived(NamedTuple):
 
 
 def make_archival(printed: bytes, url: str) -> Archived:
-    """A valid file, or RenderFailed."""
+    """Return a valid file, or raise RenderFailed."""
     try:
         return _convert(printed, url)
     except pikepdf.PikepdfError as error:
@@ -137,7 +137,7 @@ def _one_link_of_each_form(pdf: pikepdf.Pdf) -> Iterator[None]:
 
 
 def _shorten_links(pdf: pikepdf.Pdf) -> None:
-    """PDF/A limits names and strings. A long anchor's link goes straight to its place instead."""
+    """Keep to PDF/A's limits on names and strings. A long anchor's link goes straight there."""
     places = pdf.Root.get("/Dests", pikepdf.Dictionary())
     long = {name: place for name, place in places.items() if len(name.encode()) > _LONGEST_NAME}
     for page in pdf.pages:

@@ -1,4 +1,4 @@
-"""Answers in the form that Chromium takes them, and a run's cache of them."""
+"""Put answers in the form that Chromium takes, and cache them for a run."""
 
 import asyncio
 from base64 import b64encode
@@ -22,7 +22,7 @@ def reply_of(answer: FetchResult) -> dict[str, Any]:
 
 
 def page_reply_of(answer: FetchResult) -> dict[str, Any]:
-    """An HTML page that was fetched before, to be shown whatever its headers advise."""
+    """Return an HTML page that was fetched before, to be shown whatever its headers advise."""
     assert answer.body is not None
     headers = [each for each in answer.headers if each[0].lower() not in _SPENT_BY_A_PAGE]
     if answer.media_type == "application/xhtml+xml":
@@ -49,7 +49,7 @@ def _reply(answer: FetchResult, headers: list[Header]) -> dict[str, Any]:
 
 
 class PartCache:
-    """Style sheets, scripts, images and fonts, fetched once for all the pages of a run."""
+    """Fetch style sheets, scripts, images and fonts once for all the pages of a run."""
 
     def __init__(self) -> None:
         self._answers: OrderedDict[Hashable, FetchResult] = OrderedDict()

@@ -1,4 +1,4 @@
-"""The whole page as an image."""
+"""Draw the whole page as an image."""
 
 import asyncio
 from base64 import b64decode
@@ -42,7 +42,7 @@ async def take_screenshot(tab: Tab, options: Options, left: float, height: int) 
 
 
 def convert(png: bytes, extension: str) -> bytes:
-    """An image that is too tall for its format is scaled down, never cut."""
+    """Return the image in this format, scaled down if it is too tall for that."""
     if extension == "png":
         return png
     from PIL import Image, PngImagePlugin

@@ -1,4 +1,4 @@
-"""A theme's pages in the browser: waiting for content, scrolling and clicking."""
+"""Read a theme's pages in the browser: wait for content, scroll and click."""
 
 import asyncio
 from collections import Counter
@@ -157,7 +157,7 @@ class Renderer:
         await tab.wait_for_quiet(lazy)
 
     async def _turned(self, tab: Tab, read: Callable[[str], ExtractedPage], before: int) -> None:
-        """Returns once the click has had its effect, or is seen to have none."""
+        """Return once the click has had its effect, or is seen to have none."""
 
         def is_new(html: str) -> bool:
             found = read(html).found
@@ -172,7 +172,7 @@ class Renderer:
 
 
 def _refuse_false_end(tab: Tab) -> None:
-    """A list that stops growing because its server failed has not ended."""
+    """Fail a list that has stopped growing because its server failed."""
     if url := tab.gateway.failed_fetch:
         raise RenderFailed(f"The list asked for more, and {without_query(url)} failed")
 
