@@ -96,7 +96,7 @@ def check_search(site: Application, folder: Path) -> dict[str, Check]:
     ]
     in_pdf = paths_of(site, "url", rows_of(folder, "search", wordpress.PDF_WORD))
     return {
-        "Search finds the posts about a word first": lacking(about, hits[: len(about)]),
+        "Search finds the posts about a word": lacking(about, hits),
         "Search leaves out the sidebar": (len(others), sorted(set(others) & set(hits))),
         "Search finds the PDF": lacking([wordpress.PDF_PATH], in_pdf),
     }

@@ -54,7 +54,9 @@ class ReadableVersion:
     def links(self) -> list[str]:
         version = self.version
         if version.links is not None:
-            return [url.removesuffix(UNSAFE_MARK) for url in read_links(self._db, version.links)]
+            links = read_links(self._db, version.links)
+            has_marks = UNSAFE_MARK in "".join(links)
+            return [url.removesuffix(UNSAFE_MARK) for url in links] if has_marks else links
         if version.rendered is not None:
             return []
         # A run that follows no links stores none.

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -12,12 +13,16 @@ from marshal_crawl.changes.edits import Edit, line_edits, word_edits
 from marshal_crawl.changes.volatile import MONEY, read_line, unexplained
 from marshal_crawl.model.urls import keep_parameters, key_of, without_tokens
 
-_LINE_TAGS = (b"<p>", b"<p ", b"<li>", b"<li ", b"<div", b"<tr>", b"<body")
+_LINE_TAGS = (b"<li>", b"<div", b"<p>", b"<li ", b"<p ", b"<tr>", b"<body")
 _LINE_TAG = re.compile(rb"</?(?:p|li|div|tr|ul|body)[ >]")
 _LABEL = re.compile(r"[^\W\d][^:\d]{0,30}:\s")
 # In place of a value's: all that follows a label, as in "Recently viewed: ...".
 BEHIND_LABEL = -1
 _VALUES_OF_A_LIST = 4
+# These show no text, and are where a page keeps its tokens.
+_TEXTLESS_TAG = re.compile(rb"<(?:input|meta|link) [^<>]*>")
+_TEXT_AREA_WITH_TAGS = re.compile(rb"<(?:textarea|xmp)[^<]*<[^/]")
+_NO_STRETCH = (b"", b"")
 _LONGEST_STRETCH = 16_384
 _STRETCHES_KEPT = 1000
 _PAGES_TO_AGREE = 3
@@ -147,9 +152,11 @@ class Difference:
     def _link_blocks(self, old: list[str], new: list[str]) -> list[tuple[Block, str, bool]]:
         path = urlsplit(self.new.version.url).path
         found = []
-        for came, these, others in ((True, new, set(old)), (False, old, set(new))):
-            fresh = [url for url in these if url not in others]
-            known = {_target(url, self._keys) for url in others} if fresh else set()
+        for came, these, others in ((True, new, old), (False, old, new)):
+            known = set(others)
+            fresh = list(filterfalse(known.__contains__, these))
+            if fresh and "?" in "".join(others):
+                known = {_target(url, self._keys) for url in others}
             for url in fresh:
                 if (plain := _target(url, self._keys)) not in known:
                     known.add(plain)
@@ -202,6 +209,8 @@ class KnownStretches:
         if difference.is_binary or difference.has_same_source:
             return []
         stretch = _changed_stretch(difference)
+        if stretch == _NO_STRETCH:
+            return []
         if stretch and self._agreeing[stretch] >= _PAGES_TO_AGREE:
             return self._blocks[stretch]
         blocks = [block for block, _ in difference.edits]
@@ -223,10 +232,19 @@ def _changed_stretch(difference: Difference) -> tuple[bytes, bytes] | None:
     if old is None or new is None:
         return None
     head = _same_bytes(old, new)
+    is_in_token = _TEXTLESS_TAG.match(new, max(new.rfind(b"<", 0, head), 0))
+    # A text area shows tags as they are.
+    if is_in_token and not _TEXT_AREA_WITH_TAGS.search(new):
+        old, new = _TEXTLESS_TAG.sub(b"", old), _TEXTLESS_TAG.sub(b"", new)
+        if old == new:
+            return _NO_STRETCH
+        head = _same_bytes(old, new)
     tail = _same_bytes(old[: head - 1 : -1], new[: head - 1 : -1]) if head else 0
     if max(len(old), len(new)) - head - tail > _LONGEST_STRETCH:
         return None
-    start = max(0, *(new.rfind(tag, max(head - _LONGEST_STRETCH, 0), head) for tag in _LINE_TAGS))
+    start = 0
+    for tag in _LINE_TAGS:
+        start = max(start, new.rfind(tag, start, head))
     tail = len(new) - end.end() if (end := _LINE_TAG.search(new, len(new) - tail)) else 0
     if len(new) - start - tail > 2 * _LONGEST_STRETCH:
         return None

@@ -112,7 +112,8 @@ def shop(price=lambda n: 10, stock=lambda n: "In stock", fee=4, menu="Tools"):
         # Only the first eight have this menu.
         nav = f"<nav><a href=/0>{menu}</a></nav>" * (n < 8)
         main = f"<h1>Item {n}</h1><p>Price: €{price(n)}<p>{stock(n)}"
-        return html(f"Item {n}", body=f"{nav}{main}<footer>Delivery: €{fee}</footer>")
+        token = f"<input type=hidden value={fee}{n}>"
+        return html(f"Item {n}", body=f"{token}{nav}{main}<footer>Delivery: €{fee}</footer>")
 
     return {"/": html("Shop", *map(str, range(20)))} | {f"/{n}": page(n) for n in range(20)}
 
@@ -196,6 +197,8 @@ TUESDAY = MONDAY + (24 * 60 + 7) * 60_000
         ("Mon, 4 Jan 2027 16:49:19", "Tue, 5 Jan 2027 16:56:20", False),
         ("2027-01-04T16:49:20Z", "2027-01-05T16:56:20Z", False),
         ("The fee is 25, set 4 minutes ago", "The fee is 26, set 9 minutes ago", True),
+        ("v1\t74 seconds\tann", "v1\t24 hours\tann", False),
+        ("Baking\t20 minutes", "Baking\t25 minutes", True),
         ("Opens at 9:00", "Opens at 9:30", True),
         ("Due on 4 Jan 2027", "Due on 6 Jan 2027", True),
         ("The timeout is 30 seconds", "The timeout is 60 seconds", True),
