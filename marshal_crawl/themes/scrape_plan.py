@@ -23,7 +23,7 @@ from marshal_crawl.model.themes.theme import Extraction, Field, FieldType, Selec
 from marshal_crawl.model.url_secrets import has_secrets
 from marshal_crawl.themes.infer.details import detail_fields
 from marshal_crawl.themes.infer.examples import learn_list
-from marshal_crawl.themes.infer.json_lists import json_next_pages
+from marshal_crawl.themes.infer.json_lists import json_next_pages, more_flag
 from marshal_crawl.themes.infer.list_theme import (
     FoundList,
     clue_selector,
@@ -38,7 +38,7 @@ from marshal_crawl.themes.samples import Sampler
 
 logger = logging.getLogger(__name__)
 _DETAILS_COMPARED = 6
-_MOST_JSON_GUESSES = 5
+_MOST_JSON_GUESSES = 8
 # The HTML parser would garble a feed, such as its `link` elements. XHTML is a web page.
 _XML = re.compile(rb"\s*<(?:\?xml|rss|feed)(?!.{0,1000}?<html)", re.DOTALL | re.IGNORECASE)
 _LINK_HEADER = Selector(header="Link")
@@ -233,6 +233,12 @@ class _Planner:
             await self._check_link(url, [_LINK_HEADER])
         elif first.tree.json is not None:
             await self._try_json_guesses()
+            flag = more_flag(first)
+            if flag and not self._paging.next_page and self._request.pages != 1:
+                self._shortfall = (
+                    f"The answer says {flag}, but no way to the next page was found. "
+                    "Save the theme with --save, and set its next_page."
+                )
         elif onward:
             await self._try_in_browser(Extraction(next_click=onward.selectors[0]), _IN_BROWSER)
         elif self._step or may_scroll(first):
@@ -260,7 +266,7 @@ class _Planner:
 
     async def _try_json_guesses(self) -> None:
         first, tried = self._first, set[str]()
-        for selector in json_next_pages(first, self._found.count):
+        for selector in json_next_pages(first, self._found.each, self._found.count):
             paging = Extraction(next_page=selector)
             probe = replace(paging, each=self._found.each, fields=(_WHOLE_JSON_RECORD,))
             url = Extractor(probe).extract(first.tree, first.url).next_page

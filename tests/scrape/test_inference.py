@@ -7,6 +7,7 @@ import pytest
 
 from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.model.themes.theme import Extraction, Field, FieldType, Selector
+from marshal_crawl.themes.infer.details import detail_fields
 from marshal_crawl.themes.infer.json_lists import json_next_pages
 from marshal_crawl.themes.infer.list_theme import list_extraction, lists_of, read_rows
 from marshal_crawl.themes.infer.page import Page
@@ -286,4 +287,59 @@ def test_the_likeliest_way_on_in_json(query, about, expected):
     answer = Page(
         json.dumps({"items": [{"id": 1}, {"id": 2}], **about}).encode(), f"{SITE}/{query}"
     )
-    assert next(json_next_pages(answer, 2), None) == expected
+    assert next(json_next_pages(answer, Selector(json="items"), 2), None) == expected
+
+
+@pytest.mark.parametrize(
+    ("about", "query"), [({}, "starting_after=b"), ({"endCursor": "x"}, "cursor=x")]
+)
+def test_a_cursor_leads_on_only_while_the_answer_says_that_there_is_more(about, query):
+    def answer(more):
+        data = {"items": [{"id": "a"}, {"id": "b"}], "has_more": more, **about}
+        return Page(json.dumps(data).encode(), f"{SITE}/")
+
+    items = Selector(json="items")
+    way = next(way for way in json_next_pages(answer(True), items, 2) if way.json)
+    extractor = Extractor(Extraction(items, (Field("id", Selector(json="id")),), next_page=way))
+    found = [extractor.extract(answer(more).tree, f"{SITE}/").next_page for more in (True, False)]
+    assert found == [f"{SITE}/?{query}", None]
+
+
+@pytest.mark.parametrize("reduced", [{0, 5}, {0, 1, 3, 4, 5}])
+def test_a_reduced_price_inside_the_place_of_the_usual_one(reduced):
+    prices = [
+        f"<del>$9{n}.00</del> <ins>${n}.50</ins>" if n in reduced else f"${n}.50" for n in range(8)
+    ]
+    cards = "".join(
+        f"<div class=card><h3><a href=/p/{n}>{NAMES[n]}</a></h3><p class=price>{price}</p></div>"
+        for n, price in enumerate(prices)
+    )
+    assert [row["price"] for row in rows_of(page(cards))] == [n + 0.5 for n in range(8)]
+
+
+def test_a_term_is_the_title_and_keeps_all_its_definitions():
+    terms = "".join(
+        f"<dt>{WORDS[n]}<dd>A thing of kind {n}, for the house." + f"<dd>Colour {n}" * (n % 3 == 1)
+        for n in range(9)
+    )
+    assert [list(row.values()) for row in rows_of(page(f"<dl>{terms}</dl>"))[:2]] == [
+        ["Oak", "A thing of kind 0, for the house.", None],
+        ["Lamp", "A thing of kind 1, for the house.", "Colour 1"],
+    ]
+
+
+def test_a_related_record_gives_a_detail_page_no_field():
+    html = (
+        "<h1>{0}</h1><div class=about><p>The {0} lasts long, and suits any room.</p></div>"
+        "<h2>You may also like</h2><div><a href=/p/{2}>{1}</a><p class=price>${2}.50</p></div>"
+        "<h2>Delivery</h2><p class=days>In {2} days</p>"
+    )
+    pages = [Page(html.format(*NAMES[n : n + 2], n + 2).encode(), SITE) for n in range(4)]
+    selectors = [str(field.selector) for field in detail_fields(pages)]
+    assert "p.days" in selectors and "p.price" not in selectors
+
+
+def test_bold_headings_above_a_bold_row_that_spans_the_table():
+    head = "<tr><td><b>Name</b><td><b>Room</b><tr><td colspan=2><b>Sales</b>"
+    rows = rows_of(page(f"<table>{head}{each('<tr><td>{name}<td>East {n}')}</table>"))
+    assert rows == [{"name": NAMES[n], "room": f"East {n}"} for n in range(6)]

@@ -91,6 +91,9 @@ def _table_fields(listing: Listing) -> dict[int, Field]:
 
 def _headings_above(listing: Listing, grid: Grid) -> list[str]:
     row = listing.records[0].sibling(-1)
+    # A row that spans the table may head the first group of records.
+    while row and len(row.children) == 1:
+        row = row.sibling(-1)
     if not row or len(grid.cells(row.node)) != len(row.children) or re.search(r"\d\d", row.text):
         return []
     return [cell.text for cell in row.children]
@@ -137,7 +140,8 @@ class _Chooser:
             near = [*self._path(slot.sample)[:3], *slot.sample.children[:1]]
             length = fmean(len(text) * (1 if text.isascii() else 2) for text in texts)
             worth = len(set(texts)) / self._count * min(length, 25) ** 0.5 * min(1, 120 / length)
-            worth *= 3 if any(each.tag in HEADINGS for each in near) else 1
+            is_term = self._records[0][0].tag == "dt" and not slot.block
+            worth *= 3 if is_term or any(each.tag in HEADINGS for each in near) else 1
             worth *= 2 if _TITLE.search(self._names(slot.sample, 2)) else 1
             worth *= 2 if self._anchor(slot.sample) else 1
             worth *= 0.1 if self._share(slot, _is_figure) > 0.5 or slot.is_repeated else 1

@@ -92,7 +92,7 @@ def selector_within(pairs: Sequence[Wanted]) -> str:
         before, least = best, len(wrong) if best else len(pairs) + 1
         own = list(_unique(candidates(*missed[len(missed) // 2])))
         # What a scope that went wrong calls for may do for all, or else be added.
-        for css in [*own, *(f"{before}, {each}" for each in own if before)]:
+        for css in [*own, *(_unions(before, own) if before else ())]:
             if (count := len(list(islice(_misses(css, pairs), least)))) < least:
                 best, least = css, count
             if not least:
@@ -101,6 +101,15 @@ def selector_within(pairs: Sequence[Wanted]) -> str:
             break
         wrong = list(_misses(best, pairs))
     return best
+
+
+def _unions(known: str, others: Sequence[str]) -> Iterator[str]:
+    """Yield lists of `known` and one other selector."""
+    yield from (f"{known}, {other}" for other in others)
+    # One may lie inside the other, as a reduced price does in the place of a usual one.
+    for other in others[:_MOST_STEPS] if len(alternatives(known)) == 1 else ():
+        yield f"{other}, {known}:not(:has({other}))"
+        yield f"{known}, {other}:not(:has({known}))"
 
 
 def selector_for_each(runs: Sequence[tuple[Element, Sequence[Element]]]) -> str:

@@ -23,6 +23,7 @@ _LEADING = ("id", "title", "name", "link", "html_url", "price", "date", "author"
 _CURSOR = re.compile(r"next|cursor|after|continu|token")
 _PAGE = re.compile(r"(?:current_?)?page(?:_?(?:number|num|no|index))?|p")
 _OFFSET = re.compile(r"offset|skip|start(?:_?(?:index|at))?|from")
+_HAS_MORE = re.compile(r"has_?(?:more|next)(?:_?(?:pages?|results|items))?|more", re.IGNORECASE)
 _MORE = re.compile(r"total|count|pages|has_?(?:more|next)|last_?page")
 
 
@@ -57,8 +58,17 @@ def json_fields(items: Sequence[Any]) -> list[Field]:
     return fields
 
 
-def json_next_pages(page: Page, count: int) -> Iterator[Selector]:
+def more_flag(page: Page) -> str | None:
+    """Return the JMESPath of a flag such as `has_more`, if it says that the list goes on."""
+    flags = (path for path, value in _leaves(page.tree.json, ()) if value is True)
+    about = (path for path in flags if _is_about_the_page(path))
+    return next((jmespath_of(p) for p in about if _HAS_MORE.fullmatch(str(p[-1]))), None)
+
+
+def json_next_pages(page: Page, each: Selector, count: int) -> Iterator[Selector]:
     """Yield the ways that may lead to the next page of `count` records, likeliest first."""
+    # A last page may have a cursor too.
+    if_more = f"{flag} && " if (flag := more_flag(page)) else ""
     given = dict(parse_qsl(urlsplit(page.url).query))
     leaves = [each for each in _leaves(page.tree.json, ()) if _is_about_the_page(each[0])]
     names = {path: field_name(CAMEL.sub("_", " ".join(map(str, path)))) for path, _ in leaves}
@@ -70,7 +80,7 @@ def json_next_pages(page: Page, count: int) -> Iterator[Selector]:
             yield Selector(json=jmespath_of(path))
         elif not isinstance(value, bool):
             for name in _parameters_for(path, value, given):
-                yield Selector(json=jmespath_of(path), parameter=name)
+                yield Selector(json=if_more + jmespath_of(path), parameter=name)
     for name in [*given, *(str(path[-1]) for path, value in leaves if type(value) is int)]:
         if _PAGE.fullmatch(name.lower()):
             yield Selector(parameter=name if name in given or "current" not in name else "page")
@@ -78,6 +88,9 @@ def json_next_pages(page: Page, count: int) -> Iterator[Selector]:
             yield Selector(parameter=name, step=count)
     if any(map(_MORE.search, names.values())):
         yield from (Selector(parameter="page"), Selector(parameter="offset", step=count))
+    # The last record's id may be the cursor.
+    for name in ("starting_after", "after", "after_id") if if_more else ():
+        yield Selector(json=f"{if_more}{each.json}[-1].id", parameter=name)
 
 
 def _is_about_the_page(path: Path) -> bool:

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, takewhile
 from statistics import fmean
 
 from marshal_crawl.themes.infer.css import selector_for_all
@@ -34,6 +34,7 @@ _HEADING_NAME = re.compile(r"head(?:er|ings?)?$")
 # More text than this does not make a record likelier.
 _FULL_RECORD = 200
 _LONGEST_TAIL = 3
+_MOST_DEFINITIONS = 8
 _GROUPS_JUDGED = 40
 _RECORDS_JUDGED = 60
 _MOST_LISTS = 5
@@ -61,6 +62,8 @@ class Listing:
         return {part for record in self.records for part in self.parts(record)}
 
     def blocks(self, record: Element) -> list[Element]:
+        if self.tail and (definitions := _definitions(record)):
+            return [record, *definitions]
         following = (record.sibling(offset + 1) for offset in range(self.tail))
         return [record, *filter(None, following)]
 
@@ -114,7 +117,7 @@ def is_heading_row(row: Element) -> bool:
     if row.position or row.parent.position or not below or re.search(r"\d", row.text):
         return False
     if all(_is_bold(cell) for cell in row.children if cell.size):
-        return not all(map(_is_bold, below[0].children))
+        return not all(_is_bold(cell) for each in below for cell in each.children)
     return all(any(not re.search(r"[^\W\d]", c.text) for c in e.children if c.size) for e in below)
 
 
@@ -393,6 +396,12 @@ def _regular(group: list[Element]) -> list[Element]:
     return [
         e for e, shape in zip(group, shapes, strict=True) if len(shape & usual) >= 0.3 * len(usual)
     ]
+
+
+def _definitions(term: Element) -> list[Element]:
+    """Return the `dd` elements of a `dt`. One term may have more of them than another."""
+    following = filter(None, map(term.sibling, range(1, _MOST_DEFINITIONS + 1)))
+    return list(takewhile(lambda each: each.tag == "dd", following)) if term.tag == "dt" else []
 
 
 def _tail(records: list[Element]) -> int:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from math import sqrt
 
 from marshal_crawl.themes.infer.css import steps
-from marshal_crawl.themes.infer.page import Element
+from marshal_crawl.themes.infer.page import HEADINGS, Element
 from marshal_crawl.themes.infer.spots import Sample, Spot
 
 _INLINE = re.compile("abbr|b|cite|code|em|font|i|mark|q|s|small|span|strong|sub|sup|u")
@@ -17,6 +17,9 @@ _BESIDE_THE_TEXT = ("aside", "dialog", "footer", "nav", "select", "textarea")
 _NAMED_BESIDE = re.compile(
     r"(?<![a-z])(?:related|similar|recommend\w*|breadcrumbs?|menu|modal|cookies?|hidden|navigation"
     r"|pagination|footer|widget|share)(?![a-z])"
+)
+_RELATED = re.compile(
+    r"(?:related|similar|recommended)\b|.*\balso (?:like|bought|viewed)", re.IGNORECASE
 )
 _NAMED_AS_TEXT = re.compile(r"content|descr|body|text|article|story|markup|prose")
 _NAMED_AS_REPLY = re.compile(r"comment|review|repl(?:y|ies)")
@@ -29,13 +32,22 @@ def names_of(element: Element) -> str:
 
 
 def beside_the_content(sample: Sample, title: Element | None) -> set[Element]:
-    """Return the elements of menus, footers, side columns and hidden parts."""
+    """Return the elements of menus, footers, side columns, hidden parts and related records."""
     found: set[Element] = set()
     for element in sample.page.elements:
         parent = element.parent
         if parent in found or (_is_beside(element) and not (title and element.contains(title))):
             found.add(element)
+        elif title and element.index >= title.end and _heads_other_records(element):
+            for later in parent.children[element.position + 1 :] if parent else ():
+                if later.tag in HEADINGS and later.tag <= element.tag:
+                    break
+                found.add(later)
     return found
+
+
+def _heads_other_records(element: Element) -> bool:
+    return element.tag in HEADINGS and element.size < 40 and bool(_RELATED.match(element.text))
 
 
 def main_texts(

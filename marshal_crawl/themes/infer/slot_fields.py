@@ -49,7 +49,8 @@ def slot_field(name: str, column: SlotColumn, records: Sequence[Record]) -> Fiel
         regex = re.compile(r"^\S*[^\s,]")
     if slot.block and slot.sample in scopes.values():
         css = ""
-    text = ", ".join(_completed(css, column.attribute, records[0], slot.block))
+    record = records[next(iter(scopes))]
+    text = ", ".join(_completed(css, column.attribute, record, slot.block))
     if column.name == "price" and not regex:
         return _price_field(name, text, slot)
     return Field(name, Selector(text), column.type, regex, many=slot.is_repeated)
