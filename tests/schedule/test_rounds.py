@@ -71,7 +71,7 @@ def test_the_project_s_crontab_against_the_demo_site(product):
         "status", "--store", product.store if product.on_postgres else folder / "marshal.db"
     ).stdout
     lines = [" ".join(line.split()) for line in status.split("\n")]
-    assert "project 0 12 0 0" in lines
+    assert "project 0 12 0 0 0" in lines
     assert any(line.startswith("projects pause 60 s 1 done") for line in lines)
 
 

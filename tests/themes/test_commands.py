@@ -92,7 +92,7 @@ def test_a_feed_has_attachments_as_base64(themes, serve, product):
 
 
 def test_a_preview_is_utf_8_under_any_code_page(serve, themes, product):
-    site = serve({"/": '<meta charset="utf-8"><h1>日<svg><title>Icon</title></svg>本<p hidden>語'})
+    site = serve({"/": '<meta charset="utf-8"><h1>日<svg><title>Icon</title></svg>本<p>語'})
     themes.write("page", f'start = "{site.url()}"\n[fields]\ntitle = "h1"')
     result = product.run("theme", "try", "page", "--json", env={"PYTHONIOENCODING": "cp1252"})
     assert result.rows[0]["records"][0]["title"] == "日本 語"

@@ -126,13 +126,13 @@ def test_every_format(themes, shop, tmp_path):
 
 def test_old_records_take_the_shape_of_the_edited_theme(themes, shop, tmp_path):
     shop("<p><b>a</b><i>5</i>", f'each = "p"\n{FIELDS}')
-    # On a list that is cut short, the old record stays.
+    # On a list that is cut short, the old record stays, after those that the site shows now.
     edited = 'each = "p"\nnext_page = "a"\n[fields]\nprice = { css = "i", many = true }\nu = "u"'
     shop('<p><i>7</i><u>n</u></p><a href="/missing">', edited)
     export_theme(themes.db, "shop", str(tmp_path / "out.parquet"), "price,u")
     assert pyarrow.parquet.read_table(tmp_path / "out.parquet").to_pylist() == [
-        {"price": ["5"], "u": None},
         {"price": ["7"], "u": "n"},
+        {"price": ["5"], "u": None},
     ]
 
 
