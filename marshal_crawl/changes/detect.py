@@ -119,6 +119,7 @@ def _change(
     # Another run may have come between the verdict and this transaction.
     if verdict is None or verdict.old_visit != old.visit_id:
         found = difference_of(db, run, old, visit.id, versions(db, [old.visit_id, visit.id]))
-        verdict = Verdict(old.visit_id, found.is_own or bool(found.links or found.edits))
+        has_changed = found.is_own or bool(found.title or found.links or found.edits)
+        verdict = Verdict(old.visit_id, has_changed)
     change = Found(Kind.CHANGED, visit.url, visit.title, visit.status, old_visit, visit.id)
     return change._replace(blocks=verdict.omitted) if verdict.has_changed else None

@@ -49,6 +49,7 @@ class Block(NamedTuple):
     # The changed words alone, which a list's excerpt has in common with the edited page.
     words: int | None = None
     is_link: bool = False
+    is_title: bool = False
 
     def is_among(self, keys: Collection[int]) -> bool:
         return self.key in keys or (self.slot is not None and self.slot.key in keys)
@@ -67,17 +68,27 @@ class Difference:
 
     @property
     def is_own(self) -> bool:
-        """Whether it is the page's own change whatever its text: in status, title or bytes."""
-        old, new = self.old.version, self.new.version
-        if old.status != new.status:
-            return True
-        if old.title != new.title:
-            before, after = (
-                read_line(self.new.ignored.strip_text(v.title or "")) for v in (old, new)
-            )
-            if before.shape != after.shape or unexplained(before, after, self._times):
-                return True
-        return self.is_binary and not self.has_same_source
+        """Whether it is the page's own change whatever its text: in status or bytes."""
+        return self.has_new_status or (self.is_binary and not self.has_same_source)
+
+    @property
+    def has_new_status(self) -> bool:
+        return self.old.version.status != self.new.version.status
+
+    @cached_property
+    def title(self) -> Block | None:
+        """The edit of the title, which is equal on all pages where the same words changed."""
+        titles = self.old.version.title, self.new.version.title
+        if titles[0] == titles[1]:
+            return None
+        old, new = (self.new.ignored.strip_text(title or "") for title in titles)
+        before, after = read_line(old), read_line(new)
+        if before.shape == after.shape and not unexplained(before, after, self._times):
+            return None
+        words = [(gone.strip(), come.strip()) for _, gone, come in word_edits(old, new)]
+        is_price = any(MONEY.search(title) for title in (old, new)) and before.shape == after.shape
+        owner = self.new.version.url if is_price else ""
+        return Block(key_of(repr(("title", owner, words))), is_title=True)
 
     @property
     def is_binary(self) -> bool:

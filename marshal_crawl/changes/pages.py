@@ -71,6 +71,8 @@ def _details(db: Database, change: PageChange) -> Row:
     links = [link[1:] for link in found.links if link[0].is_among(listed) == is_template]
     is_text = found.old.text is not None and found.new.text is not None
     diff = unified_diff(*found.lines, edits) if is_text else None
+    if is_template and found.title and found.title.is_among(listed):
+        diff = f"@@ -0 +0 @@ Title\n-{old.title or ''}\n+{new.title or ''}\n{diff or ''}".rstrip()
     return {
         "old": None if is_template else {"Title": old.title, "StatusCode": old.status},
         "diff": diff,

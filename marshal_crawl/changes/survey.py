@@ -79,7 +79,12 @@ class Survey:
             yield
 
     def _add(self, visit: Visit, old: Baseline, difference: Difference) -> None:
-        found = [*self._stretches.blocks_of(difference)]
+        if difference.has_new_status:
+            # An error page is another page, and says nothing about the template.
+            self._html_pages -= visit.title is not None or visit.links is not None
+            self._pages.append(_Page(visit.id, old, True, (), ()))
+            return
+        found = [*self._stretches.blocks_of(difference), *filter(None, [difference.title])]
         for block, url, _ in difference.links:
             found.append(block)
             if block not in self._blocks and self._job.site.includes(url):
@@ -154,7 +159,8 @@ class Survey:
             blocks = [b for b in page.blocks if b not in noise and b.key not in template]
             verdict = Verdict(page.baseline.visit_id, False)
             if page.is_own or blocks:
-                own[page] = blocks
+                is_own = page.is_own or any(block.is_title for block in blocks)
+                own[page._replace(is_own=is_own)] = blocks
                 omitted = [b.slot.key for b in page.blocks if b.slot and b in noise]
                 omitted += [b.key for b in page.blocks if b.key in template]
                 verdict = Verdict(verdict.old_visit, True, (*omitted, *page.omitted))
@@ -179,6 +185,8 @@ class Survey:
         difference, total = self._reread(page), self._html_pages
         before, after = Frame(difference.old), Frame(difference.new)
         counts = {b.key: candidates.pop(b.key) for b in page.blocks if b.key in candidates}
+        if (title := difference.title) and is_site_wide(counts.get(title.key, 0), total):
+            yield title.key
         for block, edit in difference.edits:
             if (count := counts.get(block.key, 0)) and (
                 before.holds_template(edit.old, count, total)

@@ -23,6 +23,9 @@ _FRAME = """nav, aside, header, footer, [role=navigation], [role=banner], [role=
     [role=complementary], #nav, .nav, #menu, .menu, #header, #footer, .footer, [id*=sidebar],
     .sidebar"""
 _CONTENT = "article *, main header, main footer, main aside"
+# A site's name links to its first page, or stands beside the page's heading.
+_HEADING = "h1:not(:has(a)):not(a h1)"
+_TEXT = "main > p, article:has(h1) p, h1 ~ p, h1 ~ dl"
 
 
 def is_common(count: int, pages: int) -> bool:
@@ -44,10 +47,12 @@ class Frame:
         """Tell whether these lines of the page, which `count` of `pages` share, are template.
 
         Many products have one price, or are sold out at once. So a price must stand in the frame,
-        and what only some pages share must be a menu there.
+        the page's heading and its paragraphs are its own, and what only some pages share must be
+        a menu in the frame.
         """
         if is_site_wide(count, pages):
-            return all(line in self._lines for line in lines if MONEY.search(line))
+            like_content = (line for line in lines if MONEY.search(line) or line in self._content)
+            return all(line in self._lines for line in like_content)
         return is_common(count, pages) and all(map(self._is_menu_item, lines))
 
     def holds_template_link(self, url: str, count: int, pages: int) -> bool:
@@ -57,13 +62,25 @@ class Frame:
         return line in self._lines and any(label in line for label in self._labels)
 
     @cached_property
-    def _parts(self) -> list["LexborNode"]:
+    def _root(self) -> "LexborNode | None":
         from marshal_crawl.extract.tree import Tree, is_too_deep
 
         source = self._page.source
         if source is None or not self._page.is_html or is_too_deep(source):
+            return None
+        return Tree(source).root
+
+    @cached_property
+    def _content(self) -> set[str]:
+        if (root := self._root) is None:
+            return set()
+        headings = root.css(_HEADING) if len(root.css("h1")) == 1 else []
+        return self._lines_of([*headings, *root.css(_TEXT)])
+
+    @cached_property
+    def _parts(self) -> list["LexborNode"]:
+        if (root := self._root) is None:
             return []
-        root = Tree(source).root
         taken = {node.mem_id for node in root.css(_CONTENT)}
         parts = []
         for node in root.css(_FRAME):
@@ -75,9 +92,12 @@ class Frame:
 
     @cached_property
     def _lines(self) -> set[str]:
+        return self._lines_of(self._parts)
+
+    def _lines_of(self, parts: Iterable["LexborNode"]) -> set[str]:
         from marshal_crawl.extract.visible import visible_text_of
 
-        texts = (self._page.ignored.strip_text(visible_text_of(part)) for part in self._parts)
+        texts = (self._page.ignored.strip_text(visible_text_of(part)) for part in parts)
         return {line for text in texts for line in text.split("\n")}
 
     @cached_property

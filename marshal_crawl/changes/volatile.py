@@ -44,7 +44,8 @@ _AFTER_COUNTER = re.compile(
     r" ?(?:(?:page ?)?views?|hits|(?:users?|visitors?|guests?) online)\b", re.IGNORECASE
 )
 MONEY = re.compile(
-    r"[$€£¥₹₩₽] ?\d|\d ?[$€£¥₹₩₽円元]|\b(?:EUR|USD|GBP|CHF)\b|\b(?:price|fee|cost)s?\b.{0,20}\d",
+    r"[$€£¥₹₩₽] ?\d|\d ?[$€£¥₹₩₽円元]|\b(?:EUR|USD|GBP|CHF)\b|\b(?:price|fee|cost)s?\b.{0,20}\d"
+    r"|\d ?(?:euro|dollar|pound|franc)s?\b",
     re.IGNORECASE,
 )
 _MAY_TICK = re.compile(

@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 from tantivy import Document, SchemaBuilder
 
+from marshal_crawl.model.site import site_name
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.theme import URL_COLUMN
 from marshal_crawl.search.words import field_key, folded
@@ -36,6 +37,11 @@ _builder.add_bytes_field("stored", stored=True)
 SCHEMA = _builder.build()
 
 
+def site_label(url: str, account: str | None) -> str:
+    """Return the second shelf of a page, which it has in common with its template's other pages."""
+    return f"/site {site_name(url)} {account or ''}"
+
+
 def document(identity: int, shelf: str, url: str, fields: str, account: str = "") -> str:
     """As JSON, which tantivy takes faster than a `Document`.
 
@@ -44,7 +50,7 @@ def document(identity: int, shelf: str, url: str, fields: str, account: str = ""
     values = orjson.loads(fields)
     made: dict[str, object] = {
         "id": identity,
-        "shelf": shelf,
+        "shelf": [shelf, site_label(url, account)] if shelf in (PAGES, PRIVATE_PAGES) else shelf,
         "layout": _layout(*values),
         "url": folded(url),
         "stored": _to_store(shelf, url, fields, account),

@@ -21,7 +21,7 @@ from marshal_crawl.store.db.sqlite import Sqlite
 from marshal_crawl.store.search.index import Mark, RecordLog
 
 # Another number starts a new index, as any change to the schema or to folding must.
-_FORMAT = "tantivy-6"
+_FORMAT = "tantivy-7"
 _MARKS_ID = 0
 # How far each log has been read. None is the pages' log.
 Marks = dict[RecordLog | None, Mark]

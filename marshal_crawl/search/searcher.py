@@ -1,10 +1,10 @@
 """Answering one query."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tantivy import Document, Occur, Query
+from tantivy import Document, Occur, Query, Searcher
 
 from marshal_crawl.errors import BadInput
 from marshal_crawl.model.limits import limit_exceeded, limits
@@ -18,6 +18,7 @@ from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.search.index import field_names, private_themes
 
 PAGE_SIZE, LARGEST_PAGE = 10, 1000
+_Match = Callable[[Phrase], Query]
 
 
 class Hit(NamedTuple):
@@ -85,25 +86,48 @@ class Search:
         offset = min((self._question.page - 1) * limit, searcher.num_docs)
         highlighter = self.highlighter()
         with folder.explaining():
-            found = searcher.search(self._query(last.matcher.query), limit, offset=offset)
-            if not found.count:  # type: ignore[attr-defined]
-                found = searcher.search(self._query(in_template), limit, offset=offset)
+            for query in self._queries(searcher, last.matcher.query):
+                found = searcher.search(query, limit, offset=offset)
+                if found.count:  # type: ignore[attr-defined]
+                    break
             hits = [_hit(searcher.doc(address), highlighter) for _, address in found.hits]
         return Results(found.count, hits)  # type: ignore[attr-defined]
 
     def highlighter(self) -> Highlighter:
         return Highlighter(phrase for group in self._wish.wanted for phrase in group)
 
-    def _query(self, match: Callable[[Phrase], Query]) -> Query:
-        must = [any_of([match(phrase) for phrase in group]) for group in self._wish.wanted]
+    def _queries(self, searcher: Searcher, own: _Match) -> Iterator[Query]:
+        """Yield what to try in turn: own text, own text with its template, the template alone."""
+        yield self._query(own, own)
+        if len(self._wish.wanted) > 1:
+
+            def anywhere(phrase: Phrase) -> Query:
+                sites = _sites_with(searcher, phrase)
+                return any_of([own(phrase), labelled("shelf", sites)]) if sites else own(phrase)
+
+            some_own = any_of([own(phrase) for group in self._wish.wanted for phrase in group])
+            yield self._query(anywhere, own).and_must_match(some_own)
+        yield self._query(in_template, in_template)
+
+    def _query(self, wanted: _Match, unwanted: _Match) -> Query:
+        must = [any_of([wanted(phrase) for phrase in group]) for group in self._wish.wanted]
         if theme := self._question.theme:
             must.append(labelled("shelf", [theme.encode(errors="replace").decode()]))
-        must_not = [match(phrase) for phrase in self._wish.unwanted]
+        must_not = [unwanted(phrase) for phrase in self._wish.unwanted]
         must_not += [labelled("shelf", self._hidden)] if self._hidden else []
         if len(must) == 1 and not must_not:
             return must[0]
         clauses = [(Occur.Must, each) for each in must]
         return Query.boolean_query(clauses + [(Occur.MustNot, each) for each in must_not])
+
+
+def _sites_with(searcher: Searcher, phrase: Phrase) -> list[str]:
+    """Return the labels of the sites whose template has the phrase."""
+    query = in_template(phrase)
+    count = searcher.search(query, 1).count  # type: ignore[attr-defined]
+    hits = searcher.search(query, count).hits if count else []
+    templates = (documents.stored(searcher.doc(address)) for _, address in hits)
+    return [documents.site_label(url, account) for _, url, _, account in templates]
 
 
 def _hit(found: Document, highlighter: Highlighter) -> Hit:

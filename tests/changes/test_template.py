@@ -72,6 +72,11 @@ def test_edits_come_first_then_their_lists_and_the_sidebar_once(serve, product):
     product.harvest(site.url())
     assert found(product, site, "bridge") == ["/", "/post/14", "/tag/2"]
     assert found(product, site, "harbourtown") == ["/"]
+    other = serve({"/": html("Other", body="<p>The road is closed.")})
+    product.harvest(other.url())
+    assert found(product, site, "closed harbourtown") == ["/", "/post/14", "/tag/2"]
+    assert found(product, site, "closed harbourtown -summary") == ["/post/14"]
+    assert found(product, site, "road harbourtown") == []
     product.harvest(site.url())
     assert report(product, site)[0] == []
 
@@ -137,6 +142,38 @@ def test_what_happens_to_many_products_is_no_template(serve, product):
     site.routes["/19"] = shop(fee=5)["/19"]
     product.harvest(site.url())
     assert report(product, site)[0] == []
+
+
+def test_a_sentence_in_each_text_is_the_pages_own_and_the_sites_name_is_not(serve, product):
+    def pages(name, sentence="", third="Guide 3"):
+        titles = {n: f"Guide {n}" for n in range(12)} | {3: third}
+        return {"/": html(name, *map(str, titles))} | {
+            f"/{n}": html(f"{title} | {name}", body=f"<h1>Part {n}</h1><p>Read on.<p>{sentence}")
+            for n, title in titles.items()
+        }
+
+    site = serve(pages("Old Mill"))
+    product.harvest(site.url())
+    site.routes |= pages("New Forge", third="Handbook 3")
+    product.harvest(site.url())
+    rows, lines = report(product, site)
+    assert lines == [("changed", "/3"), ("template", "")]
+    assert "[-Old Mill-]{+New Forge+}" in rows[1]["words"][0]
+
+    site.routes |= pages("New Forge", "It was withdrawn.", "Handbook 3")
+    product.harvest(site.url())
+    paths = sorted(f"/{n}" for n in range(12))
+    assert sorted(report(product, site)[1]) == [("changed", path) for path in paths]
+    assert found(product, site, "withdrawn") == paths
+
+
+def test_accepted_refusals_are_no_change_in_the_template(serve, product):
+    site = serve(shop())
+    product.harvest(site.url())
+    site.routes |= {f"/{n}": Reply(html("Forbidden", body="No"), 403) for n in range(20)}
+    product.harvest(site.url(), status=1)
+    product.run("accept", "--site", site.url())
+    assert sorted(report(product, site)[1]) == sorted(("changed", f"/{n}") for n in range(20))
 
 
 def test_a_kill_while_publishing_leaves_the_template_reported_once(serve, product, monkeypatch):
