@@ -51,6 +51,22 @@ def test_selectors_hold_on_a_page_that_lacks_a_part(layout, compared):
     assert found == [LACKING | {"Author": None}]
 
 
+@pytest.mark.parametrize(
+    ("example", "prices", "expected"),
+    [
+        ("189", ["$189.00", "$12.50", "$1,200.00"], ["189", "12.5", "1,200"]),
+        ("189", ["189,00 €", "12,55 €", "100,00 €"], ["189", "12,55", "100"]),
+        ("1299.5", ["$1,299.50", "$7", "$0.05"], ["1,299.5", "7", "0.05"]),
+    ],
+)
+def test_a_number_is_found_in_an_amount_that_is_written_otherwise(example, prices, expected):
+    items = "".join(f"<li><h2>Lamp</h2><b class=cost>{each}</b></li>" for each in prices)
+    shop = page(f"<ul>{items}</ul>")
+    assert [r["cost"] for r in records(learn_list(shop, {"cost": example}, []), shop)] == expected
+    with pytest.raises(BadInput, match="does not show"):
+        learn_list(shop, {"cost": "12"}, [])
+
+
 def test_a_page_that_lacks_a_part_does_not_speak_for_a_position():
     fields = learn_fields([book(BOOKS[0]), book(LACKING)], {"Author": "Ida Marsh"})
     assert records(Extraction(fields=fields), book({"Pages": "1"} | BOOKS[1])) == [

@@ -34,6 +34,12 @@ _MOST_COMPARED = 12
 _WORDS_OF_AN_OPENING = 6
 _CELL_TAGS = frozenset(("td", "th", "dd", "span", "b", "i", "strong"))
 _MENU_TAGS = frozenset(("nav", "footer", "aside", "select"))
+_PLAIN_NUMBER = re.compile(r"(\d{1,15})(?:[.,](\d+))?")
+# For each decimal mark: the marks between thousands, and an amount less the zeros at its end.
+_AMOUNTS = {
+    ".": (",", r"(?<!\d)(?<!\d[.,])(-?\d+(?:,\d{3})*(?:\.\d*[1-9])?)\.?0*(?![.,]?\d)"),
+    ",": (". ", r"(?<!\d)(?<!\d[.,])(-?\d+(?:[. ]\d{3})*(?:,\d*[1-9])?),?0*(?![.,]?\d)"),
+}
 
 
 class NotShown(BadInput):
@@ -173,7 +179,26 @@ def _best(comparison: Comparison, name: str, value: str) -> Field | None:
                 found += candidates(own, spot, field, spot.text, comparison.is_fixed)
             elif comparable(spot.text) != comparable(value):
                 found += partial_candidates(own, spot, field, value, comparison.is_fixed)
+    if not found:
+        for amount, text in _as_amounts(name, value):
+            for spot in _most_telling(own.showing(amount, text)):
+                found += candidates(own, spot, amount, text, comparison.is_fixed)
     return comparison.best(found, value) if found else None
+
+
+def _as_amounts(name: str, value: str) -> Iterator[tuple[Field, str]]:
+    """Yield the fields and texts by which a number may be found, as `189` is in `$189.00`."""
+    if not (number := _PLAIN_NUMBER.fullmatch(value.strip())):
+        return
+    whole, fraction = int(number[1]), (number[2] or "").rstrip("0")
+    for mark, (separators, pattern) in _AMOUNTS.items():
+        field = Field(name, Selector(), regex=re.compile(pattern))
+        for digits in dict.fromkeys(f"{whole:,}".replace(",", each) for each in ("", *separators)):
+            yield field, digits + (fraction and mark + fraction)
+
+
+def _amount_spots(region: Region, value: str) -> list[Spot]:
+    return [spot for each in _as_amounts("", value) for spot in region.showing(*each)]
 
 
 def _field_for(name: str, value: str) -> Field:
@@ -189,13 +214,14 @@ def _most_telling(spots: list[Spot]) -> list[Spot]:
 
 def _spots(region: Region, value: str) -> list[Spot]:
     field = _field_for("", value)
-    return region.showing(field, value) or region.containing(value)
+    return region.showing(field, value) or region.containing(value) or _amount_spots(region, value)
 
 
 def _regions_showing(regions: list[Region], value: str) -> list[Region]:
     field = _field_for("", value)
     whole = [region for region in regions if region.showing(field, value)]
-    return whole or [region for region in regions if region.containing(value)]
+    partly = whole or [region for region in regions if region.containing(value)]
+    return partly or [region for region in regions if _amount_spots(region, value)]
 
 
 def _require_shown(page: Region, examples: Mapping[str, str], *, on_a_list: bool = False) -> None:
