@@ -184,6 +184,15 @@ def test_menus_prose_and_forms_are_no_lists(content):
         (["$5", "€5"], "text", None),
         (["$5", "on request"], "text", None),
         (["01234", "52062"], "text", None),
+        (["+49 301 234", "+49 301 567"], "text", None),
+        (["1.10", "1.2"], "text", None),
+        (["Room: 2.20", "Room: 2.3"], "text", None),
+        (["1.13.10", "2.14.11"], "text", None),
+        (["13.01.30", "14.02.30"], "date", "%d.%m.%y"),
+        (["1.10", "1.25", "3"], "number", "."),
+        (["4.0", "4.25"], "number", "."),
+        (["$1.10", "$1.2"], "number", "."),
+        (["1.10 kg", "1.2 kg"], "number", "."),
         (["3 days ago", "2 days ago"], "text", None),
         (["03/04/2030", "03/25/2030"], "date", "%m/%d/%Y"),
         (["03/04/2030", "05/06/2030"], "text", None),
@@ -195,6 +204,11 @@ def test_menus_prose_and_forms_are_no_lists(content):
 def test_a_column_is_typed_only_if_all_its_values_read_one_way(texts, kind, setting):
     field = typed(Field("a", Selector("a")), texts)
     assert (field.type, field.decimal or field.format) == (FieldType(kind), setting)
+
+
+def test_a_column_named_as_a_numbering_keeps_its_zeros():
+    assert typed(Field("room", Selector("a")), ["1.10", "2.01"]).type is FieldType.TEXT
+    assert typed(Field("room", Selector("a")), ["110", "201"]).type is FieldType.NUMBER
 
 
 def test_names_are_valid_and_distinct():

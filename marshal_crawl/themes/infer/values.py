@@ -27,7 +27,16 @@ _AROUND_NUMBER = re.compile(
     rf"(?:\D{{1,30}}: ?)?\(?(?:{_CURRENCY} ?)?# ?(?:[^\W\d]{{0,15}}\W{{0,2}})"
 )
 # Digits that name something: a postcode, a telephone or article number.
-_CODE = re.compile(r"0\d|\+\d{6}|\d{10}")
+_CODE = re.compile(r"[-+]?0\d|\+\d[\d ]{5}|\d{10}")
+_FRACTION = re.compile(r"\d[.,](\d+)\W*$")
+# Under such a name, `1.10` comes after `1.9`.
+_NUMBERING = re.compile(
+    r"(?:^|_)(?:room|section|chapter|clause|article|paragraph|version|release|build|code|id|no|nr"
+    r"|number|ref|reference)(?:_\d+)?$",
+    re.IGNORECASE,
+)
+# More likely a version or a section than a date, which would have zeros or its century.
+_DOTTED_NUMBERS = re.compile(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d")
 _NUMERIC_DATE = re.compile(r"\d\d?([-./])\d\d?\1(\d{4}|\d\d)(,? \d\d?:\d\d)?(:\d\d)?")
 _LONGEST_DATE = 60
 _BEFORE_DATE = re.compile(r"(?:\D{0,20}:|(?:posted|published|updated|on|\w+day)\b,?| )*", re.I)
@@ -56,12 +65,29 @@ def typed(field: Field, texts: Iterable[str | None]) -> Field:
     values = list(dict.fromkeys(filter(None, texts)))
     if not values or field.type is not FieldType.TEXT:
         return field
+    if _is_numbering(field.name, values):
+        return field
     if patterns := _agreeing(read_date, values, _date_patterns(values)):
         return replace(field, type=FieldType.DATE, format=patterns[0])
     if _are_amounts(values) and (marks := _agreeing(read_number, values, [".", ","])):
         # Whole numbers do not show which mark the site uses.
         return replace(field, type=FieldType.NUMBER, decimal=marks[0] if len(marks) == 1 else None)
     return field
+
+
+def _is_numbering(name: str, values: list[str]) -> bool:
+    """Return whether the values are numbers in parts, as of rooms, sections and versions."""
+    if any(map(_DOTTED_NUMBERS.fullmatch, values)):
+        return True
+    # A currency or a unit makes an amount of it.
+    bare = (value for value in values if not MONEY.search(value) and "%" not in value)
+    fractions = {found[1] for value in bare if (found := _FRACTION.search(value))}
+    if fractions and _NUMBERING.search(name):
+        return True
+    # Amounts are padded with zeros to one length, or not at all. Three digits may be thousands.
+    fractions = {each for each in fractions if len(each) != 3}
+    is_padded = any(each.endswith("0") and each != "0" for each in fractions)
+    return is_padded and len(set(map(len, fractions))) > 1
 
 
 def _agreeing(
