@@ -21,7 +21,7 @@ from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.store.pages.visits import Visit, Visits, visits_by_id
 from marshal_crawl.store.urls import UrlId
 
-_UNWANTED = (Skip.STORE_RULES, Skip.NO_DOCUMENT, Skip.UNREADABLE_PDF)
+_UNWANTED = (Skip.STORE_RULES, Skip.NO_DOCUMENT, Skip.LINKS_ONLY, Skip.UNREADABLE_PDF)
 _MOST_TITLES = 5000
 _A_NOTICE = "It shows the same notice as other pages"
 

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from pathlib import Path
 
 from marshal_crawl.errors import Interrupted, MarshalError, RunFailed
+from marshal_crawl.model.page import Skip
 
 
 class State(StrEnum):
@@ -64,8 +65,11 @@ class Outcome:
 
     def _summary(self, subject: str, counts: list[str]) -> str:
         parts = [f"{self.pages:,} page{'' if self.pages == 1 else 's'}", *counts]
-        if self.skipped:
-            reasons = ", ".join(f"{name} {count:,}" for name, count in self.skipped.most_common())
+        left_out = self.skipped.copy()
+        if followed := left_out.pop(Skip.LINKS_ONLY, 0):
+            parts.append(f"{followed:,} more read for links")
+        if left_out:
+            reasons = ", ".join(f"{name} {count:,}" for name, count in left_out.most_common())
             parts.append(f"left out: {reasons}")
         text = f"{subject} {self.state}: {'; '.join(parts)}."
         return " ".join(filter(None, [text, self.message, *self.advice.values()]))

@@ -20,6 +20,7 @@ class Skip(StrEnum):
     UNSAFE = auto()
     SIGN_IN = auto()
     NO_DOCUMENT = auto()
+    LINKS_ONLY = auto()  # a spider took requests from it, and no item
     UNREADABLE_PDF = auto()
     COPY = auto()  # of a page whose documents an earlier URL gave
     FAILED = auto()  # of `documents`, which has no row to say so in

@@ -106,7 +106,8 @@ class PageScraper:
             raise BadInput(f"An item of {page.queued.url} is refused: {refusal}.") from None
         if scraped.error:
             page.fall_short(f"Your code raised {scraped.error!r}")
-        lack = Skip.NO_DOCUMENT if page.answer.is_success and not scraped.error else Skip.FAILED
+        itemless = Skip.LINKS_ONLY if scraped.requests else Skip.NO_DOCUMENT
+        lack = itemless if page.answer.is_success and not scraped.error else Skip.FAILED
         page.skip = None if page.documents else page.skip or lack
 
     async def _show_rows(self, page: Page, at: Visit, response: Response, request: Request) -> None:

@@ -81,7 +81,10 @@ def test_the_same_class_gives_the_items_and_requests_of_a_crawl_spider(serve, pr
     results = []
     for name in ("ours", "stock"):
         site.requests.clear()
-        rows = product.scrapy(name, "-a", f"origin={site.origin}", "-O", "-:jsonl").rows
+        result = product.scrapy(name, "-a", f"origin={site.origin}", "-O", "-:jsonl")
+        rows = result.rows
+        if name == "ours":
+            assert "more read for links" in result.stderr and "no_document" not in result.stderr
         results.append((sorted(json.dumps(row, sort_keys=True) for row in rows), set(site.paths())))
     for ours, stock in zip(*results, strict=True):
         assert ours == stock
