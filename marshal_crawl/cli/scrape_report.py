@@ -153,13 +153,14 @@ def _about_the_theme(
     yield "To keep the records fresh, put this thread inside <crontab> in crontab.xml:"
     step = list_step(request, plan)
     crawl = {"theme": name, "depth": step.depth != NO_LIMIT and step.depth}
-    if plan.scrolls:
+    if plan.scrolls and request.pages:
         crawl |= {
             "scrollMorePages": step.scroll_more_pages,
             "scrollWindowRatio": step.scroll_window_ratio,
         }
     steps: list[tuple[str, dict[str, Any]]] = [("renewClue", {"theme": name}), ("crawl", crawl)]
-    steps += [("crawl", {"theme": path.stem}) for path in scraped.saved[1:]]
+    for details in scraped.saved[1:]:
+        steps += [(kind, {"theme": details.stem}) for kind in ("renewClue", "crawl")]
     export = {"theme": name, "details": bool(plan.clues) and "true", "to": f"results/{name}.csv"}
     yield f'  <thread name="{name}">'
     yield "    <parameter><auto>true</auto><start>0</start><period>3600</period></parameter>"

@@ -18,7 +18,7 @@ from marshal_crawl.extract.text import Text
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.routes import route_of
-from marshal_crawl.model.themes.crawl_step import CrawlStep
+from marshal_crawl.model.themes.crawl_step import ALL_SCREENS, CrawlStep
 from marshal_crawl.model.themes.records import substance
 from marshal_crawl.model.themes.theme import Theme
 from marshal_crawl.model.urls import without_query
@@ -150,6 +150,9 @@ class Renderer:
             if not await tab.scroll():
                 # At the end of the page, unless more of it is on its way.
                 await tab.wait_until((await tab.html()).__ne__, lazy)
+                # What lies beyond this end will count as deleted, so a slow answer is awaited.
+                if self._step.scroll_more_pages == ALL_SCREENS:
+                    await tab.wait_for_quiet(self._timeout)
                 if not await tab.scroll():
                     _refuse_false_end(tab)
                     break

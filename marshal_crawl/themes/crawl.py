@@ -54,7 +54,7 @@ class ThemeCrawl:
         self.theme = theme
         self.db = db
         self.network = network
-        self._step = step
+        self._step = step = step.scrolled_to_the_end() if theme.scrolls else step
         self._tally = CrawlStats(theme.name)
         self.outcome = self._tally.outcome
         self._pages = Pages(theme, step, network, db, remote_reach)

@@ -21,15 +21,20 @@ from filelock import FileLock
 
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import OutputError, RunFailed
+from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.extract.values.dates import read_date
 from marshal_crawl.extract.values.numbers import read_number
+from marshal_crawl.model.body import Body
 from marshal_crawl.model.outcome import State
 from marshal_crawl.model.tables import Column, Row
-from marshal_crawl.model.themes.crawl_step import NO_LIMIT, CrawlStep
-from marshal_crawl.model.themes.theme import Field, FieldType, Theme
+from marshal_crawl.model.themes.crawl_step import ALL_SCREENS, NO_LIMIT, CrawlStep
+from marshal_crawl.model.themes.theme import Extraction, Field, FieldType, Theme
+from marshal_crawl.store.bodies import read_body
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.themes.replay import pages_in_force
 from marshal_crawl.themes.crawl import ThemeCrawl
+from marshal_crawl.themes.extracted_page import read_text
 from marshal_crawl.themes.infer.list_theme import as_text, is_always_kept
 from marshal_crawl.themes.infer.values import typed
 from marshal_crawl.themes.rows import theme_rows
@@ -48,7 +53,6 @@ from marshal_crawl.themes.theme_file import unpacked_theme
 RunCrawl = Callable[[ThemeCrawl], Awaitable[ThemeOutcome]]
 
 _RESUMABLE_SECONDS = 24 * 3600
-_MOST_SCREENS = 100_000
 _SCREENS_A_PAGE = 10
 
 
@@ -91,17 +95,17 @@ class Scrape:
     async def result(self, saving: Saving | None = None) -> AsyncIterator[Scraped]:
         """Crawl, and yield the result. Raises if the list gave nothing."""
         request, plan = self._request, self._plan
+        plain = {name: _as_crawled(each) for name, each in self._fields.items()}
         if saving:
             texts = theme_texts(request, plan, saving.name, key_of_rows(plan.rows))
             refuse_to_overwrite(saving.folder, texts)
             with open_store(saving.store) as db:
                 scraped = await self._crawl(db, texts, is_kept=True)
                 # Otherwise a later page broke with a type or the key that the first ones showed.
-                if all(map(_is_clean, scraped.outcomes)):
+                if all(map(_is_clean, scraped.outcomes)) and self._types_hold(db, texts, plain):
                     scraped.saved = save_themes(saving.folder, texts)
                     yield self._shown(scraped, {})
                     return
-        plain = {name: _as_crawled(each) for name, each in self._fields.items()}
         texts = theme_texts(request, plan.with_fields(plain), "list", ())
         with _own_store(repr((request, request.options.typed, texts))) as db:
             scraped = await self._crawl(db, texts, is_kept=False)
@@ -140,6 +144,23 @@ class Scrape:
         options = [*self._request.options.typed, [("javascript", "true")] * in_browser]
         return unpacked_theme({"name": name, "source": source, "options": options})
 
+    def _types_hold(self, db: Database, themes: Iterable[str], plain: dict[str, Field]) -> bool:
+        """Tell whether all stored pages agree with the types, which a late `1.10` may not."""
+        names = {name for name in plain if plain[name] != self._fields[name]}
+        plan = self._plan.with_fields(plain)
+
+        def rows() -> Iterator[Row]:
+            kinds = (plan.extraction, Extraction(fields=plan.details))
+            for theme, extraction in zip(themes, kinds, strict=False):
+                if fields := tuple(each for each in extraction.fields if each.name in names):
+                    extractor = Extractor(Extraction(extraction.each, fields))
+                    for page, _ in pages_in_force(db, theme):
+                        text = Body(read_body(db, page.text))
+                        shown = read_text(extractor, page.url, page.real_url, text, page.encoding)
+                        yield from shown.found.records
+
+        return self._typed_by_all(plain, rows()).keys() == names
+
     def _typed_by_all(self, plain: dict[str, Field], rows: Iterable[Row]) -> dict[str, Field]:
         """Return the fields that keep the type that the first pages showed, by name."""
         texts: dict[str, set[Any]] = {n: set() for n in plain if plain[n] != self._fields[n]}
@@ -150,13 +171,18 @@ class Scrape:
         return {each.name: each for each in fields if each.type is not FieldType.TEXT}
 
     def _shown(self, scraped: Scraped, retyped: dict[str, Field]) -> Scraped:
-        """Return the result with its values typed, and without columns that proved constant."""
+        """Return the result with its values typed, and without constant columns and copies."""
         optional = {name for name, each in self._fields.items() if not is_always_kept(each)}
-        constant = set() if self._request.examples else _constant(optional, scraped.rows())
+        needless: set[str] = set()
+        if not self._request.examples:
+            needless = _constant(optional, scraped.rows())
+            if any(each.name == "text" for each in self._plan.details):
+                listed = {each.name for each in self._plan.extraction.fields}
+                needless |= _copies("text", optional & listed, scraped.rows())
         columns = [
             retyped[each.name].column if each.name in retyped else each
             for each in scraped.columns
-            if each.name not in constant
+            if each.name not in needless
         ]
         readers = {name: _reader(each) for name, each in retyped.items()}
         most = self._request.pages if self._plan.scrolls else None
@@ -165,7 +191,7 @@ class Scrape:
             for count, row in enumerate(scraped.rows()):
                 if most and count == most * len(self._plan.first_rows):
                     return
-                for name in constant:
+                for name in needless:
                     del row[name]
                 for name, read in readers.items():
                     if cell := row.get(name):
@@ -178,8 +204,8 @@ class Scrape:
 def list_step(request: ScrapeRequest, plan: ScrapePlan) -> CrawlStep:
     """Return the parameters with which the list is crawled."""
     if plan.scrolls:
-        screens = _SCREENS_A_PAGE * request.pages if request.pages else _MOST_SCREENS
-        return replace(SCROLLING, scroll_more_pages=min(screens, _MOST_SCREENS))
+        screens = _SCREENS_A_PAGE * request.pages if request.pages else ALL_SCREENS
+        return replace(SCROLLING, scroll_more_pages=min(screens, ALL_SCREENS))
     return CrawlStep("", depth=request.pages or NO_LIMIT)
 
 
@@ -207,6 +233,15 @@ def _constant(names: set[str], rows: Iterator[Row]) -> set[str]:
         if not constant:
             break
     return constant if len(constant) < len(names) else set()
+
+
+def _copies(original: str, names: set[str], rows: Iterator[Row]) -> set[str]:
+    """Return the columns that equal another in every row, as an excerpt may the whole text."""
+    for row in rows:
+        names = {name for name in names if original in row and row[name] == row[original]}
+        if not names:
+            break
+    return names
 
 
 @contextmanager

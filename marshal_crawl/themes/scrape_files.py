@@ -39,7 +39,13 @@ def theme_texts(
         extraction = replace(extraction, clues=(rule,))
         details = Extraction(fields=plan.details)
         others[rule.theme] = theme_text(details, options=options(plan.details_in_browser))
-    own = theme_text(extraction, start=[request.url], key=key, options=options(plan.in_browser))
+    own = theme_text(
+        extraction,
+        start=[request.url],
+        key=key,
+        options=options(plan.in_browser),
+        scrolls=plan.scrolls,
+    )
     return {name: own, **others}
 
 

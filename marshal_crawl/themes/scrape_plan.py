@@ -18,7 +18,7 @@ from marshal_crawl.model.job import read_job
 from marshal_crawl.model.options import Options
 from marshal_crawl.model.routes import typed_address
 from marshal_crawl.model.tables import PAGE, Row
-from marshal_crawl.model.themes.crawl_step import CrawlStep
+from marshal_crawl.model.themes.crawl_step import QUICK_SCROLL_RATIO, CrawlStep
 from marshal_crawl.model.themes.theme import Extraction, Field, FieldType, Selector
 from marshal_crawl.model.url_secrets import has_secrets
 from marshal_crawl.themes.infer.details import detail_fields
@@ -44,7 +44,7 @@ _XML = re.compile(rb"\s*<(?:\?xml|rss|feed)(?!.{0,1000}?<html)", re.DOTALL | re.
 _LINK_HEADER = Selector(header="Link")
 _WHOLE_JSON_RECORD = Field("record", Selector(json="@"))
 _IN_BROWSER = CrawlStep("", allow_javascript=True, lazy_cycle=3)
-SCROLLING = replace(_IN_BROWSER, scroll_more_pages=40, scroll_window_ratio=50)
+SCROLLING = replace(_IN_BROWSER, scroll_more_pages=40, scroll_window_ratio=QUICK_SCROLL_RATIO)
 # No page fits this, so the browser waits as long as it may for content that comes late.
 _AWAITED = Extraction(Selector(":not(*)"), (Field("text", Selector("*")),))
 
@@ -62,6 +62,8 @@ class ScrapeRequest:
     list_number: int | None = None
     # The most private addresses that a remote caller may name.
     remote_reach: Reach | None = None
+    # What this user can do about a page that has no list.
+    advice_without_list: str = "To take values from it, name them: --example NAME=VALUE."
 
     @property
     def own_options(self) -> Sequence[Sequence[Pair]]:
@@ -216,7 +218,7 @@ class _Planner:
             self._look_at((await self._sampler.pages(url, _AWAITED, _IN_BROWSER, 1))[0])
 
     def _no_list(self, remark: str = "") -> RunFailed:
-        advice = remark or "To take values from it, name them: --example NAME=VALUE."
+        advice = remark or self._request.advice_without_list
         return RunFailed(f"{self._first.url} shows no list of records. {advice}")
 
     async def _find_paging(self) -> None:

@@ -15,7 +15,7 @@ from marshal_crawl.model.themes.theme import Extraction, Theme
 from marshal_crawl.model.toml_table import FileProblems, TomlFile, TomlTable
 from marshal_crawl.model.urls import parse_typed
 
-_SETTINGS = ("start", "each", "empty", "key", "next_page", "next_click", "options")
+_SETTINGS = ("start", "each", "empty", "key", "next_page", "next_click", "scroll", "options")
 
 
 def read_theme(
@@ -45,7 +45,8 @@ def read_theme(
         top.complain("options", error)
         options = Options()
     source = {key: value for key, value in top.values.items() if key not in ("options", "start")}
-    return Theme(name, extraction, start, key, options, read_hold_rules(top), source)
+    hold, scrolls = read_hold_rules(top), bool(top.get("scroll", bool))
+    return Theme(name, extraction, start, key, options, hold, source, scrolls=scrolls)
 
 
 def packed_theme(theme: Theme) -> dict[str, Any]:

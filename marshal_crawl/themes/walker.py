@@ -17,7 +17,7 @@ from marshal_crawl.model.themes.clues import (
     after_having_fitted,
     has_caught_up,
 )
-from marshal_crawl.model.themes.crawl_step import NO_LIMIT, CrawlStep
+from marshal_crawl.model.themes.crawl_step import ALL_SCREENS, NO_LIMIT, CrawlStep
 from marshal_crawl.model.themes.records import (
     KeyConflict,
     ThemePage,
@@ -141,8 +141,8 @@ class ClueWalker:
                     number += 1
                     await self.pace.after_page()
                 ending = ending or ClueResult(ClueState.EXTRACTED)
-                if left_out or self.step.scroll_more_pages:
-                    is_cut = ending.is_cut or self.step.scroll_more_pages > 0
+                is_cut = ending.is_cut or 0 < self.step.scroll_more_pages < ALL_SCREENS
+                if left_out or is_cut:
                     ending = replace(ending, left_out=left_out, is_cut=is_cut)
                 # Before the next await, so that the last page and the state commit together.
                 self._end(clue, ending)

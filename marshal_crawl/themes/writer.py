@@ -20,6 +20,7 @@ def theme_text(
     start: Sequence[str] = (),
     key: Sequence[str] = (),
     options: str = "",
+    scrolls: bool = False,
     comment: str = "",
 ) -> str:
     """Return the text of a theme's file."""
@@ -33,6 +34,8 @@ def theme_text(
     for name in SINGLE_SELECTORS:
         if selector := getattr(extraction, name):
             document[name] = _shortest(selector.settings, selector)
+    if scrolls:
+        document["scroll"] = True
     if key:
         document["key"] = list(key)
     if extraction.fields:

@@ -141,7 +141,9 @@ class Crawls:
         from marshal_crawl.themes.scrape_plan import ScrapeRequest, read_start
 
         url, options = read_start(connection, remote=True)
-        return self._begin(ListScrape(ScrapeRequest(url, options, remote_reach=self._reach)))
+        advice = "Give the address of a page that lists several, such as products or posts."
+        request = ScrapeRequest(url, options, remote_reach=self._reach, advice_without_list=advice)
+        return self._begin(ListScrape(request))
 
     def choose(self, seen: ListScrape, *, is_preview: bool, **choices: Any) -> ListScrape:
         """Preview or run a list with these fields of its request. A run follows the plan seen."""

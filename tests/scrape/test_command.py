@@ -91,6 +91,22 @@ def test_a_value_on_a_late_page_keeps_its_column_as_text(product, serve):
     assert 'price = "span.price"' in (product.folder / "themes/jobs.toml").read_text()
 
 
+def test_a_late_value_that_a_number_would_change_keeps_a_saved_column_as_text(product, serve):
+    site = serve(board(prices={n: f"1.{n + 1}" for n in range(COUNT)}))
+    rows = product.run("scrape", site.url("/jobs"), "--save", "jobs").rows
+    assert [row["price"] for row in rows] == [f"1.{n + 1}" for n in range(COUNT)]
+
+
+def test_an_excerpt_that_is_always_the_whole_text_is_left_out(serve):
+    texts = [f"Post {n} tells at some length what {n + 2} of us did that day." for n in range(4)]
+    posts = [f"<h2><a href=/{n}>Title {n}</a></h2><p>{text}</p>" for n, text in enumerate(texts)]
+    routes = {f"/{n}": f"<h1>Title {n}</h1><main><p>{t}</p></main>" for n, t in enumerate(texts)}
+    site = serve(routes | {"/": "".join(f"<article>{post}</article>" for post in posts)})
+    rows = list(marshal_crawl.scrape(site.url(), details=True))
+    assert [row["text"] for row in rows] == texts
+    assert list(rows[0]) == ["title", "link", "text", "Url"]
+
+
 def test_a_saved_theme_and_its_thread_give_the_same_rows_and_hold_no_secret(product, serve):
     site = serve(board())
     connection = site.url("/jobs") + ";username=ann;password=s3cret"
@@ -109,6 +125,13 @@ def test_a_saved_theme_and_its_thread_give_the_same_rows_and_hold_no_secret(prod
     again = product.run("theme", "run", "jobs", "--details", "-o", "-", env=secret)
     assert again.rows == result.rows
     assert "0 new, 0 changed" in again.stderr
+
+    site.routes["/job/2"] = site.routes["/job/2"].replace("Town 2", "Elsewhere")
+    site.routes["/jobs"] = site.routes["/jobs"].replace(card(1), "")
+    del site.routes["/job/1"]
+    product.run("schedule", "--once", env=secret)
+    with (product.folder / "results/jobs.csv").open(encoding="utf-8-sig") as file:
+        assert [row["town"] for row in csv.DictReader(file)][:2] == ["Town 0", "Elsewhere"]
 
     refused = product.run("scrape", site.url("/jobs"), "--save", "jobs", status=2)
     assert "exists already" in refused.stderr
@@ -209,4 +232,7 @@ AT_THE_END = "innerHeight + scrollY > document.body.scrollHeight - 50 && more()"
 def test_the_browser_gets_what_only_scripts_show(product, serve, html):
     cards = {f"/cards/{n}": "".join(map(card, range(n, n + PER_PAGE))) for n in (0, 4, 8)}
     site = serve({"/": "<!doctype html>" + html, **cards})
-    assert titles(product.run("scrape", site.url()).rows) == ALL
+    assert titles(product.run("scrape", site.url(), "--save", "jobs").rows) == ALL
+    if TALL in html:
+        site.routes["/cards/8"] = site.routes["/cards/8"].replace(card(9), "")
+        assert titles(product.run("theme", "run", "jobs").rows) == ALL[:9] + ALL[10:]

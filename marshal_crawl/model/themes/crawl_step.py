@@ -11,6 +11,9 @@ from marshal_crawl.model.options import Options
 
 T = TypeVar("T")
 NO_LIMIT = -1
+# So many screens stand for the whole of a list.
+ALL_SCREENS = 100_000
+QUICK_SCROLL_RATIO = 50
 _DEFAULT_ATTEMPTS = 3
 
 
@@ -44,7 +47,7 @@ class CrawlStep:
     resume_page_load: bool | None = _parameter(None, "resumePageLoad", option_values.boolean)
     resume_max_count: int | None = _parameter(None, "resumeMaxCount", option_values.whole(1, 100))
     scroll_window_ratio: float = _parameter(2, "scrollWindowRatio", option_values.number(0.01))
-    scroll_more_pages: int = _parameter(0, "scrollMorePages", option_values.whole(0, 100_000))
+    scroll_more_pages: int = _parameter(0, "scrollMorePages", option_values.whole(0, ALL_SCREENS))
     allow_plugin: bool = _parameter(True, "allowPlugin", option_values.boolean)
     allow_image: bool = _parameter(True, "allowImage", option_values.boolean)
     allow_javascript: bool | None = _parameter(None, "allowJavascript", option_values.boolean)
@@ -64,6 +67,12 @@ class CrawlStep:
         least = self.min_idle or 0
         most = self.max_idle or least
         return (least, most) if most else None
+
+    def scrolled_to_the_end(self) -> "CrawlStep":
+        """Return the step for a list that goes on by scrolling. Its own count of screens stays."""
+        if self.scroll_more_pages:
+            return self
+        return replace(self, scroll_more_pages=ALL_SCREENS, scroll_window_ratio=QUICK_SCROLL_RATIO)
 
     def applied_to(self, options: Options) -> Options:
         """Return the options as this step changes them.

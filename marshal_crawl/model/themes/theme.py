@@ -136,6 +136,8 @@ class Theme:
     source: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     # False in a store that is thrown away, where no one reads its pages or its change log.
     keeps_history: bool = True
+    # Whether the list goes on by scrolling.
+    scrolls: bool = False
 
     @property
     def clue_themes(self) -> tuple[str, ...]:
@@ -150,5 +152,5 @@ class Theme:
     def version(self) -> str:
         """Return a hash of what the theme means, and so not of its comments. It holds no secret."""
         options = [getattr(self.options, name) for name, s in SPECS.items() if not s.secret]
-        meaning = repr((self.extraction, self.key, options))
+        meaning = repr((self.extraction, self.key, options)) + "scrolls" * self.scrolls
         return hashlib.sha256(meaning.encode()).hexdigest()[:16]
