@@ -10,6 +10,7 @@ from marshal_crawl.extract.json_data import Json
 from marshal_crawl.extract.links import Base
 from marshal_crawl.extract.selectors import Match, Scope, Select
 from marshal_crawl.extract.tree import ExtractionError, Tree
+from marshal_crawl.extract.values.booleans import read_boolean
 from marshal_crawl.extract.values.dates import read_date
 from marshal_crawl.extract.values.errors import Ambiguous, Unreadable
 from marshal_crawl.extract.values.numbers import read_number
@@ -62,6 +63,8 @@ class FieldReader:
         try:
             if field.type is FieldType.NUMBER:
                 return read_number(text, field.decimal)
+            if field.type is FieldType.BOOLEAN:
+                return read_boolean(text)
             return read_date(text, field.format) if field.type is FieldType.DATE else text
         except Unreadable as error:
             self.unreadable.setdefault(field.name, f"{text[:_QUOTED_LENGTH]!r} {error}")

@@ -22,6 +22,7 @@ from filelock import FileLock
 from marshal_crawl.download.network import Network
 from marshal_crawl.errors import OutputError, RunFailed
 from marshal_crawl.extract.extractor import Extractor
+from marshal_crawl.extract.values.booleans import read_boolean
 from marshal_crawl.extract.values.dates import read_date
 from marshal_crawl.extract.values.numbers import read_number
 from marshal_crawl.model.body import Body
@@ -215,6 +216,8 @@ def _as_crawled(field: Field) -> Field:
 
 
 def _reader(field: Field) -> Callable[[str], Any]:
+    if field.type is FieldType.BOOLEAN:
+        return read_boolean
     if field.type is FieldType.NUMBER:
         return cache(lambda text: read_number(text, field.decimal))
     return cache(lambda text: read_date(text, field.format))

@@ -202,6 +202,16 @@ def test_python_follows_a_cursor_and_a_link_header(serve, way):
     assert [(row["id"], row["title"]) for row in rows] == list(enumerate(ALL))
 
 
+def test_json_booleans_stay_booleans(product, serve):
+    items = [{"id": n, "title": ALL[n], "open": n == 1} for n in range(3)]
+    site = serve({"/": Reply(json.dumps(items), type="application/json")})
+    saved = product.run("scrape", site.url(), "--save", "jobs").rows
+    for rows in (saved, marshal_crawl.scrape(site.url())):
+        assert [repr(row["open"]) for row in rows] == ["False", "True", "False"]
+    product.run("export", "--theme", "jobs", "-o", "results/")
+    assert "<open>false</open>" in next(product.folder.glob("results/**/*.xml")).read_text()
+
+
 def test_python_refuses_bad_input_at_the_call():
     with pytest.raises(marshal_crawl.BadInput, match="pages must be"):
         marshal_crawl.scrape("http://127.0.0.1/", pages=0)

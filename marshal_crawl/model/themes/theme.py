@@ -19,6 +19,7 @@ class FieldType(StrEnum):
     URL = auto()
     NUMBER = auto()
     DATE = auto()
+    BOOLEAN = auto()
     HTML = auto()
     FILE = auto()
 
@@ -91,6 +92,7 @@ class Field:
         types = {
             FieldType.NUMBER: Type.NUMBER,
             FieldType.DATE: Type.DATE,
+            FieldType.BOOLEAN: Type.BOOLEAN,
             FieldType.FILE: Type.BYTES,
         }
         return Column(self.name, types.get(self.type, Type.TEXT), many=self.many)

@@ -14,7 +14,11 @@ from marshal_crawl.store.themes.themes import stored_theme
 from marshal_crawl.store.urls import find_urls
 
 _AT_ONCE = 500
-_STORED_AS: dict[Type, tuple[type, ...]] = {Type.NUMBER: (int, float), Type.BYTES: (dict,)}
+_STORED_AS: dict[Type, tuple[type, ...]] = {
+    Type.NUMBER: (int, float),
+    Type.BOOLEAN: (bool,),
+    Type.BYTES: (dict,),
+}
 
 
 def count_records(db: Database, theme: str) -> int:

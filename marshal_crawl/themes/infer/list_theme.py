@@ -145,7 +145,7 @@ def is_always_kept(field: Field) -> bool:
 
 
 def as_text(field: Field) -> Field:
-    is_typed = field.type in (FieldType.NUMBER, FieldType.DATE)
+    is_typed = field.type in (FieldType.NUMBER, FieldType.DATE, FieldType.BOOLEAN)
     return replace(field, type=FieldType.TEXT, decimal=None, format=None) if is_typed else field
 
 

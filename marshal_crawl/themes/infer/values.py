@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
+from marshal_crawl.extract.values.booleans import BOOLEANS
 from marshal_crawl.extract.values.dates import read_date
 from marshal_crawl.extract.values.errors import Ambiguous, Unreadable
 from marshal_crawl.extract.values.numbers import read_number
@@ -61,10 +62,12 @@ def field_name(label: str, taken: Collection[str] = ()) -> str:
 
 
 def typed(field: Field, texts: Iterable[str | None]) -> Field:
-    """Return the field as a number or a date if all its texts read as one, and in one way."""
+    """Return the field as a number, date or boolean if all its texts read so, in one way."""
     values = list(dict.fromkeys(filter(None, texts)))
     if not values or field.type is not FieldType.TEXT:
         return field
+    if field.selector.json is not None and BOOLEANS.keys() >= set(values):
+        return replace(field, type=FieldType.BOOLEAN)
     if _is_numbering(field.name, values):
         return field
     if patterns := _agreeing(read_date, values, _date_patterns(values)):
