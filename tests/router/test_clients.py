@@ -10,11 +10,9 @@ import pytest
 import marshal_crawl
 from marshal_crawl.router.ops import NAMES
 from marshal_crawl.router.protocol import Code
-from tests.support.commands import ROOT
 from tests.support.site import Reply, html
-from tests.test_docs import table_rows
+from tests.test_docs import read, table_rows
 
-DOCS = (ROOT / "docs" / "router.md").read_text(encoding="utf-8")
 ROUTES = {
     "/": html("Höme", "/a", "/", body='<img src="/i.png">'),
     "/a": html("A"),
@@ -24,7 +22,7 @@ ROUTES = {
 
 @pytest.mark.parametrize(("language", "program"), [("python", sys.executable), ("perl", "perl")])
 def test_the_clients_of_the_docs(router, serve, product, language, program):
-    [source] = re.findall(rf"```{language}\n(.*?)```", DOCS, re.DOTALL)
+    [source] = re.findall(rf"```{language}\n(.*?)```", read("router.md"), re.DOTALL)
     command = [program, "-", str(router.port), serve(ROUTES).url()]
     result = subprocess.run(
         command, input=source, capture_output=True, encoding="utf-8", env=product.environment
@@ -39,8 +37,8 @@ def test_netcat(router):
 
 
 def test_the_docs_list_every_code_and_op():
-    assert set(table_rows(DOCS, "Code")) == set(Code)
-    assert set(table_rows(DOCS, "Op")) == set(NAMES)
+    assert set(table_rows(read("protocol.md"), "Code")) == set(Code)
+    assert set(table_rows(read("protocol.md"), "Op")) == set(NAMES)
 
 
 def test_bytes_and_options_as_keywords(router, serve):
