@@ -18,7 +18,7 @@
       <theme>project</theme>
       <renew>true</renew>
     </step>
-    <!-- With no sliceSearchLoc, these two use the local index. docs/search.md has the server form. -->
+    <!-- With no sliceSearchLoc, these two use the local index. docs/search-server.md has the server form. -->
     <step name="uploadResult">
       <theme>project</theme>
     </step>
