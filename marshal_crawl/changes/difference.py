@@ -130,7 +130,13 @@ class Difference:
                     slot = _slot(new, edit.new_start, places)
                 else:
                     slot = _labelled_slot(*edit.old, *edit.new)
-                words = key_of(repr([each[1:] for each in word_edits(*edit.old, *edit.new)]))
+                words = _words_key(*edit.old, *edit.new)
+            else:
+                # A line whose values changed, among lines that came or went with it.
+                shapes = {line.shape: text for line, text in zip(after, edit.new, strict=True)}
+                for line, text in zip(before, edit.old, strict=True):
+                    if not words and shapes.get(line.shape, text) != text:
+                        words = _words_key(text, shapes[line.shape])
             steady = [[line.steady for line in side] for side in (before, after)]
             # Else an edited timing would be equal to any other of that line.
             exact = edit[2:] if steady[0] == steady[1] else None
@@ -176,6 +182,10 @@ class Difference:
                     plain = address if len(path) > 1 and path in unquote(query) else plain
                     found.append((Block(key_of(f"{came} {plain}"), is_link=True), url, came))
         return found
+
+
+def _words_key(old: str, new: str) -> int:
+    return key_of(repr([each[1:] for each in word_edits(old, new)]))
 
 
 def _slot(lines: Sequence[str], at: int, places: frozenset[int]) -> Slot | None:

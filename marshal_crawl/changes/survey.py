@@ -228,16 +228,23 @@ class Survey:
         for page, blocks in own.items():
             for words in {block.words for block in blocks if block.words}:
                 with_words[words].append(page.visit_id)
+        pages = {page.visit_id: page for page in own}
+        quoted, quoting = set[int](), set[int]()
         for group in {tuple(ids) for ids in with_words.values() if 1 < len(ids) <= _MOST_ECHOES}:
-            echoes.update(self._quoting(group))
+            source, lists = self._source_of([pages[each] for each in group])
+            quoting.update(lists)
+            quoted.update([source] if lists else [])
             yield
+        # An edit may bring links too, such as one to the page's history.
+        echoes = (echoes - quoted) | quoting
         others = [page for page in own if page.visit_id not in echoes and not page.is_own]
         new = visits_by_id(self._db, self.new[:_MOST_ECHOES])
         for page in others[:_MOST_ECHOES] if new else ():
             if self._announces(page, own[page], new):
                 echoes.add(page.visit_id)
             yield
-        self.edited[:0] = [page.visit_id for page in own if page.visit_id not in echoes]
+        edited = [page.visit_id for page in own if page.visit_id not in echoes]
+        self.edited[:0] = sorted(edited, key=lambda each: each not in quoted)
         self.echoes = [page.visit_id for page in own if page.visit_id in echoes]
 
     def _announces(self, page: _Page, blocks: list[Block], new: Sequence[Visit]) -> bool:
@@ -248,15 +255,22 @@ class Survey:
         lines = [line for block, edit in difference.edits if block in blocks for line in edit.new]
         return any(title.startswith(line) for line in lines if line for title in titles)
 
-    def _quoting(self, visit_ids: Sequence[int]) -> list[int]:
-        """Of pages with the same changed words, return those that link to the edited one.
+    def _source_of(self, pages: Sequence[_Page]) -> tuple[int, list[int]]:
+        """Of pages with the same changed words, return the edited one and those that link to it.
 
-        That is the one with most links from the others. A list has more links than its items.
+        That is the one with most links from the others, unless they are a menu's. An export has
+        no title, and a list has more links than its items.
         """
-        visits = visits_by_id(self._db, visit_ids)
+        by_id = {page.visit_id: page for page in pages}
+        visits = visits_by_id(self._db, list(by_id))
         links = {visit.id: set(read_links(self._db, visit.links)) for visit in visits}
         quoting = {v.id: [n for n in links if n != v.id and v.url in links[n]] for v in visits}
-        return quoting[max(quoting, key=lambda n: (len(quoting[n]), -len(links[n])))]
+        visits = sorted(visits, key=lambda v: (-len(quoting[v.id]), not v.title, len(links[v.id])))
+        for visit in visits:
+            lists = quoting[visit.id]
+            if lists and not Frame(self._reread(by_id[lists[0]]).new).links_to(visit.url):
+                return visit.id, lists
+        return visits[0].id, quoting[visits[0].id]
 
     def _read_again(self, page: _Page) -> Difference:
         known = versions(self._db, [page.baseline.visit_id, page.visit_id])

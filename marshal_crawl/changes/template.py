@@ -56,7 +56,10 @@ class Frame:
         return is_common(count, pages) and all(map(self._is_menu_item, lines))
 
     def holds_template_link(self, url: str, count: int, pages: int) -> bool:
-        return is_site_wide(count, pages) or (is_common(count, pages) and url in self._targets)
+        return is_site_wide(count, pages) or (is_common(count, pages) and self.links_to(url))
+
+    def links_to(self, url: str) -> bool:
+        return url in self._targets
 
     def _is_menu_item(self, line: str) -> bool:
         return line in self._lines and any(label in line for label in self._labels)

@@ -167,6 +167,23 @@ def test_a_sentence_in_each_text_is_the_pages_own_and_the_sites_name_is_not(serv
     assert found(product, site, "withdrawn") == paths
 
 
+def test_the_page_that_others_quote_is_first_though_it_gained_a_link(serve, product):
+    def pages(street, *history):
+        text = f"Seen on {street} Street."
+        return {
+            "/": html("Tickets", "/export", "/ticket", "/help", body=f"<p>Lamp: {text}"),
+            "/export": Reply(f"lamp,{text}", type="text/plain"),
+            "/ticket": html("Lamp", *history, body=f"<h1>Lamp</h1><p>{text}"),
+            "/help": html("Help"),
+        }
+
+    site = serve(pages("Mill"))
+    product.harvest(site.url())
+    site.routes |= pages("Forge", "/help")
+    product.harvest(site.url())
+    assert [path for _, path in report(product, site)[1]] == ["/ticket", "/export", "/"]
+
+
 def test_accepted_refusals_are_no_change_in_the_template(serve, product):
     site = serve(shop())
     product.harvest(site.url())
