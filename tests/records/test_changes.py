@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.router import Router
 from tests.support.site import Reply
+from tests.support.web import WebServer
 
 
 def test_new_changed_and_gone_with_old_and_new_values(market):
@@ -133,6 +134,9 @@ def test_prune_drops_old_versions_pages_and_rounds(market):
     assert len(market.changes("offer", "--after", 0)) == 11
     assert market.prices("offer") == market.true_prices()
     assert market.product.run("theme", "replay", "list").rows == []
+    oldest = market.changes("offer", "--after", 0)[0]
+    page = WebServer(market.product).get(f"/theme-changes?theme=offer&run={oldest['run']}")
+    assert (page.status, b"has been pruned" in page.body) == (200, True)
 
 
 def test_bad_requests(market):

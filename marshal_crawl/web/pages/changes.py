@@ -73,13 +73,17 @@ def theme_changes(db: Database, asked: PageRequest) -> Values:
     """Show a theme's latest round, a run or `days`. With `key` or `record`, its history."""
     theme, since = asked.theme(db), _since(asked)
     run_id = asked.number("run") if since is None else 0
-    record_id = asked.number("record")
+    record_id, newest = asked.number("record"), record_log.crawl_of(db, theme)
+    is_older = newest is not None and 0 < run_id < newest.id
+    is_pruned = is_older and record_log.crawl_of(db, theme, run_id) is None
     if key := record_log.record_key(db, theme, record_id) if record_id else asked.text("key"):
         wanted = record_log.RecordFilter(theme, key=key)
     elif since is not None:
         wanted = record_log.RecordFilter(theme, since=since)
     elif run_id:
-        record_log.require_crawl(db, theme, run_id)
+        # A record's last change outlives its run, and other pages link to that.
+        if not is_pruned:
+            record_log.require_crawl(db, theme, run_id)
         wanted = record_log.RecordFilter(theme, run_id=run_id)
     else:
         wanted = _latest_round(db, theme)
@@ -90,6 +94,7 @@ def theme_changes(db: Database, asked: PageRequest) -> Values:
         "counts": record_log.count_by_kind(db, wanted),
         "changes": list(map(describer(db, theme), found)),
         "key": key,
+        "is_pruned": is_pruned,
         "size": _CHANGES,
         # What the administrator has just done, for as long as it is the latest round.
         "decision": next(
