@@ -11,8 +11,9 @@ import pytest
 from tests.support.commands import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-# `compression` is in the standard library from Python 3.14.
-NOT_INSTALLED = {*sys.stdlib_module_names, "compression", "_typeshed", "marshal_crawl"}
+# From Python 3.14, the standard library's `compression` takes the place of `backports`.
+_OTHER_ZSTD = "backports" if sys.version_info >= (3, 14) else "compression"
+NOT_INSTALLED = {*sys.stdlib_module_names, _OTHER_ZSTD, "_typeshed", "marshal_crawl"}
 
 
 def project_name(requirement):

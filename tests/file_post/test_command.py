@@ -89,7 +89,7 @@ def test_limits(serve, product, limit, flags, answer):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_a_stop_midway_keeps_the_earlier_output(site, product, tmp_path, name):
     def half(request):
-        request.socket.sendall(b"HTTP/1.1 200 OK\r\n\r\n" + bytes(100_000))
+        request.socket.sendall(b"HTTP/1.1 200 OK\r\n\r\n" + bytes(1_000_000))
         site.closing.wait(170)
 
     site.routes["/half"] = half
