@@ -1,1 +1,1 @@
-"""The one browser layer. Chromium draws; every byte it loads comes through a Session."""
+"""Drive the browser. Chromium draws; every byte it loads comes through a Session."""

@@ -1,4 +1,4 @@
-"""What can go wrong with one page in the browser."""
+"""Define what can go wrong with one page in the browser."""
 
 
 class RenderFailed(Exception):

@@ -1,1 +1,1 @@
-"""What changed between runs."""
+"""Find what changed between runs."""

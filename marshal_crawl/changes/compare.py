@@ -66,7 +66,7 @@ class ReadableVersion:
 
     @cached_property
     def heeded_links(self) -> list[str]:
-        """Its links without those that stand only in ignored elements."""
+        """Return its links without those that stand only in ignored elements."""
         if self.source is None or not self.is_html:
             return self.links
         kept = self._links_in(self.ignored.strip_elements(self.source))
@@ -75,7 +75,7 @@ class ReadableVersion:
 
     @cached_property
     def link_labels(self) -> dict[str | None, set[str]]:
-        """The texts of its links, by their URL."""
+        """Return the texts of its links, by their URL."""
         from marshal_crawl.extract.tree import Tree, is_too_deep
 
         labels: dict[str | None, set[str]] = {}

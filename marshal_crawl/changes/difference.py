@@ -68,7 +68,7 @@ class Difference:
 
     @property
     def is_own(self) -> bool:
-        """Whether it is the page's own change whatever its text: in status or bytes."""
+        """Tell whether it is the page's own change whatever its text: in status or bytes."""
         return self.has_new_status or (self.is_binary and not self.has_same_source)
 
     @property
@@ -77,7 +77,7 @@ class Difference:
 
     @cached_property
     def title(self) -> Block | None:
-        """The edit of the title, which is equal on all pages where the same words changed."""
+        """Return the title's edit, which is equal on all pages where the same words changed."""
         titles = self.old.version.title, self.new.version.title
         if titles[0] == titles[1]:
             return None
@@ -107,7 +107,7 @@ class Difference:
 
     @cached_property
     def edits(self) -> list[tuple[Block, Edit]]:
-        """The edits of the text, without those that time alone has made."""
+        """Return the edits of the text, without those that time alone has made."""
         if self.has_same_source or self.old.text is None or self.new.text is None:
             return []
         return list(self._blocks(*self.lines))
@@ -144,7 +144,7 @@ class Difference:
 
     @cached_property
     def links(self) -> list[tuple[Block, str, bool]]:
-        """Each link that came or went, with its URL and whether it came."""
+        """Return each link that came or went, with its URL and whether it came."""
         old, new = self.old.version, self.new.version
         if old.links is not None and old.links == new.links:
             return []

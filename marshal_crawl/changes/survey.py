@@ -256,7 +256,7 @@ class Survey:
         return any(title.startswith(line) for line in lines if line for title in titles)
 
     def _source_of(self, pages: Sequence[_Page]) -> tuple[int, list[int]]:
-        """Of pages with the same changed words, return the edited one and those that link to it.
+        """Return, of pages with the same changed words, the edited one and those that link to it.
 
         That is the one with most links from the others, unless they are a menu's. An export has
         no title, and a list has more links than its items.

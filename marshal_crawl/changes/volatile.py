@@ -65,7 +65,7 @@ class Value(NamedTuple):
 
     @property
     def ticks(self) -> bool:
-        """Whether it is so fine that two pages of one run may differ in it."""
+        """Tell whether it is so fine that two pages of one run may differ in it."""
         return self.kind in ("age", "days", "timing") or self.text.count(":") == 2
 
 
@@ -77,7 +77,7 @@ class Line(NamedTuple):
 
     @property
     def steady(self) -> str:
-        """Its text without the values that tick."""
+        """Return its text without the values that tick."""
         values = ("\u2026" if each.ticks else each.text for each in self.values)
         return "".join(chain.from_iterable(zip_longest(self.shape, values, fillvalue="")))
 

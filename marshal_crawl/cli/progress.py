@@ -1,4 +1,4 @@
-"""A harvest in a terminal: a progress bar, then a summary."""
+"""Show a harvest in a terminal: a progress bar, then a summary."""
 
 import asyncio
 import sys

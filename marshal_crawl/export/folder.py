@@ -79,5 +79,8 @@ class FolderOutput(Output):
 
 
 def _as_compared(name: str) -> str:
-    """Windows and macOS take names that differ only in case or composition for one."""
+    """Fold a name as file systems compare it.
+
+    Windows and macOS take names that differ only in case or composition for one.
+    """
     return unicodedata.normalize("NFD", name).casefold()

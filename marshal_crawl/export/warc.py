@@ -31,7 +31,7 @@ _MADE_UP = {"Marshal-Reconstructed": "stands for the redirects that led to its L
 
 class _Head(StatusAndHeaders):  # type: ignore[misc]
     def to_ascii_bytes(self, filter_func: Any = None) -> bytes:
-        """The wire's own bytes, where warcio would percent-encode those beyond ASCII."""
+        """Return the wire's own bytes, where warcio would percent-encode those beyond ASCII."""
         text: str = self.to_str(filter_func)
         return text.encode("latin-1") + b"\r\n"
 

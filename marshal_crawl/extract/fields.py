@@ -1,4 +1,4 @@
-"""From a selector's matches to a field's value."""
+"""Turn a selector's matches into a field's value."""
 
 from collections.abc import Iterable
 from functools import cached_property

@@ -63,7 +63,7 @@ class Html:
 
     @property
     def title(self) -> str | None:
-        """The first that is not a drawing's."""
+        """Return the first title that is not a drawing's."""
         outline = self._parsed[0]
         for title, drawing in zip_longest(
             outline.get_all("titles"), outline.get_all("drawing_titles")
@@ -74,7 +74,7 @@ class Html:
 
     @property
     def canonical(self) -> str | None:
-        """The URL that the page names as its own, without a fragment."""
+        """Return the URL that the page names as its own, without a fragment."""
         href = self._parsed[0].get("canonical")
         return next(iter(self.base.targets([href])), None) if href else None
 

@@ -35,11 +35,11 @@ class Base:
         self._rooted = _rooted_links(self._root, self._codec)
 
     def absolute(self, href: str) -> str | None:
-        """The URL with its fragment, of any scheme; None if it is not valid."""
+        """Return the URL with its fragment, of any scheme; None if it is not valid."""
         return self._rooted.get(href) or self._resolve(href)
 
     def targets(self, hrefs: Iterable[str]) -> list[str]:
-        """The distinct http and https URLs, in order and without fragments."""
+        """Return the distinct http and https URLs, in order and without fragments."""
         distinct = dict.fromkeys([_cut_fragment(href) if "#" in href else href for href in hrefs])
         known = self._rooted.get
         urls = dict.fromkeys([known(href) or self._target(href) for href in distinct])
@@ -70,14 +70,17 @@ class Base:
         return url
 
     def _shortest_base(self, href: str) -> str:
-        """As much of the base as the result depends on, so that other pages share the entry."""
+        """Return as much of the base as the result depends on, so that pages share the entry."""
         if href.startswith(_ROOTED):
             return self._root
         first = href[:1]
         return self._folder if (first.isalnum() or first == ".") and ":" not in href else self._url
 
     def _with_encoded_query(self, href: str, codec: str) -> str:
-        """A browser writes the query, unlike the path, in the page's own encoding."""
+        """Encode a link's query.
+
+        A browser writes the query, unlike the path, in the page's own encoding.
+        """
         if href.isascii():
             return href
         address, hash_sign, fragment = href.partition("#")
@@ -113,7 +116,7 @@ def linked_as(relation: str, answer: FetchResult) -> list[str]:
 
 
 def with_refresh(links: list[str], answer: FetchResult) -> list[str]:
-    """A Refresh header leads on as the meta element does."""
+    """Add the target of a Refresh header. A Refresh header leads on as the meta element does."""
     value = answer.header("refresh")
     if value is None or not answer.is_success:
         return links
@@ -126,7 +129,9 @@ def with_refresh(links: list[str], answer: FetchResult) -> list[str]:
 
 
 def without_session(links: list[str], answer: FetchResult) -> list[str]:
-    """Java servers put a new session's id into every link, in case its cookie is refused.
+    """Cut a session's id from links.
+
+    Java servers put a new session's id into every link, in case its cookie is refused.
 
     Kept, it would give those pages a second row, under a URL that is new in every run.
     """

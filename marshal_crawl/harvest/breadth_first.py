@@ -75,7 +75,7 @@ class BreadthFirstOrder:
 
     @property
     def shortfall(self) -> str | None:
-        """What the rows lack, if anything."""
+        """Say what the rows lack, if anything."""
         if self._incomplete < 2:
             return self._shortfall
         return f"{self._shortfall}. In all, {self._incomplete:,} pages are missing or incomplete"

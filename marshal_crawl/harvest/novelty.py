@@ -38,7 +38,7 @@ class StoredPage:
 
     @cached_property
     def lines(self) -> list[str]:
-        """Its text and its images. Of a page with no stored text, what stands for that."""
+        """Return its text and its images. Of a page with no stored text, what stands for that."""
         visit = self.visit
         if visit.documents:
             documents = read_body(self._db, visit.documents).decode()

@@ -39,7 +39,7 @@ _LARGEST_READ_AHEAD = 1 * MB
 
 class OpenRun:
     def __init__(self, db: Database, run: runs.Run, session: Session, job: Job | None) -> None:
-        """`job` is the harvest that fills the run, if there is one."""
+        """Keep the run open. `job` is the harvest that fills the run, if there is one."""
         self.run = run
         self.job = job
         self.closes_at = inf

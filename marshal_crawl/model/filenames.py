@@ -1,4 +1,4 @@
-"""Readable file names that are legal on Windows and cannot name another folder."""
+"""Make readable file names that are legal on Windows and cannot name another folder."""
 
 import mimetypes
 import re
@@ -44,7 +44,7 @@ _MORE_TYPES = {
 
 
 def suggested_name(answer: FetchResult, title: str | None = None) -> str:
-    """From the server's own name for the file, else the page's title, else the URL."""
+    """Suggest a name: the server's own for the file, else the page's title, else the URL's."""
     attachment = _attachment_name(answer)
     if title and not attachment:
         return safe_name(title, _extension_for(answer.media_type, "") or ".html")
@@ -57,7 +57,7 @@ def suggested_name(answer: FetchResult, title: str | None = None) -> str:
 
 
 def _type_of(answer: FetchResult, extension: str) -> str:
-    """Where neither the header nor the name tells, the first bytes may."""
+    """Find a file's type. Where neither the header nor the name tells, the first bytes may."""
     is_unnamed = extension.lower() in ("", *_SERVER_SIDE)
     if is_unnamed and answer.media_type in _VAGUE_TYPES and answer.body is not None:
         kind = file_kind(next(answer.body.chunks(), b""))

@@ -1,4 +1,4 @@
-"""What a harvest was asked for, and all that follows from it."""
+"""Describe what a harvest was asked for, and all that follows from it."""
 
 import hashlib
 import json
@@ -49,7 +49,10 @@ class Job:
             raise BadInput(limit_exceeded("url_bytes", "The URL is too long"))
 
     def for_page(self, url: str) -> "Job":
-        """A router is asked for thousands in a row, so they share what they have in common."""
+        """Return the job for one page.
+
+        A router is asked for thousands in a row, so they share what they have in common.
+        """
         job = replace(self, page=url)
         for name in ("site", "rules", "account", "element_tables", "asset_tables", "captures"):
             vars(job)[name] = getattr(self, name)
@@ -68,12 +71,12 @@ class Job:
 
     @property
     def has_open_columns(self) -> bool:
-        """Whether the user's code may add columns, which are then known only at the end."""
+        """Tell whether the user's code may add columns, which are then known only at the end."""
         return bool(self.options.process or (self.pipelines and self.table in (PAGE, DOCUMENTS)))
 
     @cached_property
     def recipe(self) -> "DocumentSpec | None":
-        """Only `documents` has one."""
+        """Return how pages become documents, or None if they do not."""
         if self.table is not DOCUMENTS:
             return None
         from marshal_crawl.model.documents import read_recipe
@@ -90,7 +93,7 @@ class Job:
 
     @property
     def is_selective(self) -> bool:
-        """Whether a page that is fetched may leave no body."""
+        """Tell whether a page that is fetched may leave no body."""
         return self.rules.selects_pages or self.table is DOCUMENTS
 
     @cached_property
@@ -99,7 +102,7 @@ class Job:
 
     @cached_property
     def sign_in_address(self) -> str | None:
-        """Of the page that no link is followed to, unless the start page has the form."""
+        """Return the sign-in page's address, to which no link is followed, or None."""
         login = self.options.login
         address = address_of(login_url(self.url, login)) if login else None
         return None if address == address_of(self.site.start_url) else address
@@ -118,13 +121,13 @@ class Job:
 
     @cached_property
     def element_tables(self) -> tuple[Table, ...]:
-        """The tables whose elements are stored. Page and Page-Header always are."""
+        """Return the tables whose elements are stored. Page and Page-Header always are."""
         names = (self.table.name, *self.options.tables)
         return tuple(table for table in ELEMENT_TABLES if table.name in names)
 
     @cached_property
     def asset_tables(self) -> tuple[Table, ...]:
-        """The tables whose assets are fetched."""
+        """Return the tables whose assets are fetched."""
         asks_for_asset = any(column.source is Source.ASSET for column in self.columns)
         return tuple(
             table
@@ -142,7 +145,7 @@ class Job:
 
     @cached_property
     def description(self) -> dict[str, Any]:
-        """All that affects the rows, and no secret."""
+        """Return all that affects the rows, and no secret."""
         options = self.options
         return {
             "url": self.first_url,
@@ -162,7 +165,10 @@ class Job:
 
     @cached_property
     def identity(self) -> str:
-        """Equal for the same harvest. Defaults are left out, so a new option changes none."""
+        """Return a name that is equal for the same harvest.
+
+        Defaults are left out, so a new option changes none.
+        """
         defaults = {spec.name: getattr(Options, name) for name, spec in SPECS.items()}
         given = {k: v for k, v in self.description.items() if v != defaults.get(k)}
         if self.recipe is None:  # They change documents, but no page's row.
@@ -176,7 +182,7 @@ def read_job(
     defaults: Iterable[Pair] | None = None,
     remote: bool = False,
 ) -> Job:
-    """A job from options, among which is `url` or a whole `connection` string."""
+    """Make a job from options, among which is `url` or a whole `connection` string."""
     defaults = user_options() if defaults is None else defaults
     connection: list[Pair] = []
     overrides: list[Pair] = []

@@ -48,7 +48,7 @@ class Spec:
 
     @property
     def expands(self) -> bool:
-        """Whether `${NAME}` in it reads the environment."""
+        """Tell whether `${NAME}` in it reads the environment."""
         return self.secret or self.name == "username"
 
 
@@ -195,7 +195,7 @@ class Options:
 
     @property
     def curbs_variants(self) -> bool:
-        """Whether variants are left out: not if `keys` or a follow rule chooses the links."""
+        """Tell whether variants are left out: not if `keys` or a follow rule chooses the links."""
         return self.variants == "few" and self.keys is None and not self.follow_rules
 
     @property
@@ -247,7 +247,7 @@ def read_options(
 
 
 def with_stand_ins(pairs: Iterable[Pair]) -> list[Pair]:
-    """For work that fetches nothing, and so can do without the variables that are not set."""
+    """Stand in for the variables that are not set, for work that fetches nothing."""
 
     def is_lacking(name: str, text: str) -> bool:
         spec = SPECS[attribute_of(name)] if is_option(name) else None

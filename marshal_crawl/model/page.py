@@ -1,4 +1,4 @@
-"""A page on its way from the frontier to the store."""
+"""Describe a page on its way from the frontier to the store."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto

@@ -32,7 +32,7 @@ class Query(NamedTuple):
 
     @property
     def page(self) -> tuple[str, frozenset[Term]]:
-        """What the variants of one page have in common."""
+        """Return what the variants of one page have in common."""
         return self.path, self.ids
 
     @property

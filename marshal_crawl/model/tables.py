@@ -1,4 +1,7 @@
-"""The seven tables. Views, stored rows, output and the docs' reference all follow from this."""
+"""Define the seven tables.
+
+Views, stored rows, output and the docs' reference all follow from this.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -64,11 +67,14 @@ class Table:
 
     @property
     def element_fields(self) -> tuple[str, ...]:
-        """The order of a stored element's values. With assets, the asset's key follows them."""
+        """Return the order of a stored element's values.
+
+        With assets, the asset's key follows them.
+        """
         return tuple(column.name for column in self.columns if column.source is Source.ELEMENT)
 
     def column(self, name: str) -> Column:
-        """An exact name wins, since a theme's field `url` may stand beside `Url`."""
+        """Find a column. An exact name wins, since a theme's field `url` may stand beside `Url`."""
         for column in self.columns:
             if column.name == name:
                 return column
@@ -78,7 +84,7 @@ class Table:
         raise unknown(f"{self.name} column", name, (column.name for column in self.columns))
 
     def select(self, names: Iterable[str] | None) -> tuple[Column, ...]:
-        """The columns that a user means. None means all that need no browser."""
+        """Return the columns that a user means. None means all that need no browser."""
         if names is None:
             return tuple(each for each in self.columns if each.source not in _OF_THE_BROWSER)
         chosen: list[Column] = []

@@ -40,7 +40,7 @@ class TypedUrl(NamedTuple):
 
 
 def parse_typed(text: str) -> TypedUrl:
-    """A URL as a person types it. Errors never quote it, since it may hold a password."""
+    """Read a URL as a person types it. Errors never quote it, since it may hold a password."""
     text = text.strip()
     if not text:
         raise BadInput("No URL was given. Start with one, such as https://example.org.")
@@ -60,7 +60,7 @@ def parse_typed(text: str) -> TypedUrl:
 
 
 def resolve(base: str, href: str) -> str | None:
-    """Where a browser would go, without any credentials; None if the URL is not valid."""
+    """Return where a browser would go, without any credentials; None if the URL is not valid."""
     try:
         url = ada_url.join_url(base, href)
     except ValueError:

@@ -1,4 +1,7 @@
-"""An item pipeline for each table. Page and Page-Header, which every harvest stores, come last."""
+"""Define an item pipeline for each table.
+
+Page and Page-Header, which every harvest stores, come last.
+"""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self

@@ -1,4 +1,4 @@
-"""How a record or a page lies in the index.
+"""Define how a record or a page lies in the index.
 
 A schema is fixed, and themes are not. So a document's first field goes into the first slot, and so
 on, and its layout says which name each slot has. Indexing each value twice, for plain words and
@@ -43,7 +43,7 @@ def site_label(url: str, account: str | None) -> str:
 
 
 def document(identity: int, shelf: str, url: str, fields: str, account: str = "") -> str:
-    """As JSON, which tantivy takes faster than a `Document`.
+    """Make a document as JSON, which tantivy takes faster than a `Document`.
 
     `shelf` is a theme, or one of the two for pages. `fields` is a JSON object.
     """
@@ -83,7 +83,10 @@ def _to_store(*parts: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _layout(*names: str) -> str:
-    """With one name more than there are slots, if the document overflows."""
+    """Assign fields to slots.
+
+    With one name more than there are slots, if the document overflows.
+    """
     return " ".join(map(field_key, names[: len(SLOTS) + 1]))
 
 

@@ -1,4 +1,4 @@
-"""The index on disk: where it lies, opening it, and being its one writer."""
+"""Find the index on disk, open it, and be its one writer."""
 
 import hashlib
 import os
@@ -48,7 +48,7 @@ class IndexFolder:
         self._seen: tuple[object, Commit | None] = (None, None)
 
     def read(self) -> Commit | None:
-        """The last commit of any process. None if the index is missing or unreadable."""
+        """Return the last commit of any process. None if the index is missing or unreadable."""
         try:
             status = os.stat(self._meta)  # noqa: PTH116 (this runs for each query)
             stamp = (status.st_ino, status.st_mtime_ns, status.st_size)
@@ -73,7 +73,7 @@ class IndexFolder:
         return index
 
     def start_anew(self) -> None:
-        """For the holder of the lock."""
+        """Make an empty index. The caller holds the lock."""
         self._files.mkdir(exist_ok=True)
         for file in self._files.iterdir():
             # Windows keeps a file that a reader has open.

@@ -33,13 +33,13 @@ def is_current(db: Database, folder: IndexFolder) -> bool:
 
 
 def _logs_behind(db: Database, marks: Marks) -> list[RecordLog | None]:
-    """The queue: themes as far as indexing was asked for, and pages always."""
+    """Return the queue: themes as far as indexing was asked for, and pages always."""
     wanted = [*index_requests(db).items(), (None, last_page_change(db))]
     return [log for log, end in wanted if end > marks.get(log, Mark()).sequence]
 
 
 def is_of_store(db: Database, marks: Marks) -> bool:
-    """False once the store was deleted, or put back from a backup."""
+    """Tell whether the index is of this store, and not of a deleted one or a later state."""
     return all(has_mark(db, log, mark) for log, mark in marks.items())
 
 
@@ -50,7 +50,7 @@ def catch_up(
     rebuild: bool = False,
     may_go_on: Callable[[], bool] = lambda: True,
 ) -> None:
-    """For the holder of the folder's lock. A kill loses a few seconds' work at most."""
+    """Index what is new. The caller holds the folder's lock. A kill loses a few seconds' work."""
     marks = folder.marks()
     if rebuild or not marks or not is_of_store(db, marks):
         folder.start_anew()

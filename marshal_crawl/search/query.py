@@ -32,7 +32,7 @@ class ParsedQuery(NamedTuple):
 
 
 def read_query(text: str, field_names: Callable[[], list[str]]) -> ParsedQuery:
-    """A name before a colon that is no field's is a word like any other."""
+    """Read a query. A name before a colon that is no field's is a word like any other."""
     wish = ParsedQuery([], [])
     parts = list(_PART.finditer(text))
     fields = set(map(field_key, field_names())) if any(part[2] for part in parts) else ()
@@ -60,7 +60,7 @@ def read_query(text: str, field_names: Callable[[], list[str]]) -> ParsedQuery:
 
 
 class Matcher:
-    """For one state of the index."""
+    """Makes tantivy's queries, for one state of the index."""
 
     def __init__(self, searcher: Searcher) -> None:
         layouts = [layout for layout, _ in searcher.terms_with_prefix("layout", "")]
@@ -90,7 +90,7 @@ def in_template(phrase: Phrase) -> Query:
 
 
 def labelled(field: str, labels: Sequence[str]) -> Query:
-    """A filter, which adds nothing to the score."""
+    """Return a filter, which adds nothing to the score."""
     terms = [Query.term_query(SCHEMA, field, label, "basic") for label in labels]
     return Query.const_score_query(any_of(terms), 0)
 

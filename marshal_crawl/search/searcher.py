@@ -1,4 +1,4 @@
-"""Answering one query."""
+"""Answer one query."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ class SearchRequest:
 
 
 class Search:
-    """Made where the store's connection is, and run in any thread."""
+    """One search. Made where the store's connection is, and run in any thread."""
 
     def __init__(self, db: Database, question: SearchRequest) -> None:
         self._question = question

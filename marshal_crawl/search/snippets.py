@@ -1,4 +1,4 @@
-"""The passage of a hit that shows why it was found. It is plain text, never markup."""
+"""Find the passage of a hit that shows why it was found. It is plain text, never markup."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -23,7 +23,7 @@ class Snippet(NamedTuple):
     highlights: list[Span]
 
     def pieces(self) -> Iterator[tuple[str, bool]]:
-        """The whole text, each piece with whether it is highlighted."""
+        """Yield the whole text, each piece with whether it is highlighted."""
         done = 0
         for start, end in self.highlights:
             yield self.text[done:start], False
@@ -33,7 +33,10 @@ class Snippet(NamedTuple):
 
 
 class Highlighter:
-    """tantivy's own would show the folded text, and mark a phrase's words wherever they stand."""
+    """Marks a query's words in a hit.
+
+    tantivy's own would show the folded text, and mark a phrase's words wherever they stand.
+    """
 
     def __init__(self, phrases: Iterable[Phrase]) -> None:
         self._phrases = {phrase.words for phrase in phrases}
@@ -64,7 +67,10 @@ class Highlighter:
 
 
 def _matches(words: tuple[str, ...], text: str, most: int) -> list[Match]:
-    """`find` is several times quicker than compiling a pattern for each query."""
+    """Find the phrases in a text.
+
+    `find` is several times quicker than compiling a pattern for each query.
+    """
     found: list[Match] = []
     first, start = words[0], -1
     for _ in range(_WORDS_COMPARED // len(words)):
@@ -82,7 +88,7 @@ def _matches(words: tuple[str, ...], text: str, most: int) -> list[Match]:
 
 
 def _best_start(found: list[Match]) -> int:
-    """The first match that has the most different phrases close behind it."""
+    """Return the first match that has the most different phrases close behind it."""
     best = most = 0
     for index, (start, _, _) in enumerate(found):
         stop = bisect_left(found, (start + _LENGTH - _LEAD,), index)

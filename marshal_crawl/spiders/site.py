@@ -1,4 +1,4 @@
-"""The same-domain CrawlSpider that the seven tables share, and that users derive from."""
+"""Define the same-domain CrawlSpider that the seven tables share, and that users derive from."""
 
 import inspect
 from collections.abc import Sequence

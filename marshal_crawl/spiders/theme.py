@@ -1,4 +1,7 @@
-"""The spider that runs one theme. Scrapy imports every spider, so this imports its work late."""
+"""Define the spider that runs one theme.
+
+Scrapy imports every spider, so this imports its work late.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""What a store holds, in numbers."""
+"""Count what a store holds, in numbers."""
 
 from typing import NamedTuple
 
@@ -63,7 +63,7 @@ def is_empty(db: Database) -> bool:
 
 
 def holds_private(db: Database) -> bool:
-    """Whether anything was ever fetched into this store with credentials."""
+    """Tell whether anything was ever fetched into this store with credentials."""
     sql = """SELECT 1 FROM run WHERE account IS NOT NULL
         UNION ALL SELECT 1 FROM theme WHERE is_private = 1 LIMIT 1"""
     return db.scalar(sql) is not None

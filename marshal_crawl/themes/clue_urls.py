@@ -19,7 +19,10 @@ _HEADINGS = ("url", "urls", "link", "links")
 
 
 def gather_urls(arguments: Iterable[str], files: Iterable[str] = ()) -> list[str]:
-    """An argument that is `-` or names a file stands for the URLs in it, one a line."""
+    """Collect the URLs.
+
+    An argument that is `-` or names a file stands for the URLs in it, one a line.
+    """
     urls: list[str] = []
     for number, argument in enumerate(arguments, 1):
         if _names_a_file(argument):

@@ -105,7 +105,10 @@ class Pages:
         db: Database | None = None,
         reach: Reach | None = None,
     ) -> None:
-        """With a store, it revalidates, and remembers refusals. `reach` bounds a remote caller."""
+        """Prepare to fetch.
+
+        With a store, it revalidates, and remembers refusals. `reach` bounds a remote caller.
+        """
         refusals = StoredRefusals(db) if db else None
         self.health = HostHealth()
         self._db = db

@@ -1,1 +1,1 @@
-"""The search server and the web pages."""
+"""Run the search server and the web pages."""

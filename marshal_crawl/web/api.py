@@ -1,4 +1,4 @@
-"""The search server's API."""
+"""Answer the search server's API."""
 
 from functools import partial
 from tempfile import SpooledTemporaryFile
@@ -21,7 +21,7 @@ _THEME_CHARACTERS = 255
 
 
 def question_of(request: web.Request) -> SearchRequest:
-    """From `q`, `theme`, `page` and `limit`, and with no more than the caller may see."""
+    """Read a search from `q`, `theme`, `page` and `limit`, within what the caller may see."""
 
     def whole(name: str, default: int) -> int:
         text = request.query.get(name, "").strip() or str(default)

@@ -1,4 +1,4 @@
-"""What a handler has to work with, and what it may ask about its caller."""
+"""Hold what a handler has to work with, and what it may ask about its caller."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The listening socket, from start to shutdown."""
+"""Run the listening socket, from start to shutdown."""
 
 import logging
 import os
@@ -39,7 +39,7 @@ class WebServer:
     folder: Path = Path()
 
     async def run(self, runner: Runner, db: Database) -> None:
-        """Until it is cancelled."""
+        """Serve until cancelled."""
         address = await listening_address(self.host)
         search = runner.network.companion(SearchServices).of(db)
         # aiohttp's report of a malformed request quotes it, with any password in it.

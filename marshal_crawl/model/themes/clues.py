@@ -54,7 +54,7 @@ class ClueResult:
 
     @property
     def is_refusal(self) -> bool:
-        """Whether it failed in a way that only renewing the clue tries again."""
+        """Tell whether it failed in a way that only renewing the clue tries again."""
         return self.state is ClueState.FAILED and not self.may_pass
 
 

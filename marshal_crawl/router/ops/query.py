@@ -100,7 +100,10 @@ async def _harvest(call: Call, query: Query, paging: Paging) -> Outcome:
 
 
 def _within_limit(query: Query) -> Job:
-    """Where each page is a row, none beyond the limit need be fetched."""
+    """Apply the limit to the job.
+
+    Where each page is a row, none beyond the limit need be fetched.
+    """
     job, limit = query.job, query.limit
     if limit is None or job.table is not PAGE or query.where:
         return job

@@ -32,7 +32,7 @@ class Selection:
 
     @property
     def cursor(self) -> str:
-        """What orders the pages. It is never negative."""
+        """Return what orders the pages. It is never negative."""
         return "l.id" if self.run_id is None else "w.rank"
 
     def source(self) -> tuple[str, list[Any]]:

@@ -63,7 +63,7 @@ class Visit(NamedTuple):
 
     @property
     def cause(self) -> str:
-        """Why this is not the answer that was wanted, for a message."""
+        """Say why this is not the answer that was wanted, for a message."""
         return self.error or f"It answered {self.status} {self.reason or ''}".rstrip()
 
 

@@ -24,7 +24,7 @@ class RecordLog(NamedTuple):
 
 
 def request_indexing(db: Database, log: RecordLog) -> None:
-    """Of all that the log holds now."""
+    """Ask for all that the log holds now to be indexed."""
     table = "uploaded_theme" if log.is_uploaded else "theme"
     with db.transaction():
         db.execute(
@@ -41,7 +41,10 @@ def index_requests(db: Database) -> dict[RecordLog, int]:
 
 
 def log_of(db: Database, theme: str) -> RecordLog:
-    """The uploaded records if there are any. Raises NotStored for a theme that is unknown."""
+    """Choose the uploaded records if there are any.
+
+    Raises NotStored for a theme that is unknown.
+    """
     if db.scalar("SELECT 1 FROM uploaded_theme WHERE name = ?", (theme,)):
         return RecordLog(theme, is_uploaded=True)
     stored_theme(db, theme)
@@ -74,7 +77,7 @@ class Mark(NamedTuple):
 
 
 def record_entries(db: Database, log: RecordLog, after: int) -> Sequence[RecordEntry]:
-    """The next few. An entry that a later one overrides is left out."""
+    """Return the next few entries. One that a later entry overrides is left out."""
     if log.is_uploaded:
         sql = f"""SELECT u.sequence, u.stored_at, u.key, u.gone, u.url, u.fields, u.is_first, r.id
             FROM uploaded_record u
@@ -90,7 +93,7 @@ def record_entries(db: Database, log: RecordLog, after: int) -> Sequence[RecordE
 
 
 def has_mark(db: Database, log: RecordLog | None, mark: Mark) -> bool:
-    """Whether this is still the log in which the mark was made. None is the pages' log."""
+    """Tell whether this is still the log in which the mark was made. None is the pages' log."""
     if log is None:
         rest = "id, found_at FROM page_change WHERE id"
     elif log.is_uploaded:

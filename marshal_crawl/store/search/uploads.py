@@ -24,7 +24,10 @@ class Uploaded(NamedTuple):
 
 
 def open_theme(db: Database, theme: str, is_private: bool, fields: Iterable[str]) -> None:
-    """A theme that was once private stays so, since records of that time may remain."""
+    """Record an uploaded theme.
+
+    A theme that was once private stays so, since records of that time may remain.
+    """
     with db.transaction():
         db.execute(
             """INSERT INTO uploaded_theme (name, is_private) VALUES (?, ?) ON CONFLICT (name)
@@ -86,7 +89,7 @@ def add_receipt(db: Database, name: str) -> None:
 
 
 def uploaded_table(db: Database, theme: str) -> Table:
-    """Result files carry no types, so every column is text."""
+    """Describe an uploaded theme. Result files carry no types, so every column is text."""
     sql = "SELECT name FROM uploaded_field WHERE theme = ? ORDER BY name"
     names = dict.fromkeys([*(name for (name,) in db.query(sql, (theme,))), URL_COLUMN])
     return Table(theme, tuple(map(Column, names)))
@@ -98,7 +101,10 @@ def count_uploaded(db: Database, theme: str) -> int:
 
 
 def read_uploaded(db: Database, theme: str, after: int) -> Iterator[tuple[int, Row]]:
-    """Each record with its cursor, in the order of arrival. It has the fields that it came with."""
+    """Yield each record with its cursor, in the order of arrival.
+
+    It has the fields that it came with.
+    """
     sql = """SELECT sequence, fields, url FROM uploaded_record
         WHERE theme = ? AND sequence > ? AND gone = 0 ORDER BY sequence LIMIT 500"""
     while rows := db.query(sql, (theme, after)):

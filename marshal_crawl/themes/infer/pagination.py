@@ -61,7 +61,10 @@ _ENOUGH = 3
 
 @dataclass(frozen=True)
 class NextPage:
-    """`selectors` all lead there from this page, best first. With no `url`, they are to click."""
+    """The way to the next page.
+
+    `selectors` all lead there from this page, best first. With no `url`, they are to click.
+    """
 
     selectors: Sequence[Selector]
     url: str | None = None

@@ -1,1 +1,1 @@
-"""The pages for people. All lie in one folder of URLs, so that their links can be relative."""
+"""Show the pages for people. All lie in one folder of URLs, so that their links can be relative."""

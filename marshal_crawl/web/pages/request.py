@@ -37,7 +37,7 @@ class PageRequest:
 
     @property
     def sign_in(self) -> str:
-        """The link that asks for the password, and then leads back here."""
+        """Return the link that asks for the password, and then leads back here."""
         is_there = self.address.partition("?")[0] == "sign-in"
         return self.address if is_there else link("sign-in", back=self.address)
 

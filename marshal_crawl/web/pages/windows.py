@@ -78,7 +78,10 @@ class Rows:
         return Window(rows, previous, None)
 
     def ending_before(self, end: Place) -> Window:
-        """A listing is read forwards only, so this reads ever longer stretches before `end`."""
+        """Return the window before a place.
+
+        A listing is read forwards only, so this reads ever longer stretches before `end`.
+        """
         deadline = time.monotonic() + self.patience
         places: list[Place] = []
         start, stretch = end, 1
