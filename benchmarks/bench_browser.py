@@ -30,8 +30,8 @@ from marshal_crawl.browser.chromium import find_chromium
 
 SITES = (("postgresql-doc-15", 80), ("python3.11-doc", 30))
 LONG_PAGES = (("python3.11-doc", 60),)
-# The Python manual's table of contents is past the limit of 200 megapixels.
-TOO_TALL = "/contents.html"
+# The Python manual's table of contents and its index are past the limit of 200 megapixels.
+TOO_TALL = "/(contents|genindex-all)[.]html"
 ROUNDS = 3
 LONG_RUN_PAGES = 2000
 IMAGES_PER_PAGE = 4
