@@ -10,6 +10,7 @@ from typing import Any
 from marshal_crawl.cli.terminal import printable
 from marshal_crawl.export.outputs import open_output
 from marshal_crawl.export.tables import write_all
+from marshal_crawl.model.outcome import count_of
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.crawl_step import NO_LIMIT
 from marshal_crawl.model.themes.theme import URL_COLUMN
@@ -103,17 +104,13 @@ def _other_list(other: ListSummary) -> str:
 
 def _summary(scraped: Scraped, count: int, target: str | None) -> str:
     pages, *details = (outcome.pages for outcome in scraped.outcomes)
-    text = f"{_counted(count, 'record')} from {_counted(pages, 'page')}"
-    text += "".join(f" and {_counted(each, 'detail page')}" for each in details)
+    text = f"{count_of(count, 'record')} from {count_of(pages, 'page')}"
+    text += "".join(f" and {count_of(each, 'detail page')}" for each in details)
     if target is None:
         text += ". -o FILE writes them all, such as -o records.xlsx"
     elif target != "-":
         text += f", written to {target}"
     return f"{text}." + (f" Incomplete: {scraped.shortfall}" if scraped.shortfall else "")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _show(names: Sequence[str], rows: Iterator[Row]) -> int:

@@ -11,7 +11,7 @@ from marshal_crawl.errors import BadInput
 from marshal_crawl.model.names import fold, split_list
 from marshal_crawl.model.tables import TABLES, table_named
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)\s*:(.*)", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _FRAMING_HEADERS = {"content-length", "transfer-encoding", "connection", "upgrade"}
@@ -27,19 +27,19 @@ def expand(text: str) -> str:
             raise BadInput(f"The environment variable {match[1]} is not set.")
         return os.environ[match[1]]
 
-    return _VARIABLE.sub(read, text)
+    return VARIABLE.sub(read, text)
 
 
 def mark_variables(text: str, mark: str) -> str:
-    return _VARIABLE.sub(mark, text)
+    return VARIABLE.sub(mark, text)
 
 
 def names_a_variable(text: str) -> bool:
-    return _VARIABLE.search(text) is not None
+    return VARIABLE.search(text) is not None
 
 
 def lacks_a_variable(text: str) -> bool:
-    return any(name not in os.environ for name in _VARIABLE.findall(text))
+    return any(name not in os.environ for name in VARIABLE.findall(text))
 
 
 def boolean(text: str) -> bool:

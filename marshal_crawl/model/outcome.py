@@ -64,7 +64,7 @@ class Outcome:
         return self._summary(f"Run {self.run_id}", errors)
 
     def _summary(self, subject: str, counts: list[str]) -> str:
-        parts = [f"{self.pages:,} page{'' if self.pages == 1 else 's'}", *counts]
+        parts = [count_of(self.pages, "page"), *counts]
         left_out = self.skipped.copy()
         if followed := left_out.pop(Skip.LINKS_ONLY, 0):
             parts.append(f"{followed:,} more read for links")
@@ -80,6 +80,10 @@ class Outcome:
         if self.state is State.INTERRUPTED:
             return Interrupted("Interrupted. The same command carries on from here.")
         return RunFailed(self.message or "The run failed.")
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def counted(changes: Counter[str]) -> str:

@@ -11,14 +11,13 @@ from html import escape
 from string import punctuation
 from urllib.parse import quote, quote_plus
 
+from marshal_crawl.model import option_values
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.fetch_result import FetchResult
-from marshal_crawl.model.option_values import expand
 from marshal_crawl.model.urls import origin_text
 
 # A path has its braces escaped, and a script may escape all of it.
 _VARIABLE = re.compile(r"(?:\$|%24)(?:\{|%7B)(\w+)(?:\}|%7D)", re.ASCII)
-_TYPED_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _AUTHORITY = re.compile(r"\s*(?:\w+://)?[^/?#]*")
 _SECRET_NAME = re.compile("key|token|secret|pass|pwd|auth|sig|cred", re.IGNORECASE)
 _SECRET_VALUE = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w+=.~-]{12,}")
@@ -35,9 +34,11 @@ def with_plain_variables(typed_url: str) -> str:
     path, mark, query = typed_url[authority.end() :].partition("?")
 
     def read(variable: re.Match[str]) -> str:
-        return variable[0] if _is_credential(variable[1]) else expand(variable[0])
+        return variable[0] if _is_credential(variable[1]) else option_values.expand(variable[0])
 
-    return expand(authority[0]) + _TYPED_VARIABLE.sub(read, path) + mark + query
+    return (
+        option_values.expand(authority[0]) + option_values.VARIABLE.sub(read, path) + mark + query
+    )
 
 
 def has_secrets(url: str) -> bool:
@@ -57,7 +58,7 @@ class UrlSecrets:
         self._echoes: list[tuple[re.Pattern[bytes], bytes]] = []
         for variable in _VARIABLE.finditer(start_url):
             name, before = variable[1], start_url[: variable.start()]
-            value = expand(f"${{{name}}}").strip()
+            value = option_values.expand(f"${{{name}}}").strip()
             parameter = _PARAMETER.search(before) if "?" in before else None
             sent = quote(os.fsencode(value), _KEPT_IN_VALUE if parameter else _KEPT_IN_URL)
             self._values[name] = sent

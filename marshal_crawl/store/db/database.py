@@ -219,6 +219,9 @@ class Database(ABC):
             some = values[start : start + _PARAMETERS_AT_ONCE]
             yield from self.query(sql.format(placeholders(len(some))), [*parameters, *some])
 
+    def _busy(self, kind: type[Busy] = Busy) -> Busy:
+        return kind(f"Another program keeps the store {self.name} locked. {RESUME_ADVICE}")
+
     def __enter__(self) -> Self:
         return self
 

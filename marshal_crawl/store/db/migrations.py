@@ -7,10 +7,6 @@ from marshal_crawl.store.db.schema import CURRENT_FORMAT, create_tables
 from marshal_crawl.store.db.views import Dialect, views
 
 
-def current_version() -> int:
-    return CURRENT_FORMAT
-
-
 def refuse_newer(db: Database, version: int) -> None:
     if version > CURRENT_FORMAT:
         raise BadInput(

@@ -23,13 +23,13 @@ from marshal_crawl.errors import BadInput, StoreError
 from marshal_crawl.store.db import migrations
 from marshal_crawl.store.db.database import (
     RESUME_ADVICE,
-    Busy,
     Database,
     Disconnected,
     Lock,
     Parameters,
     pause_after,
 )
+from marshal_crawl.store.db.schema import CURRENT_FORMAT
 from marshal_crawl.store.db.views import SQLITE
 
 APPLICATION_ID = int.from_bytes(b"MRSH")
@@ -294,9 +294,9 @@ class Sqlite(Database):
         )
 
     def _prepare(self) -> None:
-        if self._connection.readonly("main") and 0 < self._version() < migrations.current_version():
+        if self._connection.readonly("main") and 0 < self._version() < CURRENT_FORMAT:
             self._read_upgraded_copy()
-        if self._version() < migrations.current_version():
+        if self._version() < CURRENT_FORMAT:
             # Smaller blocks write less, but stay half empty where a body has been packed.
             self.execute("PRAGMA page_size = 8192")
             # Lets pruning give space back without a copy of the whole file.
@@ -305,7 +305,7 @@ class Sqlite(Database):
                 # Another process may have got here first.
                 migrations.migrate(self, self._version(), SQLITE)
                 self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                self.execute(f"PRAGMA user_version = {migrations.current_version()}")
+                self.execute(f"PRAGMA user_version = {CURRENT_FORMAT}")
         if not self._connection.readonly("main"):
             self._use_write_ahead_log()
         self.execute("PRAGMA synchronous = NORMAL")
@@ -348,7 +348,7 @@ class Sqlite(Database):
         if isinstance(error, apsw.NotADBError):
             return self._not_ours()
         if isinstance(error, apsw.BusyError):
-            return Busy(f"Another program keeps the store {self.name} locked. {RESUME_ADVICE}")
+            return self._busy()
         if isinstance(error, apsw.ReadOnlyError):
             cause = "it is read-only, or its disk is full"
             return StoreError(f"Cannot write to the store {self.name}: {cause}. {RESUME_ADVICE}")

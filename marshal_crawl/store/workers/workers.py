@@ -91,10 +91,6 @@ def reports_to(db: Database, leader: int) -> list[Any]:
     return [orjson.loads(report) for (report,) in db.query(f"{sql} ORDER BY id", (leader,))]
 
 
-def report_of(db: Database, worker_id: int) -> Any:
-    return orjson.loads(db.scalar("SELECT report FROM worker WHERE id = ?", (worker_id,)) or "{}")
-
-
 def living_workers(db: Database) -> list[Worker]:
     return [worker for worker in _select(db, "1 = 1") if is_taken(db, worker.work, worker.seat)]
 

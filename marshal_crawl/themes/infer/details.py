@@ -22,7 +22,7 @@ from marshal_crawl.themes.infer.main_text import (
     paragraph_tags,
     prose_of,
 )
-from marshal_crawl.themes.infer.page import Element, Page
+from marshal_crawl.themes.infer.page import CAMEL, Element, Page
 from marshal_crawl.themes.infer.spots import Sample, Spot, comparable
 from marshal_crawl.themes.infer.values import MONEY, field_name, typed
 
@@ -48,7 +48,6 @@ _NAMED = {
 _KEPT_IF_CONSTANT = ("author", "date", "price")
 _ABOUT_THE_SITE = re.compile("Breadcrumb|WebSite|WebPage|ImageObject|ItemList|Navigation")
 _NO_VALUE = re.compile(r"@|\[|mainEntityOfPage|isPartOf|potentialAction|(?:^|\.)(?:url|logo|image)")
-_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _MOST_PAGES = 12
 _MOST_FIELDS = 60
 _MOST_LABELS = 300
@@ -274,7 +273,7 @@ class _Details:
         for path in paths:
             kind, _, keys = path.partition("].")
             if not (_ABOUT_THE_SITE.search(kind) or _NO_VALUE.search(keys)):
-                label = _CAMEL.sub(" ", re.sub(r"^offers\.|\.(?:name|value)$", "", keys))
+                label = CAMEL.sub(" ", re.sub(r"^offers\.|\.(?:name|value)$", "", keys))
                 plain, exact = (Field(label, Selector(json=each)) for each in (keys, path))
                 yield plain if self.read(plain) == self.read(exact) else exact
 
@@ -307,7 +306,7 @@ class _Details:
                     repeated.update([css] * (len(parents[css]) > 1))
         common = [part for part, count in counts.items() if 2 * count >= len(self._samples)]
         for name, css in common[:_MOST_NAMED_PARTS]:
-            field = Field(_CAMEL.sub(" ", name), Selector(css), many=css in repeated)
+            field = Field(CAMEL.sub(" ", name), Selector(css), many=css in repeated)
             if len({comparable(value) for value in self.read(field) if value}) > 1:
                 yield field
 

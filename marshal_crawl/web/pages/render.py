@@ -9,6 +9,7 @@ from aiohttp.typedefs import Handler
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from marshal_crawl.export.filter import shown_text, shown_time
+from marshal_crawl.model.outcome import count_of
 from marshal_crawl.model.times import local_iso, now_ms
 from marshal_crawl.model.urls import WEB_SCHEMES
 from marshal_crawl.store.db.database import Database
@@ -31,10 +32,6 @@ def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else text[:length] + "…"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def span(milliseconds: int) -> str:
     seconds = abs(milliseconds) // 1000
     fitting = (f"{round(seconds / size):,} {unit}" for unit, size in _SPANS if seconds >= 2 * size)
@@ -50,13 +47,13 @@ def from_now(moment: int) -> str:
 
 def size(count: int) -> str:
     fitting = (f"{count / each:,.1f} {unit}" for unit, each in _SIZES if count >= each)
-    return next(fitting, counted(count, "byte"))
+    return next(fitting, count_of(count, "byte"))
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "as_text": shown_text,
     "clipped": clipped,
-    "counted": counted,
+    "counted": count_of,
     "diff_lines": diff_lines,
     "edited_text": edited_text,
     "from_now": from_now,

@@ -20,7 +20,6 @@ from marshal_crawl.model.urls import key_of
 from marshal_crawl.store.db.database import (
     RESUME_ADVICE,
     WHOLE_STORE,
-    Busy,
     ConnectionLost,
     Database,
     Deadlock,
@@ -228,7 +227,7 @@ class Postgres(Database):
             f"BEGIN; {'' if wait else _ROW_PATIENCE}; SELECT {taking}"
         )
         if not wait and not all(cursor.set_result(-1).fetchall()[0]):
-            raise self._busy(Busy)
+            raise self._busy()
 
     def _commit(self) -> None:
         if self._last_calls:
@@ -241,16 +240,13 @@ class Postgres(Database):
         elif self._connection.execute("COMMIT").statusmessage != "COMMIT":
             raise StoreError(f"The store {self.name} refused a transaction. {RESUME_ADVICE}")
 
-    def _busy(self, kind: type[Busy]) -> Busy:
-        return kind(f"Another program keeps the store {self.name} locked. {RESUME_ADVICE}")
-
     def _call(self, action: Callable[[], T]) -> T:
         """Talk to the server. Outside a transaction, a lost connection is made anew."""
         while not self._lasting_failure:
             try:
                 return action()
             except psycopg.errors.LockNotAvailable:
-                raise self._busy(Busy) from None
+                raise self._busy() from None
             except psycopg.errors.DeadlockDetected:
                 raise self._busy(Deadlock) from None
             except psycopg.Error as error:

@@ -3,6 +3,7 @@
 from marshal_crawl.errors import BadInput, NotStored
 from marshal_crawl.store.db import migrations
 from marshal_crawl.store.db.database import WHOLE_STORE, Database, writing_to
+from marshal_crawl.store.db.schema import CURRENT_FORMAT
 from marshal_crawl.store.db.views import Dialect
 
 # Text cannot hold NUL. Backslashes are set aside first, so that none is taken for the start of one.
@@ -41,7 +42,7 @@ def prepare(db: Database, create: bool) -> None:
     version = _version(db)
     if not version and not create:
         raise NotStored(f"There is no store at {db.name}. Harvest first, or name one with --store.")
-    if version < migrations.current_version():
+    if version < CURRENT_FORMAT:
         with writing_to(WHOLE_STORE), db.transaction():
             # Another process may have got here first.
             _migrate(db, _version(db))
@@ -74,4 +75,4 @@ def _migrate(db: Database, version: int) -> None:
     if not version:
         db.execute("CREATE TABLE marshal_format (version INTEGER NOT NULL)")
         db.execute("INSERT INTO marshal_format VALUES (0)")
-    db.execute("UPDATE marshal_format SET version = ?", (migrations.current_version(),))
+    db.execute("UPDATE marshal_format SET version = ?", (CURRENT_FORMAT,))
