@@ -83,7 +83,7 @@ def require_count(folder: Path, rows: str, expected: int) -> None:
 def harvested(pages: int, *options: str, missing: str = "/none") -> Iterator[tuple[Path, Usage]]:
     """Harvest a site of small pages into a new store."""
     site = GeneratedSite(pages, page_bytes=1_000, links=10)
-    gone = f"location = {missing} {{ return 404; }}"
+    gone = f'location ~ "{missing}" {{ return 404; }}'
     with nginx(site.folder(), directives=gone) as server, scratch() as folder:
         connection = f"{server.url};max_connections_per_host={CONNECTIONS}"
         usage = run(folder, "harvest", connection, *options)
@@ -111,13 +111,14 @@ def tenfold_time(pages: int) -> Row:
 
 def join(pages: int) -> Row:
     def seconds(count: int) -> float:
-        leaf = f"/{(count - 1) // 1000}/{count - 1}.html"
-        with harvested(count, "--tables", "Page-AHref", missing=leaf) as (folder, _):
+        # The last hundredth. With one missing page, a plan that is quadratic in them would pass.
+        last = f"/99{'.' * (len(str(count - 1)) - 2)}[.]html"
+        with harvested(count, "--tables", "Page-AHref", missing=last) as (folder, _):
             times = []
             for _ in range(3):
                 started = time.process_time()
                 if not query(folder, JOIN):
-                    raise SystemExit("The join did not find the links to the missing page.")
+                    raise SystemExit("The join did not find the links to the missing pages.")
                 times.append(time.process_time() - started)
             return min(times)
 

@@ -1,7 +1,7 @@
 """Run the command, and print as JSON the seconds of the parts that more workers do not share.
 
 They are processor time, ours and that of our PostgreSQL session, which must be on this machine.
-It labels as in a large run, where most links are no longer in memory.
+It labels as in a large run, where most links are known only by their fingerprints.
 """
 
 import atexit
@@ -11,12 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import process_time, thread_time
-from typing import Any
 from unittest.mock import patch
 
 from marshal_crawl.cli.main import main
 from marshal_crawl.harvest.breadth_first import BreadthFirstOrder
-from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.store.db.postgres.database import Postgres
 
 seconds = defaultdict[str, float](float)
@@ -57,16 +55,12 @@ async def timed_advance(order: BreadthFirstOrder) -> bool:
         return await advance(order)
 
 
-def forgetful(capacity: int) -> Any:
-    return RecentSet(capacity // 100)
-
-
 if __name__ == "__main__":
     atexit.register(lambda: print(json.dumps({**seconds, "cpu": process_time()})))
     with (
         patch.object(Postgres, "transaction", timed_transaction),
         patch.object(Postgres, "_commit", timed("commits")(Postgres._commit)),
         patch.object(BreadthFirstOrder, "advance", timed_advance),
-        patch("marshal_crawl.harvest.breadth_first.RecentSet", {str: forgetful}),
+        patch("marshal_crawl.harvest.seen_urls._KEPT_AS_TEXT", 1000),
     ):
         main()

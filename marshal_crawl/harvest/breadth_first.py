@@ -5,7 +5,7 @@ rows, are the same on every run, whatever was slow and wherever the process was 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from marshal_crawl.download.redirects import OffsiteRedirects
@@ -20,6 +20,7 @@ from marshal_crawl.harvest.scope import (
     lengthens_again,
     repeats_ancestor,
 )
+from marshal_crawl.harvest.seen_urls import SeenUrls
 from marshal_crawl.harvest.sitemaps import SitemapListing
 from marshal_crawl.harvest.variants import Variants
 from marshal_crawl.model.job import Job
@@ -55,7 +56,7 @@ class BreadthFirstOrder:
         self._incomplete = 0
         self._last_good = LastGood(db, run)
         self._stand_ins: list[tuple[int, str | None, int]] = []
-        self.seen = RecentSet[str](120_000)
+        self.seen = SeenUrls()
         self._sitemaps: dict[str, list[str]] = {}
         self._bodies = RecentSet[str](20_000)
         self._queries = Counter[int]()
@@ -82,7 +83,7 @@ class BreadthFirstOrder:
 
     def begin(self) -> None:
         urls = [self._job.first_url, *self._job.more_urls]
-        self.seen.update(urls)
+        self.seen.add(urls)
         labels = [Label(url, rank, 1, None, None) for rank, url in enumerate(urls)]
         self._visits.add_labels(labels, [])
         self.discovered = len(urls)
@@ -103,8 +104,6 @@ class BreadthFirstOrder:
         if not settled:
             return False
         lists = self._visits.links_among(settled) if self._job.follows_links else {}
-        if self.seen.has_forgotten:
-            self._recall(lists.values())
         rows: list[Visit] = []
         released = self.variants.released
         for visit in settled:
@@ -121,11 +120,6 @@ class BreadthFirstOrder:
         await self._save(rows)
         reached_new_labels = self.labelled >= discovered_before or has_released
         return not self.is_finished and (reached_new_labels or len(settled) == _VISITS_AT_ONCE)
-
-    def _recall(self, lists: Iterable[bytes]) -> None:
-        """Look up the links of many pages in one pass, which costs far less than one for each."""
-        links = set(b"\n".join(lists).decode().split("\n")) - self.seen
-        self.seen.update(self._visits.known(links, labelled_only=True))
 
     async def _save(self, rows: list[Visit]) -> None:
         """Write the labels. All else is done before, so that other writers wait for this alone."""
@@ -155,8 +149,6 @@ class BreadthFirstOrder:
         self._labels, self._trails, self._unwanted, self._stand_ins = [], [], [], []
         if advice := self.variants.advice:
             outcome.advice["variants"] = advice
-        # Only now can the store answer for all that the set forgets.
-        self.seen.trim()
 
     def _settle(self, visit: Visit, lists: dict[int, bytes]) -> bool:
         """Make a visit final, and label its links. Return whether it is a row."""
@@ -257,7 +249,8 @@ class BreadthFirstOrder:
         """Label the links that are new. Return whether their page proves to be a variant."""
         if self._job.options.curbs_variants:
             links = in_order_of(parent.final_url or parent.url, links)
-        found = {} if self.seen.issuperset(links) else self._new_links(links, parent.depth + 1)
+        unseen = self.seen.unseen(links)
+        found = self._new_links(unseen, parent.depth + 1) if unseen else {}
         is_variant = False
         if parent.url in self.variants.samples or (found and self._job.options.curbs_variants):
             followed = [url for url, skip in found.items() if skip is None]
@@ -273,20 +266,16 @@ class BreadthFirstOrder:
         return is_variant
 
     def _new_links(self, links: Sequence[str], depth: int) -> dict[str, Skip | None]:
-        """Return the URLs that the run has not met, each with any reason to leave it out."""
-        seen = self.seen
+        """Return the URLs that these unseen links add, each with any reason to leave it out."""
         found: dict[str, Skip | None] = {}
-        for link in [link for link in links if link not in seen]:
+        for link in links:
             url, skip = judge_link(self._job, link, depth)
-            if url not in seen:
-                found[url] = skip
+            if url == link or url not in self.seen:
+                found.setdefault(url, skip)
             # An earlier run may have a row for the link as it stands, which is not gone.
             if url != link and self._job.options.curbs_variants and not link.endswith(UNSAFE_MARK):
                 found[link] = Skip.VARIANT
-            seen.update((link, url))
-        if found and seen.has_forgotten:
-            for url in self._visits.known(found, labelled_only=True):
-                del found[url]
+        self.seen.add((*links, *found))
         for url, skip in found.items():
             if skip or "?" in url:
                 found[url] = self._note_link(url, skip)

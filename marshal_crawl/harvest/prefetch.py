@@ -62,8 +62,7 @@ class Prefetcher:
         given: Sequence[str] = self._visits.links_of(visit)
         if self._job.options.curbs_variants:
             given = in_order_of(visit.final_url or visit.url, given)
-        links = [link for link in given if link not in seen]
-        judged = [judge_link(self._job, link, depth) for link in links]
+        judged = [judge_link(self._job, link, depth) for link in seen.unseen(given)]
         urls = dict.fromkeys(url for url, skip in judged if skip is None)
         if self._job.options.curbs_variants:
             urls = dict.fromkeys(self._breadth_first.variants.sure_links(visit, urls))

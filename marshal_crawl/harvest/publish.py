@@ -161,10 +161,9 @@ class RunFinisher:
         await db.write(partial(expire_bookkeeping, db, run))
         if count_superseded(db) >= (_WORTH_A_QUERYS_TIME if run.is_query else 1):
             await pack_superseded(db)
-            for _ in chain([None], db.release_space()):
+            for release in db.release_space():
+                await db.write(release)
                 await asyncio.sleep(0)
-                # The next step would block the event loop while another writer has the lock.
-                await db.write(lambda: None)
         if (
             state is State.DONE
             and self._job.asset_tables

@@ -10,9 +10,7 @@ class RecentSet(set[T]):
     def __init__(self, capacity: int) -> None:
         super().__init__()
         self._capacity = capacity
-        self.has_forgotten = False
 
     def trim(self) -> None:
         if len(self) > self._capacity:
             self.clear()
-            self.has_forgotten = True

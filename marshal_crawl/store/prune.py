@@ -197,8 +197,8 @@ def prune(db: Database, retention: Retention) -> Pruned:
     crawls, rounds = prune_themes(db, retention)
     with db.transaction():
         _drop_unused(db)
-    for _ in db.release_space():
-        pass
+    for write in db.release_space():
+        db.retry_transaction(write)
     return Pruned(len(doomed), max(size - db.size_bytes(), 0), crawls, rounds)
 
 

@@ -46,6 +46,6 @@ def add_urls(db: Database, urls: Iterable[str]) -> dict[str, UrlId]:
         rows = list(zip(new, map(UrlId, db.new_ids("url", len(new))), strict=True))
         sql = "INSERT INTO url (url, id) VALUES (?, ?) ON CONFLICT DO NOTHING"
         # On a server, another run may add some at once. In one order, the two cannot deadlock.
-        db.execute_many(sql, sorted(rows) if db.is_networked else rows)
+        db.execute_apart(sql, sorted(rows) if db.is_networked else rows)
         ids.update(find_urls(db, new) if db.is_networked else rows)
     return ids

@@ -10,9 +10,10 @@ import pytest
 from marshal_crawl.model.limits import Limits
 from marshal_crawl.store.db.connect import open_store
 from marshal_crawl.store.db.counters import take_number
-from marshal_crawl.store.db.database import ConnectionLost
+from marshal_crawl.store.db.database import ConnectionLost, writing_to
 from marshal_crawl.store.db.postgres import address
 from marshal_crawl.store.pages.changes import ChangeFilter, read_changes
+from marshal_crawl.store.urls import add_urls
 from tests.support.commands import wait_until
 from tests.support.site import Reply
 from tests.workers.sites import (
@@ -87,6 +88,14 @@ def test_a_frozen_transaction_is_ended_after_the_lease(postgres_store, monkeypat
             take_number(frozen, "n")
             assert take_number(other, "n") == 1
         assert take_number(frozen, "n") == 2
+
+
+def test_a_url_that_a_frozen_transaction_has_added_holds_up_no_other_site(postgres_store):
+    shared = ["https://example.org/"]
+    with open_store(postgres_store) as frozen, writing_to("one"), frozen.transaction():
+        ids = add_urls(frozen, shared)
+        with open_store(postgres_store) as other, writing_to("two"), other.transaction(wait=False):
+            assert add_urls(other, shared) == ids
 
 
 def test_a_run_frozen_in_a_transaction_holds_up_no_other_site(serve, product):

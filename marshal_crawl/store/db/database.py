@@ -135,6 +135,13 @@ class Database(ABC):
         """
         self.execute_many(sql, rows)
 
+    def execute_apart(self, sql: str, rows: Iterable[Parameters]) -> None:
+        """Add rows that other scopes may want too, so that none waits for this transaction.
+
+        They may stay though it is rolled back.
+        """
+        self.execute_many(sql, rows)
+
     @abstractmethod
     def new_ids(self, table: str, count: int) -> Sequence[int]:
         """Return ids for rows that this transaction inserts before it asks again."""
@@ -202,8 +209,8 @@ class Database(ABC):
         """Return what the store takes on this machine's disk."""
         return 0
 
-    def release_space(self) -> Iterator[None]:
-        """Give unused space back to the disk. Yields between its short transactions."""
+    def release_space(self) -> Iterator[Callable[[], object]]:
+        """Yield the short transactions that give unused space back to the disk."""
         return iter(())
 
     def scalar(self, sql: str, parameters: Parameters = ()) -> Any:

@@ -16,6 +16,7 @@ from marshal_crawl.model.urls import key_of
 from marshal_crawl.store import bodies
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.db.schema import create_tables, referring_columns, statements
+from marshal_crawl.store.themes.tiers import LAST_TIER
 
 logger = logging.getLogger(__name__)
 _ROWS_AT_ONCE = 5000
@@ -39,17 +40,20 @@ _RECORD = "(SELECT id FROM old_current_record r WHERE r.theme = o.theme AND r.ke
 _NEW_COLUMNS = {
     "trail": {"parent_id": _URL("parent_url")},
     "visit": {"url_id": _URL("url"), "parent_id": _PARENT},
-    "latest": {"url_id": _KEYED_URL},
+    "latest": {
+        "url_id": _KEYED_URL,
+        "status": "(SELECT status FROM response WHERE id = o.response_id)",
+    },
     "baseline": {"url_id": _KEYED_URL},
     "reached": {"url_id": _KEYED_URL, "parent_id": _PARENT},
     "superseded": {"body_id": _BODY("digest"), "successor_id": _BODY("successor")},
     "clue": {"url_id": _URL("url")},
     "current_record": {
         "page_id": "(SELECT id FROM old_theme_page WHERE key = o.page_key)",
-        "is_merged": "1",
+        "tier": str(LAST_TIER),
     },
     "showing": {"record_id": _RECORD},
-    "theme_answer": {"is_merged": "1"},
+    "theme_answer": {"tier": str(LAST_TIER)},
 }
 # Notes on what is no longer there: a pruned page that led to none, and a pruned body.
 _STILL_KNOWN = {"reached": _KEYED_URL, "superseded": _BODY("digest"), "showing": _RECORD}

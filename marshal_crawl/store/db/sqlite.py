@@ -9,7 +9,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,6 +36,7 @@ APPLICATION_ID = int.from_bytes(b"MRSH")
 _COMMITS_BETWEEN_CHECKPOINTS = 3
 _SECONDS_BETWEEN_CHECKPOINTS = 0.1
 _PAGES_RELEASED_AT_ONCE = 2000
+_SUGGESTED_CACHE_OFFSET, _SUGGESTED_CACHE_BLOCKS = 48, 16_384
 # Of read-only stores of an older format, by their path and time. They last as long as the process.
 _upgraded_copies: dict[tuple[Path, int], TemporaryDirectory[str]] = {}
 _COPYING = threading.Lock()
@@ -246,11 +247,9 @@ class Sqlite(Database):
             self.scalar("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
         )
 
-    def release_space(self) -> Iterator[None]:
+    def release_space(self) -> Iterator[Callable[[], object]]:
         for _ in range(0, self.scalar("PRAGMA freelist_count"), _PAGES_RELEASED_AT_ONCE):
-            with self.transaction():
-                self.query(f"PRAGMA incremental_vacuum({_PAGES_RELEASED_AT_ONCE})")
-            yield
+            yield lambda: self.query(f"PRAGMA incremental_vacuum({_PAGES_RELEASED_AT_ONCE})")
         # The file shrinks when the log is copied into it.
         self.query("PRAGMA wal_checkpoint(PASSIVE)")
 
@@ -306,12 +305,30 @@ class Sqlite(Database):
                 migrations.migrate(self, self._version(), SQLITE)
                 self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 self.execute(f"PRAGMA user_version = {CURRENT_FORMAT}")
+            self._suggest_cache_size()
         if not self._connection.readonly("main"):
             self._use_write_ahead_log()
         self.execute("PRAGMA synchronous = NORMAL")
         self.execute("PRAGMA wal_autocheckpoint = 8000")
         self.execute("PRAGMA journal_size_limit = 67108864")
         self.execute("PRAGMA cache_size = -16384")
+
+    def _suggest_cache_size(self) -> None:
+        """Ask SQL clients, in the file's header, for a cache that holds the index of URLs.
+
+        apsw is built without the pragma that sets this field, `default_cache_size`.
+        """
+        self.query("PRAGMA wal_checkpoint(PASSIVE)")
+        flags = [apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READWRITE, 0]
+        with self.transaction():
+            # Closing a file that SQLite has not opened would drop this process's locks on it.
+            file = apsw.VFSFile("", str(self.path), flags)
+            try:
+                file.xWrite(_SUGGESTED_CACHE_BLOCKS.to_bytes(4), _SUGGESTED_CACHE_OFFSET)
+            finally:
+                file.xClose()
+        # Else the next commit would write back the header as it was.
+        self._connection.release_memory()
 
     def _version(self) -> int:
         """Return the format, or 0 for an empty file. Refuse what is not ours to change."""

@@ -76,7 +76,7 @@ def _joins(table: Table, sql: Dialect) -> str:
     if table is PAGE:
         return LATEST_PAGE_JOINS
     if table is HEADER:
-        return f"JOIN response h ON h.id = v.response_id {sql.elements.format('h.headers')}"
+        return f"JOIN response h ON h.id = l.response_id {sql.elements.format('h.headers')}"
     # Given a join, a planner may read every body as JSON before it looks at the ids.
     joins = sql.elements.format(
         sql.text.format(f"(SELECT data FROM whole_body WHERE id = v.{table.view})")
@@ -96,6 +96,9 @@ def _value(table: Table, column: Column, sql: Dialect) -> str:
         return sql.position
     if column.source is Source.ELEMENT:
         return sql.element.format(table.element_fields.index(column.name))
+    if table is PAGE and column.name == "StatusCode":
+        # Given the bare column, SQLite would read all links once for each page with that status.
+        return "CAST(l.status AS BIGINT)"
     value = expression(column)
     if column.type is Type.TIME:
         return sql.time.format(value)

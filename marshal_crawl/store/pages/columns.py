@@ -58,7 +58,7 @@ PARENT_JOIN = "LEFT JOIN url pu ON pu.id = {0}.parent_id"
 TRAIL_JOIN = "LEFT JOIN trail t ON t.parent_id = {0}.parent_id AND t.key = {0}.trail_key"
 # These follow `visit v`. A join that no column uses costs nothing.
 PAGE_JOINS = f"""
-    LEFT JOIN response r ON r.id = v.response_id
+    LEFT JOIN response r ON r.id = {{answer}}.response_id
     LEFT JOIN run n ON n.id = v.run_id
     LEFT JOIN visit p ON p.id = {{place}}
     {PARENT_JOIN.format("p")}
@@ -66,9 +66,9 @@ PAGE_JOINS = f"""
     LEFT JOIN visit s ON s.id = {{screenshot}}
     LEFT JOIN visit d ON d.id = {{pdf}}"""
 LATEST_PAGE_JOINS = PAGE_JOINS.format(
-    place="l.place_visit", screenshot="l.screenshot_visit", pdf="l.pdf_visit"
+    answer="l", place="l.place_visit", screenshot="l.screenshot_visit", pdf="l.pdf_visit"
 )
-RUN_PAGE_JOINS = PAGE_JOINS.format(place="w.id", screenshot="v.id", pdf="v.id")
+RUN_PAGE_JOINS = PAGE_JOINS.format(answer="v", place="w.id", screenshot="v.id", pdf="v.id")
 
 
 def expression(column: Column) -> str:
@@ -81,5 +81,7 @@ def latest_visit_column(table: Table) -> str:
 
 
 def latest_visits(table: Table) -> str:
+    # Every page has its visit. An outer join lets the planner leave it out where it is unused.
+    join = "LEFT JOIN" if table is PAGE else "JOIN"
     return f"""latest l JOIN url u ON u.id = l.url_id
-        JOIN visit v ON v.id = l.{latest_visit_column(table)}"""
+        {join} visit v ON v.id = l.{latest_visit_column(table)}"""

@@ -28,6 +28,7 @@ def publish(db: Database, job: Job, visits: Sequence[Visit]) -> None:
                 visit.good,
                 visit.serial,
                 visit.response_id,
+                visit.status,
                 visit.id if visit.has_screenshot else None,
                 visit.id if visit.has_pdf else None,
                 *[visit.id] * (2 + len(job.element_tables)),
@@ -40,13 +41,18 @@ def publish(db: Database, job: Job, visits: Sequence[Visit]) -> None:
 @cache
 def _upsert(tables: tuple[Table, ...], follows_links: bool) -> str:
     shown = ["page_visit", "place_visit", *map(latest_visit_column, tables)]
-    columns = ["good", "serial", "response_id", "screenshot_visit", "pdf_visit", *shown]
-    updates = ", ".join(
+    answer = ["good", "serial", "response_id", "status"]
+    visits = ["screenshot_visit", "pdf_visit", *shown]
+    updates = [
+        f"{column} = CASE WHEN {_IS_BETTER} THEN excluded.{column} ELSE latest.{column} END"
+        for column in answer
+    ]
+    updates += [
         f"""{column} = CASE WHEN {_IS_BETTER} OR latest.{column} IS NULL
             THEN coalesce(excluded.{column}, latest.{column}) ELSE latest.{column} END"""
-        for column in columns
+        for column in visits
         if follows_links or column != "place_visit"
-    )
-    return f"""INSERT INTO latest (url_id, account, site, {", ".join(columns)})
-        VALUES ({placeholders(3 + len(columns))})
-        ON CONFLICT (url_id, account) DO UPDATE SET {updates}"""
+    ]
+    columns = ["url_id", "account", "site", *answer, *visits]
+    return f"""INSERT INTO latest ({", ".join(columns)}) VALUES ({placeholders(len(columns))})
+        ON CONFLICT (url_id, account) DO UPDATE SET {", ".join(updates)}"""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import orjson
 
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.themes.hash_index import EITHER_PART
 from marshal_crawl.store.themes.themes import stored_theme
+from marshal_crawl.store.themes.tiers import ANY_TIER
 from marshal_crawl.store.urls import URL_ID
 
 _AT_ONCE = 1000
@@ -81,7 +81,7 @@ def record_entries(db: Database, log: RecordLog, after: int) -> Sequence[RecordE
     if log.is_uploaded:
         sql = f"""SELECT u.sequence, u.stored_at, u.key, u.gone, u.url, u.fields, u.is_first, r.id
             FROM uploaded_record u
-            LEFT JOIN current_record r ON r.theme = u.theme AND {EITHER_PART} AND r.key = u.key
+            LEFT JOIN current_record r ON r.theme = u.theme AND {ANY_TIER} AND r.key = u.key
             WHERE u.theme = ? AND u.sequence > ? ORDER BY u.sequence LIMIT ?"""
     else:
         sql = """SELECT c.sequence, c.changed_at, r.key, r.gone, r.url, r.fields,

@@ -17,9 +17,9 @@ from marshal_crawl.store.bodies import BodyWriter, digest_of
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.themes import clues
 from marshal_crawl.store.themes.clues import end_clues
-from marshal_crawl.store.themes.hash_index import EITHER_PART, merge_if_due
 from marshal_crawl.store.themes.holds import standing_of
 from marshal_crawl.store.themes.staging import Walk, stage_pages, stage_walks
+from marshal_crawl.store.themes.tiers import ANY_TIER, merge_full_tiers
 from marshal_crawl.store.themes.versions import (
     FoundClue,
     PageRow,
@@ -38,7 +38,7 @@ def save_answers(
     db: Database, bodies: BodyWriter, answers: Iterable[tuple[int, FetchResult]]
 ) -> None:
     newest = dict(answers)
-    sql = f"SELECT key, id, body FROM theme_answer WHERE {EITHER_PART} AND key IN ({{}})"
+    sql = f"SELECT key, id, body FROM theme_answer WHERE {ANY_TIER} AND key IN ({{}})"
     stored = {row[0]: row[1:] for row in db.query_among(sql, (), sorted(newest))}
     bodies.expect([body_id for _, body_id in stored.values()])
     new_ids = db.new_ids("theme_answer", len(newest) - len(stored))
@@ -57,7 +57,7 @@ def save_answers(
         ],
     )
     if new_ids:
-        merge_if_due(db, "theme_answer")
+        merge_full_tiers(db, "theme_answer")
 
 
 def _headers(answer: FetchResult) -> str:
@@ -67,7 +67,7 @@ def _headers(answer: FetchResult) -> str:
 
 def stored_headers(db: Database, key: int) -> tuple[list[Header], int] | None:
     """Return the headers of a stored answer, and the id of its body."""
-    sql = f"SELECT headers, body FROM theme_answer WHERE {EITHER_PART} AND key = ?"
+    sql = f"SELECT headers, body FROM theme_answer WHERE {ANY_TIER} AND key = ?"
     for headers, body in db.query(sql, (key,)):
         return [(name, value) for name, value in orjson.loads(headers)], body
     return None

@@ -15,13 +15,13 @@ from marshal_crawl.model.themes.records import differing
 from marshal_crawl.model.times import now_ms
 from marshal_crawl.store.db.database import Database, placeholders
 from marshal_crawl.store.themes.clues import add_clues
-from marshal_crawl.store.themes.hash_index import EITHER_PART, merge_if_due
 from marshal_crawl.store.themes.themes import watched_fields
+from marshal_crawl.store.themes.tiers import ANY_TIER, merge_full_tiers
 
 PAGE_COLUMNS = "key, clue_id, number, url, real_url, text, encoding, fits, fetched_at, crawl_id"
 _PAGES_AT_ONCE = 200
 # Of current_record, for `query_among`.
-BY_KEYS = f"theme = ? AND {EITHER_PART} AND key IN ({{}})"
+BY_KEYS = f"theme = ? AND {ANY_TIER} AND key IN ({{}})"
 
 
 class Sighting(NamedTuple):
@@ -82,7 +82,7 @@ def publish(
         showings,
     )
     if new_ids:
-        merge_if_due(db, "current_record", "theme = ?", (theme,))
+        merge_full_tiers(db, "current_record", "theme = ?", (theme,))
     if logs:
         _log(db, theme, changes)
     return Counter(change[0] for change in changes)

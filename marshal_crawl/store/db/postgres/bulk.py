@@ -125,6 +125,13 @@ class Bulk:
             columns = zip(kinds, zip(*some, strict=True), strict=True)
             yield call, [Array(*column) for column in columns]
 
+    def run(self, sql: str, rows: Iterable[Parameters]) -> None:
+        for call in self.calls(sql, rows):
+            self._connection.execute(*call)
+
+    def close(self) -> None:
+        self._connection.close()
+
     def forget(self) -> None:
         """Forget the functions.
 

@@ -132,6 +132,8 @@ class Postgres(Database):
         self._locks = Locks(self.scalar)
         self._statistics = Statistics(self)
         self._last_calls: list[Call] = []
+        # A second connection, outside any transaction. It is made when it is needed.
+        self._apart: Bulk | None = None
         self._lasting_failure: str | None = None
         try:
             self._connect()
@@ -152,16 +154,26 @@ class Postgres(Database):
         )
 
     def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
-        def send() -> None:
-            for call in self._bulk.calls(sql, repeatable):
-                self._connection.execute(*call)
-
         repeatable = rows if self.in_transaction else list(rows)
-        self.retry_transaction(lambda: self._call(send))
+        self.retry_transaction(lambda: self._call(lambda: self._bulk.run(sql, repeatable)))
 
     def execute_last(self, sql: str, rows: Iterable[Parameters]) -> None:
         with self.transaction():
             self._last_calls += self._call(lambda: list(self._bulk.calls(sql, rows)))
+
+    def execute_apart(self, sql: str, rows: Iterable[Parameters]) -> None:
+        def send() -> None:
+            try:
+                if self._apart is None:
+                    self._apart = Bulk(connection := self.address.connect())
+                    # The commit that needs these rows comes later in the log, and syncs them too.
+                    connection.execute("SET synchronous_commit = off")
+                self._apart.run(sql, rows)
+            except psycopg.OperationalError as error:
+                self._close_apart()
+                raise ConnectionLost(self._failure(error)) from None
+
+        self._call(send)
 
     def run_script(self, script: str) -> None:
         """Run statements in PostgreSQL's own words."""
@@ -210,8 +222,18 @@ class Postgres(Database):
     def close(self) -> None:
         self._lasting_failure = f"The store {self.name} is closed."
         self._connection.close()
+        self._close_apart()
+
+    def _close_apart(self) -> None:
+        if self._apart:
+            self._apart.close()
+        self._apart = None
+
+    def _failure(self, error: psycopg.Error) -> str:
+        return f"The store {self.name} failed: {cause_of(error)}. {RESUME_ADVICE}"
 
     def _connect(self) -> None:
+        self._close_apart()
         self._connection = self.address.connect()
         self._bulk = Bulk(self._connection)
 
@@ -250,11 +272,10 @@ class Postgres(Database):
             except psycopg.errors.DeadlockDetected:
                 raise self._busy(Deadlock) from None
             except psycopg.Error as error:
-                message = f"The store {self.name} failed: {cause_of(error)}. {RESUME_ADVICE}"
                 if not self._connection.closed:
-                    raise StoreError(message) from None
+                    raise StoreError(self._failure(error)) from None
                 if self.in_transaction:
-                    raise ConnectionLost(message) from None
+                    raise ConnectionLost(self._failure(error)) from None
             self._reconnect()
         raise Disconnected(self._lasting_failure)
 

@@ -136,6 +136,8 @@ CREATE TABLE latest (
     good INTEGER NOT NULL,
     serial BIGINT NOT NULL,
     response_id BIGINT NOT NULL REFERENCES response,
+    -- The response's, for latest_by_url.
+    status INTEGER,
     page_visit BIGINT NOT NULL REFERENCES visit,
     -- Depth and parent, which a query for one page does not know.
     place_visit BIGINT NOT NULL REFERENCES visit,
@@ -149,6 +151,8 @@ CREATE TABLE latest (
     UNIQUE (url_id, account)
 );
 CREATE INDEX latest_by_site ON latest (site, id);
+-- A client that joins links to pages by their status reads two small indexes, and no table.
+CREATE INDEX latest_by_url ON latest (url_id, status);
 
 CREATE TABLE latest_asset (
     key BIGINT NOT NULL,

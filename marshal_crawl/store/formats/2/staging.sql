@@ -73,10 +73,10 @@ CREATE INDEX showing_absent ON showing (theme) WHERE is_absent = 1;
 -- The last answer with a validator, for each of a theme's pages and attachments.
 CREATE TABLE theme_answer (
     id INTEGER PRIMARY KEY,
-    -- See hash_index.py.
-    is_merged INTEGER NOT NULL DEFAULT 0,
+    -- See tiers.py.
+    tier INTEGER NOT NULL DEFAULT 0,
     key BIGINT NOT NULL,
     headers TEXT NOT NULL,
     body BIGINT NOT NULL REFERENCES body
 );
-CREATE INDEX theme_answer_by_key ON theme_answer (is_merged, key);
+CREATE INDEX theme_answer_by_key ON theme_answer (tier, key);

@@ -84,8 +84,8 @@ CREATE TABLE theme_page (
 CREATE TABLE current_record (
     id INTEGER PRIMARY KEY,
     theme TEXT NOT NULL,
-    -- See hash_index.py.
-    is_merged INTEGER NOT NULL DEFAULT 0,
+    -- See tiers.py.
+    tier INTEGER NOT NULL DEFAULT 0,
     key TEXT NOT NULL,
     version INTEGER NOT NULL,
     gone INTEGER NOT NULL DEFAULT 0,
@@ -99,7 +99,7 @@ CREATE TABLE current_record (
     first_seen_at BIGINT NOT NULL,
     changed_at BIGINT NOT NULL,
     seen_at BIGINT NOT NULL,
-    UNIQUE (theme, is_merged, key)
+    UNIQUE (theme, tier, key)
 );
 CREATE INDEX current_record_by_theme ON current_record (theme, id);
 CREATE INDEX current_record_by_page ON current_record (page_id);
