@@ -11,12 +11,15 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from time import monotonic
 from typing import Generic, Protocol, TypeVar
 
+from marshal_crawl.model.body import BODIES_AT_ONCE
 from marshal_crawl.model.fetch_result import FetchResult
 from marshal_crawl.model.urls import origin_of
 from marshal_crawl.store.db.database import Busy
 from marshal_crawl.workers.member import POLL_SECONDS, Member
 
 COMMIT_PAGES = 100
+# The rest of the bodies that a run may hold are in flight.
+_LARGEST_BATCH = BODIES_AT_ONCE * 3 // 4
 COMMIT_SECONDS = 0.25
 _MOST_READY = 20_000
 # What one worker keeps for hosts that must wait, the others cannot fetch.
@@ -114,6 +117,7 @@ class CrawlLoop(ABC, Generic[W, R]):
         self._tasks: set[asyncio.Task[None]] = set()
         self._error: BaseException | None = None
         self._results: list[R] = []
+        self._committed = 0
         # After a batch that was not stored, a later one could end a list without all its pages.
         self._has_gap = False
         self._put_off: list[W] = []
@@ -183,6 +187,7 @@ class CrawlLoop(ABC, Generic[W, R]):
             self._has_gap = True
             await self._store(results)
             self._has_gap = False
+            self._committed += len(results)
 
     async def close(self) -> None:
         """Cancel the visits under way, and keep what has been read."""
@@ -211,7 +216,9 @@ class CrawlLoop(ABC, Generic[W, R]):
     def _is_commit_due(self) -> bool:
         if not self._results:
             return False
-        is_full = len(self._results) >= COMMIT_PAGES
+        # A commit rewrites more blocks as the tables grow, so it takes a hundredth of the crawl.
+        full = min(max(self._committed // 100, COMMIT_PAGES), _LARGEST_BATCH)
+        is_full = len(self._results) >= full
         return is_full or self._is_starved or monotonic() >= self._commit_by
 
     def _fill(self) -> None:

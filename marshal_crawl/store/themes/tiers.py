@@ -8,7 +8,7 @@ one in bulk. A row is thus rewritten a few times at most, however large the tabl
 from marshal_crawl.store.db.database import Database, Parameters
 
 # How many rows each tier holds, with those below it. The last tier takes all the rest.
-_CAPACITIES = (1000, 10_000, 100_000, 1_000_000)
+_CAPACITIES = (1500, 25_000, 400_000, 6_000_000)
 LAST_TIER = len(_CAPACITIES)
 # A query by key needs this condition to use the index.
 ANY_TIER = f"tier IN {tuple(range(LAST_TIER + 1))}"
