@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from marshal_crawl.changes.columns import may_have_such_columns, with_blank_columns
 from marshal_crawl.changes.pdfs import is_restamped_pdf, stored_pdf_text
 from marshal_crawl.extract.html import Html
 from marshal_crawl.extract.ignored import Ignored
@@ -16,6 +17,7 @@ from marshal_crawl.store.pages.baselines import Version
 from marshal_crawl.store.pages.visits import read_links
 
 _PARTICULAR = re.compile(r"[\d/]")
+_JSON_MEMBER = re.compile(r"""(?:[^",\n]++|"(?:[^"\\\n]++|\\.?)*+"?)*+,?""")
 _NOTHING = Ignored()
 
 
@@ -39,8 +41,22 @@ class ReadableVersion:
 
     def text_of(self, source: bytes) -> str:
         """Return the text that the page would have with this source."""
-        text = _visible(self.ignored.strip_elements(source)) if self.is_html else source.decode()
+        if self.is_html:
+            text = _visible(self.ignored.strip_elements(source))
+        elif "json" in (self.version.content_type or ""):
+            # It often comes as one line, in which a timing would not part from an edit.
+            text = "\n".join(filter(None, map(str.strip, _JSON_MEMBER.findall(source.decode()))))
+        else:
+            text = source.decode()
         return self.ignored.strip_text(text)
+
+    def compared_lines(self, source: bytes | None = None) -> list[str]:
+        """Return the lines that a change is looked for in, with this source or else its own."""
+        text = (self.text_of(source) if source else self.text) or ""
+        source = source or (None if self.version.rendered else self.source)
+        if source and self.is_html and may_have_such_columns(text):
+            text = self.text_of(with_blank_columns(source))
+        return text.splitlines()
 
     def forget_source(self) -> None:
         """Free its memory. It is read again if it is needed."""

@@ -33,6 +33,8 @@ class Verdict(NamedTuple):
     has_changed: bool
     # The blocks that are not its own.
     omitted: Sequence[int] = ()
+    # Whether it is a variant, and new or changed only as another page is.
+    is_quiet: bool = False
 
 
 Verdicts = Mapping[int, Verdict]
@@ -50,7 +52,10 @@ def track_changes(
     if not (newer := to_compare(db, job, run, visits)):
         return
     found = (_change(db, job, run, old, visit, verdicts or {}) for visit, old in newer)
-    log_changes(db, run, list(filter(None, found)))
+    quiet = {v.id for v, _ in newer if verdicts and v.id in verdicts and verdicts[v.id].is_quiet}
+    log_changes(
+        db, run, [f._replace(kind=Kind.VARIANT) if f.new_visit in quiet else f for f in found if f]
+    )
     save_baselines(
         db,
         run.variant,

@@ -11,10 +11,14 @@ from urllib.parse import unquote, urlsplit
 from marshal_crawl.changes.compare import ReadableVersion
 from marshal_crawl.changes.edits import Edit, line_edits, word_edits
 from marshal_crawl.changes.volatile import MONEY, read_line, unexplained
+from marshal_crawl.model.queries import query_of, restyles
 from marshal_crawl.model.urls import keep_parameters, key_of, without_tokens
 
 _LINE_TAGS = (b"<li>", b"<div", b"<p>", b"<li ", b"<p ", b"<tr>", b"<body")
 _LINE_TAG = re.compile(rb"</?(?:p|li|div|tr|ul|body)[ >]")
+# As in a link to what is new since this fetch.
+_TIME_IN_QUERY = re.compile(r"(?<==)(?:20\d{12}(?![^&])|[^&=]{0,20}\d(?::|%3A)\d\d(?!\d)[^&]*)")
+_WORD = re.compile(r"\w+")
 _LABEL = re.compile(r"[^\W\d][^:\d]{0,30}:\s")
 # In place of a value's: all that follows a label, as in "Recently viewed: ...".
 BEHIND_LABEL = -1
@@ -103,7 +107,7 @@ class Difference:
 
     @cached_property
     def lines(self) -> tuple[list[str], list[str]]:
-        return (self.old.text or "").splitlines(), (self.new.text or "").splitlines()
+        return self.old.compared_lines(), self.new.compared_lines()
 
     @cached_property
     def edits(self) -> list[tuple[Block, Edit]]:
@@ -112,9 +116,18 @@ class Difference:
             return []
         return list(self._blocks(*self.lines))
 
-    def slots_that_vary(self, again: str) -> Iterator[Slot]:
-        """Yield the slots in which the text of one more fetch differs from the new version."""
-        blocks = self._blocks(self.lines[1], again.splitlines())
+    def changed_words(self, blocks: Collection[Block]) -> frozenset[tuple[bool, str]]:
+        """Return the words that came or went with these edits, and not those that only moved."""
+        counts = Counter[str]()
+        for block, edit in self.edits:
+            if block in blocks:
+                counts.update(_WORD.findall(" ".join(edit.new)))
+                counts.subtract(_WORD.findall(" ".join(edit.old)))
+        return frozenset((count > 0, word) for word, count in counts.items() if count)
+
+    def slots_that_vary(self, again: bytes) -> Iterator[Slot]:
+        """Yield the slots in which the source of one more fetch differs from the new version."""
+        blocks = self._blocks(self.lines[1], self.new.compared_lines(again))
         return (block.slot for block, _ in blocks if block.slot)
 
     def _blocks(self, old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[Block, Edit]]:
@@ -214,6 +227,10 @@ def _target(url: str, keys: Collection[str] | None) -> str:
         return url
     plain = without_tokens(url) if keys is None else keep_parameters(url, keys)
     address, sign, query = plain.partition("?")
+    query = _TIME_IN_QUERY.sub("", query)
+    # Such as a link to the list as this session has last sorted it.
+    if keys is None and restyles((terms := query_of(plain)).settings) and not terms.ids:
+        return address
     return address + sign + "&".join(sorted(query.split("&")))
 
 

@@ -51,7 +51,11 @@ def declare_gone(db: Database, run: Run, pages: Sequence[Absent]) -> None:
             page for page in pages if page.key not in now or now[page.key].serial == page.serial
         ]
         gone = [page for page in pages if page.present]
-        found = [Found(Kind.GONE, page.url, page.title, None, page.visit_id, None) for page in gone]
+        kinds = [Kind.VARIANT if page.is_variant else Kind.GONE for page in gone]
+        found = [
+            Found(kind, page.url, page.title, None, page.visit_id, None)
+            for kind, page in zip(kinds, gone, strict=True)
+        ]
         log_changes(db, run, found)
         serial = next_serial(db)
         save_baselines(

@@ -1,20 +1,23 @@
 """Compare all pages of a recrawl before any is logged, to tell their edits from the template's."""
 
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from marshal_crawl.changes.compare import wording
 from marshal_crawl.changes.detect import Verdict, difference_of, to_compare
 from marshal_crawl.changes.difference import BEHIND_LABEL, Block, Difference, KnownStretches, Slot
+from marshal_crawl.changes.echoes import Echoes, OwnChange
 from marshal_crawl.changes.template import Frame, is_common, is_site_wide
 from marshal_crawl.model.fetch_result import GONE_STATUSES
 from marshal_crawl.model.job import Job
+from marshal_crawl.model.queries import is_about
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.baselines import Baseline, has_validator, versions
 from marshal_crawl.store.pages.changes import Found, Kind, reported_templates
 from marshal_crawl.store.pages.runs import Run
-from marshal_crawl.store.pages.visits import Visit, Visits, read_links, visits_by_id
+from marshal_crawl.store.pages.visits import Visit, Visits, visits_by_id
 
 # Returns the source of a page, fetched once more.
 Refetch = Callable[[str], Awaitable[bytes | None]]
@@ -22,7 +25,6 @@ Refetch = Callable[[str], Awaitable[bytes | None]]
 _MOST_BLOCKS = 200_000
 _PAGES_WORTH_A_REFETCH = 3
 _MOST_REFETCHES = 3
-_MOST_ECHOES = 200
 
 
 class _Page(NamedTuple):
@@ -51,6 +53,9 @@ class Survey:
         self._html_pages = 0
         self._pages: list[_Page] = []
         self._blocks: dict[Block, Block] = {}
+        self._variants: set[int] = set()
+        # The URLs of a few visits that were redirected before, and now are to another page.
+        self._led_elsewhere: dict[int, str] = {}
         self._links_within: set[int] = set()
         self._volatile = defaultdict[int, set[int]](set)
         self._stretches = KnownStretches()
@@ -63,6 +68,7 @@ class Survey:
             visits = [visit for visit in batch if not visit.skip]
             compared = []
             for visit, old in to_compare(self._db, self._job, self._run, visits):
+                self._variants.update([visit.id] * visit.is_variant)
                 was_there, is_there = old and old.present, visit.status not in GONE_STATUSES
                 if old and was_there and is_there:
                     self._html_pages += visit.title is not None or visit.links is not None
@@ -84,10 +90,14 @@ class Survey:
             self._html_pages -= visit.title is not None or visit.links is not None
             self._pages.append(_Page(visit.id, old, True, (), ()))
             return
+        addresses = {visit.url, difference.old.version.url, difference.new.version.url}
+        if len(addresses) == 3 and len(self._led_elsewhere) < _MOST_REFETCHES:
+            self._led_elsewhere[visit.id] = visit.url
         found = [*self._stretches.blocks_of(difference), *filter(None, [difference.title])]
         for block, url, _ in difference.links:
             found.append(block)
-            if block not in self._blocks and self._job.site.includes(url):
+            is_within = block not in self._blocks and self._job.site.includes(url)
+            if is_within and not is_about(url, visit.url):
                 self._links_within.add(block.key)
         missed = [keys for at, keys in self._reported if at > difference.old.version.fetched_at]
         reported = tuple(b.key for b in found if any(b.key in keys for keys in missed))
@@ -110,6 +120,7 @@ class Survey:
         """Fetch a few pages again with a changed value: what differs at once is no edit."""
         if self._job.options.javascript:
             return
+        await self._drop_random_redirects(refetch)
         pages_of = self._pages_by_slot()
         tried: set[int] = set()
         asked = 0
@@ -124,8 +135,16 @@ class Survey:
             tried.update(block.slot.line for block in pages[0].blocks if block.slot)
             difference = self._reread(pages[0])
             if (source := await refetch(difference.new.version.url)) is not None:
-                for slot in difference.slots_that_vary(difference.new.text_of(source)):
+                for slot in difference.slots_that_vary(source):
                     self._volatile[slot.line] |= slot.places
+
+    async def _drop_random_redirects(self, refetch: Refetch) -> None:
+        """Take no note of a URL that leads somewhere else each time, such as "a random page"."""
+        for page in [each for each in self._pages if each.visit_id in self._led_elsewhere]:
+            source = await refetch(self._led_elsewhere[page.visit_id])
+            if source is not None and wording(source) != wording(self._reread(page).new.source):
+                self._pages.remove(page)
+                self.verdicts[page.visit_id] = Verdict(page.baseline.visit_id, False)
 
     def _pages_by_slot(self) -> dict[int, list[_Page]]:
         pages_of = defaultdict[int, list[_Page]](list)
@@ -154,13 +173,13 @@ class Survey:
             if any(block.key in candidates for block in page.blocks):
                 template.update(self._template_keys(page, candidates))
                 yield
-        own: dict[_Page, list[Block]] = {}
+        own: dict[int, OwnChange] = {}
         for page in self._pages:
             blocks = [b for b in page.blocks if b not in noise and b.key not in template]
             verdict = Verdict(page.baseline.visit_id, False)
             if page.is_own or blocks:
                 is_own = page.is_own or any(block.is_title for block in blocks)
-                own[page._replace(is_own=is_own)] = blocks
+                own[page.visit_id] = OwnChange(blocks, is_own)
                 omitted = [b.slot.key for b in page.blocks if b.slot and b in noise]
                 omitted += [b.key for b in page.blocks if b.key in template]
                 verdict = Verdict(verdict.old_visit, True, (*omitted, *page.omitted))
@@ -218,59 +237,14 @@ class Survey:
             )
             left = left - keys
 
-    def _put_in_order(self, own: dict[_Page, list[Block]]) -> Iterator[None]:
-        echoes = {
-            page.visit_id
-            for page, blocks in own.items()
-            if not page.is_own and any(block.key in self._links_within for block in blocks)
-        }
-        with_words = defaultdict[int, list[int]](list)
-        for page, blocks in own.items():
-            for words in {block.words for block in blocks if block.words}:
-                with_words[words].append(page.visit_id)
-        pages = {page.visit_id: page for page in own}
-        quoted, quoting = set[int](), set[int]()
-        for group in {tuple(ids) for ids in with_words.values() if 1 < len(ids) <= _MOST_ECHOES}:
-            source, lists = self._source_of([pages[each] for each in group])
-            quoting.update(lists)
-            quoted.update([source] if lists else [])
-            yield
-        # An edit may bring links too, such as one to the page's history.
-        echoes = (echoes - quoted) | quoting
-        others = [page for page in own if page.visit_id not in echoes and not page.is_own]
-        new = visits_by_id(self._db, self.new[:_MOST_ECHOES])
-        for page in others[:_MOST_ECHOES] if new else ():
-            if self._announces(page, own[page], new):
-                echoes.add(page.visit_id)
-            yield
-        edited = [page.visit_id for page in own if page.visit_id not in echoes]
-        self.edited[:0] = sorted(edited, key=lambda each: each not in quoted)
-        self.echoes = [page.visit_id for page in own if page.visit_id in echoes]
-
-    def _announces(self, page: _Page, blocks: list[Block], new: Sequence[Visit]) -> bool:
-        """Tell whether the page has gained the title of a new page that it links to."""
-        difference = self._reread(page)
-        links = set(difference.new.links)
-        titles = [visit.title for visit in new if visit.title and visit.url in links]
-        lines = [line for block, edit in difference.edits if block in blocks for line in edit.new]
-        return any(title.startswith(line) for line in lines if line for title in titles)
-
-    def _source_of(self, pages: Sequence[_Page]) -> tuple[int, list[int]]:
-        """Return, of pages with the same changed words, the edited one and those that link to it.
-
-        That is the one with most links from the others, unless they are a menu's. An export has
-        no title, and a list has more links than its items.
-        """
-        by_id = {page.visit_id: page for page in pages}
-        visits = visits_by_id(self._db, list(by_id))
-        links = {visit.id: set(read_links(self._db, visit.links)) for visit in visits}
-        quoting = {v.id: [n for n in links if n != v.id and v.url in links[n]] for v in visits}
-        visits = sorted(visits, key=lambda v: (-len(quoting[v.id]), not v.title, len(links[v.id])))
-        for visit in visits:
-            lists = quoting[visit.id]
-            if lists and not Frame(self._reread(by_id[lists[0]]).new).links_to(visit.url):
-                return visit.id, lists
-        return visits[0].id, quoting[visits[0].id]
+    def _put_in_order(self, own: dict[int, OwnChange]) -> Iterator[None]:
+        pages = {page.visit_id: page for page in self._pages}
+        echoes = Echoes(self._db, own, self.new, lambda each: self._reread(pages[each]))
+        yield from echoes.find_lists(self._links_within)
+        yield from echoes.find_quiet(self._run, self._variants)
+        self.edited[:0], self.echoes = echoes.edited, echoes.lists
+        for each in echoes.quiet:
+            self.verdicts[each] = self.verdicts.get(each, Verdict(0, True))._replace(is_quiet=True)
 
     def _read_again(self, page: _Page) -> Difference:
         known = versions(self._db, [page.baseline.visit_id, page.visit_id])

@@ -26,7 +26,6 @@ _VALUE = re.compile(
         |{_DAY} {_MONTH},? \d{{4}}|{_MONTH} {_DAY},? \d{{4}})))
     |(?P<clock>(?<![\d:])\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m\b)?)
     |(?P<timing>(?<!\d)\d++(?:[.,]\d++)? ?(?:[mµμn]?s|m?secs?|(?:milli)?seconds?)\b)
-    |(?P<span>(?<![\d.,])\d{{1,3}} (?:min\.|minutes?\b|hours?\b))
     |(?P<number>(?<![a-z\d])(?=[a-f-]{{0,16}}\d)[a-f\d][a-f\d-]{{7,}}+(?![a-z])
         |\d++(?:[.,]\d++)*+)""".replace("\n        ", "").replace("\n    ", ""),
     re.IGNORECASE,
@@ -53,7 +52,6 @@ _MAY_TICK = re.compile(
 )
 _SENTENCE_WORDS = 8
 _LONGEST_LINE = 2000
-_UNITS = {"sec": 1, "min": 60, "hour": 3600}
 _DAY_SECONDS, _ZONE_SECONDS = 86_400, 1800
 # How far a page's clock may be behind the time of its fetch, and ahead of it.
 _BEHIND_SECONDS, _AHEAD_SECONDS = 90, 30
@@ -120,22 +118,10 @@ def _is_volatile(
         return bool(is_counter) and not is_prose and not MONEY.search(before[-2:] + new.text)
     if old.ticks and new.ticks and _MADE_IN.search(before):
         return True
-    if "span" in kinds and before.endswith("\t") and after[:1] in ("", "\t"):
-        return kinds <= {"span", "timing"} and _has_aged(old.text, new.text, fetched_at)
     if kinds == {"clock"}:
         zone = _zone(old.text, fetched_at[0])
         return zone is not None and zone == _zone(new.text, fetched_at[1])
     return kinds == {"date"} and _are_todays((old.text, new.text), fetched_at)
-
-
-def _has_aged(old: str, new: str, fetched_at: tuple[int, int]) -> bool:
-    """Tell whether a span, as in a table's column of ages, has grown by the time that passed."""
-    spans = [re.fullmatch(r"(\d+) (sec|min|hour).*", text.lower()) for text in (old, new)]
-    if not (spans[0] and spans[1]):
-        return False
-    before, after = (int(each[1]) * _UNITS[each[2]] for each in (spans[0], spans[1]))
-    passed = (fetched_at[1] - fetched_at[0]) / 1000
-    return abs(after - before - passed) <= min(2 * _UNITS[spans[1][2]], passed)
 
 
 def _zone(clock: str, fetched_at: int) -> int | None:

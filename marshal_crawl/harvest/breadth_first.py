@@ -69,6 +69,7 @@ class BreadthFirstOrder:
         self._labels: list[Label] = []
         self._trails: list[Trail] = []
         self._unwanted: list[tuple[Visit, Skip]] = []
+        self._kept_variants: list[int] = []
 
     @property
     def is_finished(self) -> bool:
@@ -135,6 +136,7 @@ class BreadthFirstOrder:
         def write() -> Counter[str]:
             visits.add_labels(self._labels, self._trails)
             self.released = visits.release(released)
+            visits.mark_variants(self._kept_variants)
             holds.set_stand_ins(db, self._stand_ins)
             for visit, reason in self._unwanted:
                 visits.skip(visit, reason)
@@ -147,6 +149,7 @@ class BreadthFirstOrder:
 
         outcome.skipped.update(await db.write(write))
         self._labels, self._trails, self._unwanted, self._stand_ins = [], [], [], []
+        self._kept_variants = []
         if advice := self.variants.advice:
             outcome.advice["variants"] = advice
 
@@ -174,6 +177,9 @@ class BreadthFirstOrder:
             self._unwanted.append((visit, reason))
         if visit.url in self.variants.samples and self.variants.pass_over(visit.url):
             self._queries[hash(without_query(visit.url))] -= 1
+        if visit.url in self.variants.proven:
+            self.variants.proven.remove(visit.url)
+            self._kept_variants += [] if skip else [visit.id]
         if not skip and self._copies.is_copy(good or visit):
             skip = Skip.COPY.value
             self._unwanted.append((visit, Skip.COPY))
@@ -246,15 +252,15 @@ class BreadthFirstOrder:
         return self._nested_copies > limits().nested_copies
 
     def _label_links(self, parent: Visit, links: Sequence[str]) -> bool:
-        """Label the links that are new. Return whether their page proves to be a variant."""
+        """Label the links that are new. Return whether their page proves to be a copy."""
         if self._job.options.curbs_variants:
             links = in_order_of(parent.final_url or parent.url, links)
         unseen = self.seen.unseen(links)
         found = self._new_links(unseen, parent.depth + 1) if unseen else {}
-        is_variant = False
+        is_copy = False
         if parent.url in self.variants.samples or (found and self._job.options.curbs_variants):
             followed = [url for url, skip in found.items() if skip is None]
-            is_variant, held = self.variants.judge(parent, links, followed)
+            is_copy, held = self.variants.judge(parent, links, followed)
             found |= dict.fromkeys(held, Skip.VARIANT)
         if found:
             trail = _trail_below(parent)
@@ -263,7 +269,7 @@ class BreadthFirstOrder:
                 self._labels.append(Label(url, self.discovered, parent.depth + 1, trail.key, skip))
                 self.discovered += 1
                 self.left_out_ahead += skip is not None
-        return is_variant
+        return is_copy
 
     def _new_links(self, links: Sequence[str], depth: int) -> dict[str, Skip | None]:
         """Return the URLs that these unseen links add, each with any reason to leave it out."""

@@ -1,24 +1,29 @@
 """Tell whether a stored page shows anything that the pages read before it did not."""
 
 import re
+from collections.abc import Set
 from functools import cached_property
 
 from marshal_crawl.changes.compare import ReadableVersion
 from marshal_crawl.extract.html import Signs, signs_of
 from marshal_crawl.harvest.recent_set import RecentSet
+from marshal_crawl.model.queries import Query, query_of
 from marshal_crawl.store.bodies import PART_BYTES, read_body
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.baselines import versions
 from marshal_crawl.store.pages.visits import Visit
 
 _REMEMBERED = 300_000
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"[^\W_]+")
 _WITH_A_DIGIT = re.compile(r"\b(?=\w*\d)\w+")
 # Timings, clocks and tokens may differ with each fetch, and the rows must not.
 _NOISE = re.compile(
     r"""\b(?: \d[\d.,]{0,12} \ ? (?:[mµn]?s|(?:sec|second|min|minute)s?) | \d\d?(?::\d\d)+
-        | [0-9a-f]{32,} )\b""",
+        | \d+\.\d{9,} | [0-9a-f]{32,} )\b""",
     re.VERBOSE,
+)
+_EMBEDDED = re.compile(
+    rb"<script\b(?:[^<]++|<(?!/script))*+|\s(?:src|data)[\w-]{0,40}=[^\s>]*+", re.IGNORECASE
 )
 # Longer than a line that only repeats a page's settings.
 _PARAGRAPH = 80
@@ -30,6 +35,10 @@ class StoredPage:
     def __init__(self, db: Database, visit: Visit) -> None:
         self._db = db
         self.visit = visit
+
+    @property
+    def query(self) -> Query:
+        return query_of(self.visit.final_url or self.visit.url)
 
     @cached_property
     def signs(self) -> Signs:
@@ -48,6 +57,26 @@ class StoredPage:
         if not text or len(text) > PART_BYTES:
             return [f"#{visit.md5}"]
         return [*_NOISE.sub("", text).splitlines(), *self.signs.images]
+
+    @cached_property
+    def own_words(self) -> set[str]:
+        """Return the words of its query, which any page may repeat."""
+        terms = query_of(self.visit.url).terms
+        return {word for _, value in terms for word in _WORD.findall(value.lower())}
+
+    @property
+    def embedded(self) -> list[bytes]:
+        """Return its scripts, sources and data attributes, which may hold what it is to show."""
+        return _EMBEDDED.findall((self._version and self._version.source) or b"")
+
+    @property
+    def is_html(self) -> bool:
+        return self._version is not None and self._version.is_html
+
+    @property
+    def is_text(self) -> bool:
+        """Tell whether it came as text, and not as a file such as a PDF."""
+        return self._version is not None
 
     @property
     def has_text(self) -> bool:
@@ -79,9 +108,10 @@ class Novelty:
     def trim(self) -> None:
         self._known.trim()
 
-    def read_title(self, page: StoredPage, parent: StoredPage) -> bool:
+    def read_title(self, page: StoredPage, parent: StoredPage, but: Set[str] = frozenset()) -> bool:
         """Return whether a title is new in what it adds to its parent's, unlike "Edit: Home"."""
-        own, above = (set(_WORD.findall(each.visit.title or "")) for each in (page, parent))
+        own, above = (set(_WORD.findall((p.visit.title or "").lower())) for p in (page, parent))
+        own -= but
         key = hash(frozenset(own - above))
         is_new = bool(own - above) and key not in self._known
         self._known.add(key)

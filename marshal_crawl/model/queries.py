@@ -11,8 +11,15 @@ Term = tuple[str, str]
 
 _ID = re.compile(r".*id|title|slug")
 _PAGING = re.compile(
-    r"p|pg|ofs|start|skip|after|before|.*(?:cursor|offset)|(?!.*per_?page).*page(?:d|_?n\w*)?"
+    r"\W?_?(?:p|pg|ofs|start(?:with|_?at)?|skip|after|before)|_next|.*(?:cursor|offset)"
+    r"|(?!.*per_?page).*page(?:d|_?n\w*)?"
 )
+_PRESENTATION = re.compile(
+    r"\W?_?(?:sort.*|order_?by|ordering|display|style|layout|theme|skin|print.*|limit|per_?page"
+    r"|page_?size)"
+)
+# As in /login?page=/account, which leads back and not on.
+_ADDRESS = re.compile(r"/|https?:")
 _TRACKING = re.compile(
     r"(?:(?:utm|mtm|pk)_\w+|[gd]clid|[gw]braid|fbclid|msclkid|yclid|mc_[ce]id|_g[al])=", re.I
 )
@@ -39,9 +46,22 @@ class Query(NamedTuple):
     def terms(self) -> frozenset[Term]:
         return self.ids | self.paging | self.settings
 
+    def exports(self, other: "Query") -> bool:
+        """Tell whether it is the other's page in another format, as /list.csv is of /list."""
+        return self.path.rpartition(".")[0] == other.path
+
 
 def is_id(name: str) -> bool:
     return _ID.fullmatch(name) is not None
+
+
+def names_of(terms: Iterable[Term]) -> frozenset[str]:
+    return frozenset(name or "?" for name, _ in terms)
+
+
+def restyles(terms: Iterable[Term]) -> bool:
+    """Tell whether any of these terms sorts or styles a page."""
+    return any(_PRESENTATION.fullmatch(name) for name, _ in terms)
 
 
 @lru_cache(maxsize=4096)
@@ -59,7 +79,7 @@ def query_of(url: str) -> Query:
             settings.add(("", name))
         elif value and is_id(name):
             ids.add((name, value))
-        elif value and name not in paging and _PAGING.fullmatch(name):
+        elif value and name not in paging and _PAGING.fullmatch(name) and not _ADDRESS.match(value):
             paging[name] = value
         else:
             settings.update((name, each) for each in _BETWEEN_VALUES.split(value) if each)
@@ -67,6 +87,15 @@ def query_of(url: str) -> Query:
     if len(ids) > 1:
         ids, settings = set(), settings | ids
     return Query(path + sign + route, *map(frozenset, (ids, paging.items(), settings)))
+
+
+def is_about(url: str, page_url: str) -> bool:
+    """Tell whether a link is to a view of this page, such as its history or a permanent link."""
+    link, page = query_of(url), query_of(page_url)
+    if not link.settings:
+        return False
+    names = {unquote_plus(page.path.rstrip("/").rpartition("/")[2]), *(v for _, v in page.ids)}
+    return link.page == page.page or any(value in names for _, value in link.terms)
 
 
 def in_order_of(url: str, links: Sequence[str]) -> Sequence[str]:

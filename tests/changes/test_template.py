@@ -251,7 +251,6 @@ TUESDAY = MONDAY + (24 * 60 + 7) * 60_000
         ("Mon, 4 Jan 2027 16:49:19", "Tue, 5 Jan 2027 16:56:20", False),
         ("2027-01-04T16:49:20Z", "2027-01-05T16:56:20Z", False),
         ("The fee is 25, set 4 minutes ago", "The fee is 26, set 9 minutes ago", True),
-        ("v1\t74 seconds\tann", "v1\t24 hours\tann", False),
         ("Baking\t20 minutes", "Baking\t25 minutes", True),
         ("Opens at 9:00", "Opens at 9:30", True),
         ("Due on 4 Jan 2027", "Due on 6 Jan 2027", True),

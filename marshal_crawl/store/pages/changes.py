@@ -26,8 +26,14 @@ class Kind(StrEnum):
     CHANGED = auto()
     GONE = auto()
     TEMPLATE = auto()
-    # The site's `ignore` options are new. Only the search index reads this.
+    # The site's `ignore` options are new.
     IGNORED = auto()
+    # A variant has come, gone or changed with another page.
+    VARIANT = auto()
+
+
+# Only the search index reads the other kinds.
+_IS_REPORTED = f"c.kind NOT IN ('{Kind.IGNORED}', '{Kind.VARIANT}')"
 
 
 class Found(NamedTuple):
@@ -152,12 +158,11 @@ def _from(wanted: ChangeFilter, kind: str = "") -> tuple[str, list[object]]:
         "c.round_id = ?": wanted.run_id,
         "c.found_at >= ?": wanted.since,
         "coalesce(n.account, '') = ?": "" if wanted.public_only else None,
-        "c.kind <> ?": None if wanted.for_index else Kind.IGNORED.value,
         "c.pages IS NULL AND c.url = ?": wanted.url,
         "c.kind = ?": kind or None,
     }
     given = {condition: value for condition, value in given.items() if value is not None}
-    where = " AND ".join(given) or "1 = 1"
+    where = " AND ".join([*given, "1 = 1" if wanted.for_index else _IS_REPORTED])
     return f"FROM page_change c JOIN run n ON n.id = c.run_id WHERE {where}", list(given.values())
 
 
@@ -197,9 +202,9 @@ def last_run_with_changes(db: Database, run: Run, *, public_only: bool) -> int |
     """Return the id of this run if it reports changes, or else of the site's last one before it."""
     sql = f"""SELECT n.id FROM run n WHERE n.site = ? AND n.id <= ? AND n.kept <> {PRUNED}
         {"AND n.account IS NULL" if public_only else ""}
-        AND EXISTS (SELECT 1 FROM page_change c WHERE c.round_id = n.id AND c.kind <> ?)
+        AND EXISTS (SELECT 1 FROM page_change c WHERE c.round_id = n.id AND {_IS_REPORTED})
         ORDER BY n.id DESC LIMIT 1"""
-    run_id: int | None = db.scalar(sql, (run.site, run.id, Kind.IGNORED.value))
+    run_id: int | None = db.scalar(sql, (run.site, run.id))
     return run_id
 
 

@@ -23,6 +23,7 @@ class Absent(NamedTuple):
     serial: int
     present: int
     parent_key: UrlId | None
+    is_variant: int
 
 
 class Fetched(NamedTuple):
@@ -48,12 +49,19 @@ def note_reached(db: Database, run: Run, visit_ids: Sequence[int]) -> None:
 
 def absent_pages(db: Database, run: Run) -> list[Absent]:
     sql = f"""SELECT h.url_id, u.url, v.title, pu.url, coalesce(b.visit_id, 0),
-            coalesce(b.serial, 0), coalesce(b.present, 0), h.parent_id
+            coalesce(b.serial, 0), coalesce(b.present, 0), h.parent_id, coalesce(v.is_variant, 0)
         FROM reached h LEFT JOIN url u ON u.id = h.url_id LEFT JOIN url pu ON pu.id = h.parent_id
         LEFT JOIN baseline b ON b.variant = ? AND b.url_id = h.url_id
         LEFT JOIN visit v ON v.id = b.visit_id
         WHERE h.harvest = ? AND NOT EXISTS ({_MET}) ORDER BY b.visit_id"""
     return [Absent(*row) for row in db.query(sql, (run.variant, key_of(run.identity), run.id))]
+
+
+def met_before(db: Database, run: Run, keys: Sequence[UrlId]) -> set[UrlId]:
+    """Return those of these URLs that the harvest's last run had a link to."""
+    sql = """SELECT url_id FROM visit
+        WHERE run_id = (SELECT max(id) FROM run WHERE identity = ? AND id < ?) AND url_id IN ({})"""
+    return {key for (key,) in db.query_among(sql, (run.identity, run.id), keys)}
 
 
 def unread(db: Database, run: Run, keys: Sequence[UrlId]) -> list[UrlId]:

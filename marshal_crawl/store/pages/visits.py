@@ -56,6 +56,7 @@ class Visit(NamedTuple):
     stand_in: int | None
     documents: int | None
     text_hash: int | None
+    is_variant: int
 
     @property
     def is_success(self) -> bool:
@@ -71,7 +72,7 @@ _SELECT_ANY = f"""
     SELECT v.id, v.url_id, u.url, v.depth, v.state, v.skip, v.good, v.incomplete, v.response_id,
         v.error, v.title, v.links, v.screenshot IS NOT NULL, v.pdf IS NOT NULL,
         r.url, r.status, r.reason, r.body, r.md5, pu.url, t.titles, v.serial, v.requests,
-        v.canonical, v.stand_in, v.documents, v.text_hash
+        v.canonical, v.stand_in, v.documents, v.text_hash, v.is_variant
     FROM visit v LEFT JOIN url u ON u.id = v.url_id
     LEFT JOIN response r ON r.id = v.response_id
     {PARENT_JOIN.format("v")} {TRAIL_JOIN.format("v")}"""
@@ -109,7 +110,7 @@ class Visits:
             f"DELETE FROM visit WHERE run_id = ? AND state <> {FETCHED} AND fetched_at IS NULL", run
         )
         db.execute(
-            f"""UPDATE visit SET rank = NULL, stand_in = NULL,
+            f"""UPDATE visit SET rank = NULL, stand_in = NULL, is_variant = 0,
                 state = CASE WHEN failed = 1 THEN {WAITING} ELSE {FETCHED} END,
                 skip = page_skip
             WHERE run_id = ?""",
@@ -202,6 +203,13 @@ class Visits:
         [row] = self._db.query(f"{_SELECT} AND v.url_id = {URL_ID}", (self._run_id, url))
         return Visit(*row)
 
+    def row_before(self, url: str, later: Visit) -> Visit | None:
+        """Return the visit of this URL, if it was fetched and ranks before another."""
+        sql = f"""{_SELECT} AND v.url_id = {URL_ID} AND v.state = {FETCHED} AND v.page_skip IS NULL
+            AND coalesce(v.rank, -1) BETWEEN 0 AND (SELECT rank FROM visit WHERE id = ?)"""
+        rows = self._db.query(sql, (self._run_id, url, later.id))
+        return Visit(*rows[0]) if rows else None
+
     def links_of(self, visit: Visit, lists: dict[int, bytes] | None = None) -> list[str]:
         if lists and visit.links and (ready := lists.get(visit.links)):
             return split_links(ready)
@@ -214,6 +222,9 @@ class Visits:
 
     def skip(self, visit: Visit, reason: Skip) -> None:
         self._db.execute("UPDATE visit SET skip = ? WHERE id = ?", (reason.value, visit.id))
+
+    def mark_variants(self, ids: Sequence[int]) -> None:
+        self._db.execute_many("UPDATE visit SET is_variant = 1 WHERE id = ?", [(n,) for n in ids])
 
     def release(self, urls: Sequence[str]) -> list[QueuedUrl]:
         """Take back the leaving out of these URLs, and return those that have no answer yet."""

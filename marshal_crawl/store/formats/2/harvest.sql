@@ -76,6 +76,8 @@ CREATE TABLE visit (
     skip TEXT,
     -- The reason that the page itself gave, which holds whatever its labels are.
     page_skip TEXT,
+    -- Whether it was kept as a sample of the links that only vary a page.
+    is_variant INTEGER NOT NULL DEFAULT 0,
     -- Whether the host failed, so that a resumed run asks again.
     failed INTEGER NOT NULL DEFAULT 0,
     good INTEGER NOT NULL DEFAULT 0,

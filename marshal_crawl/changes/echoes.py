@@ -1,0 +1,162 @@
+"""Tell a round's edited pages from the lists and variants that only echo them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from typing import NamedTuple
+
+from marshal_crawl.changes.compare import ReadableVersion
+from marshal_crawl.changes.difference import Block, Difference
+from marshal_crawl.changes.template import Frame
+from marshal_crawl.extract.html import signs_of
+from marshal_crawl.model.queries import query_of
+from marshal_crawl.model.urls import without_query
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.reached import met_before
+from marshal_crawl.store.pages.runs import Run
+from marshal_crawl.store.pages.visits import Visit, read_links, visits_by_id
+
+# Pages are read again and compared in pairs. Nobody reads a longer report from its top.
+_MOST_COMPARED = 200
+
+
+class OwnChange(NamedTuple):
+    """What is left of a page's change without the template's."""
+
+    blocks: list[Block]
+    # Whether its status, title or bytes have changed, which no other page's edit does.
+    is_sure: bool
+
+
+class Echoes:
+    """Pages are named by their visits' ids. Methods yield where others may have a turn."""
+
+    def __init__(
+        self,
+        db: Database,
+        changed: Mapping[int, OwnChange],
+        new: Sequence[int],
+        difference_of: Callable[[int], Difference],
+    ) -> None:
+        self.edited: list[int] = []
+        self.lists: list[int] = []
+        # The variants and redirects that get no line.
+        self.quiet: set[int] = set()
+        self._db = db
+        self._changed = changed
+        self._new = new
+        self._difference_of = difference_of
+
+    def find_lists(self, links_within: Set[int]) -> Iterator[None]:
+        """Sort the changed pages. `links_within` are the blocks that link into the site."""
+        changed = self._changed
+        lists = {
+            page
+            for page, change in changed.items()
+            if not change.is_sure and any(block.key in links_within for block in change.blocks)
+        }
+        with_words = defaultdict[int, list[int]](list)
+        for page, change in changed.items():
+            for words in {block.words for block in change.blocks if block.words}:
+                with_words[words].append(page)
+        quoted, quoting = set[int](), set[int]()
+        for group in {tuple(ids) for ids in with_words.values() if 1 < len(ids) <= _MOST_COMPARED}:
+            source, others = self._source_of(group)
+            quoting.update(others)
+            quoted.update([source] if others else [])
+            yield
+        # An edit may bring links too, such as one to the page's history.
+        lists = (lists - quoted) | quoting
+        unsure = [p for p in changed if p not in lists and not changed[p].is_sure][:_MOST_COMPARED]
+        new = visits_by_id(self._db, self._new[:_MOST_COMPARED])
+        for page in unsure if new else ():
+            lists.update([page] if self._announces(page, new) else [])
+            yield
+        yield from self._find_excerpts([p for p in unsure if p not in lists], lists)
+        self.edited = sorted((p for p in changed if p not in lists), key=lambda p: p not in quoted)
+        self.lists = [page for page in changed if page in lists]
+
+    def find_quiet(self, run: Run, variants: Set[int]) -> Iterator[None]:
+        """Find those of these variants that tell nothing but what another page's line does."""
+        pages = [page for page in (*self.edited, *self.lists) if self._changed[page].blocks]
+        varying = [page for page in pages if page in variants]
+        told = []
+        for page in [each for each in pages if varying and each not in variants][:_MOST_COMPARED]:
+            told.append(self._words_of(page))
+            yield
+        for page in varying if told else ():
+            words = self._words_of(page)
+            if any(words <= each or (each and words >= each) for each in told):
+                self.quiet.add(page)
+                told += [words] if words and len(told) < _MOST_COMPARED else []
+            yield
+        self.edited.sort(key=variants.__contains__)
+        visits = visits_by_id(self._db, [*self._new, *self._changed])
+        changed = {visit.url for visit in visits if visit.id in self._changed}
+        for visit in visits:
+            # It leads to a page that has a line of its own.
+            if visit.url in changed and visit.final_url in changed and visit.final_url != visit.url:
+                old = self._difference_of(visit.id).old.version
+                self.quiet.update([visit.id] if old.url == visit.final_url else [])
+        self._find_quiet_new(run, variants, visits)
+
+    def _find_quiet_new(self, run: Run, variants: Set[int], visits: Sequence[Visit]) -> None:
+        """Find the variants that a page's edit has brought, or that were not sampled last time."""
+        new = [v for v in visits if v.id not in self._changed and query_of(v.url).terms]
+        met = met_before(self._db, run, [visit.key for visit in new if visit.id in variants])
+        reported, resampled = {visit.url for visit in visits}, set[str]()
+        for visit in new:
+            if visit.key in met or (visit.parent_url in resampled and query_of(visit.url).settings):
+                resampled.add(visit.url)
+            if visit.url in resampled or (visit.id in variants and visit.parent_url in reported):
+                self.quiet.add(visit.id)
+
+    def _words_of(self, page: int) -> frozenset[tuple[bool, str]]:
+        return self._difference_of(page).changed_words(self._changed[page].blocks)
+
+    def _find_excerpts(self, pages: list[int], lists: set[int]) -> Iterator[None]:
+        """Add to the lists the pages that show another's edit, or else are a site's tools.
+
+        The former link to that page, and have all its changed words and more.
+        """
+        found, tools = {}, []
+        for page in pages if len(pages) > 1 else ():
+            new = self._difference_of(page).new
+            links = set(map(without_query, new.links)) - {without_query(new.version.url)}
+            found[page] = new.version.url, self._words_of(page), links
+            tools += [page] if _is_a_tool(new) else []
+            yield
+        for page, (_, words, links) in found.items():
+            sources = (url for url, fewer, _ in found.values() if fewer and fewer < words)
+            lists.update([] if links.isdisjoint(sources) else [page])
+        lists.update(tools if len(tools) < len(pages) else [])
+
+    def _announces(self, page: int, new: Sequence[Visit]) -> bool:
+        """Tell whether the page has gained the title of a new page that it links to."""
+        difference, blocks = self._difference_of(page), self._changed[page].blocks
+        links = set(difference.new.links)
+        titles = [visit.title for visit in new if visit.title and visit.url in links]
+        lines = [line for block, edit in difference.edits if block in blocks for line in edit.new]
+        return any(title.startswith(line) for line in lines if line for title in titles)
+
+    def _source_of(self, pages: Sequence[int]) -> tuple[int, list[int]]:
+        """Return, of pages with the same changed words, the edited one and those that link to it.
+
+        That is the one with most links from the others, unless they are a menu's. An export has
+        no title, and a list has more links than its items.
+        """
+        visits = visits_by_id(self._db, pages)
+        links = {visit.id: set(read_links(self._db, visit.links)) for visit in visits}
+        quoting = {v.id: [n for n in links if n != v.id and v.url in links[n]] for v in visits}
+        visits = sorted(visits, key=lambda v: (-len(quoting[v.id]), not v.title, len(links[v.id])))
+        for visit in visits:
+            lists = quoting[visit.id]
+            if lists and not Frame(self._difference_of(lists[0]).new).links_to(visit.url):
+                return visit.id, lists
+        return visits[0].id, quoting[visits[0].id]
+
+
+def _is_a_tool(page: ReadableVersion) -> bool:
+    """Tell whether a page is noindex, or else a feed or an export that a query asks for."""
+    if page.source and page.is_html:
+        return signs_of(page.source, page.version.url).is_noindex
+    return bool(query_of(page.version.url).settings)

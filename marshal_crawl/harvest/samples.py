@@ -1,0 +1,148 @@
+"""Weigh a fetched sample of a family of links: does it bring news, or only vary another page?"""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from marshal_crawl.harvest.link_kinds import LinkKind
+from marshal_crawl.harvest.novelty import Novelty, StoredPage
+from marshal_crawl.model.queries import Query, names_of, query_of, restyles
+from marshal_crawl.store.db.database import Database
+from marshal_crawl.store.pages.visits import Visits
+
+
+class Sample(NamedTuple):
+    page: StoredPage
+    kind: LinkKind
+    # A known page with the same id, if there is one.
+    wider_view: str | None
+    # Whether its one setting may be an id under an unusual name.
+    may_be_an_id: bool
+
+
+class Weight(NamedTuple):
+    # Whether more of its family are worth fetching.
+    earns_credit: bool = True
+    # Whether it shows nothing new.
+    is_barren: bool = False
+    # Whether it gets no row.
+    is_copy: bool = False
+
+
+class SampleJudge:
+    def __init__(self, db: Database, visits: Visits, start_url: str) -> None:
+        self._db = db
+        self._visits = visits
+        self._start_url = start_url
+        self._novelty = Novelty()
+
+    def is_tool(self, page: StoredPage) -> bool:
+        """Tell whether a page says that none of its links matters, as a site's tools do."""
+        return page.signs.is_nofollow and not self._start.signs.is_nofollow
+
+    def weigh_item(self, sample: Sample) -> Weight:
+        """Weigh a page with a new id. It keeps its row, and fails only if noindex and barren."""
+        page = sample.page
+        if not (page.signs.is_noindex and self._is_unlisted(page, parent := self._parent(sample))):
+            return Weight()
+        has_news = self._has_news_though_unlisted(page, parent)
+        self._novelty.read(page)
+        return Weight(earns_credit=has_news)
+
+    def weigh(self, sample: Sample, multiplies: bool) -> Weight:
+        page, parent = sample.page, self._parent(sample)
+        is_disowned = self._is_disowned(page, parent)
+        has_news = self._has_news(sample, parent, multiplies, is_disowned)
+        if is_first := sample.kind is LinkKind.FIRST:
+            is_copy = (is_disowned and not has_news) or self._is_the_plain_page(page)
+        else:
+            is_copy = not has_news and (is_disowned or not self._novelty.new_lines(page))
+        self._novelty.read(page)
+        # With no sign against them, all first values are tried, however many bring nothing.
+        return Weight(has_news or (is_first and not is_disowned), not has_news, is_copy)
+
+    def varies_another(self, sample: Sample) -> bool:
+        """Tell whether a page is sure to be a view of another one, or an action on it."""
+        page = sample.page
+        if sample.wider_view or restyles(page.query.settings):
+            return True
+        parent = self._stored(page.visit.parent_url or self._start_url)
+        if page.is_html:
+            return self._is_disowned(page, parent)
+        is_same = page.query.page == parent.query.page or page.query.exports(parent.query)
+        return page.is_text and is_same
+
+    def _has_news(
+        self, sample: Sample, parent: StoredPage, multiplies: bool, is_disowned: bool
+    ) -> bool:
+        novelty, page = self._novelty, sample.page
+        if self._is_unlisted(page, parent) and not sample.may_be_an_id:
+            return self._has_news_though_unlisted(page, parent)
+        has_new_title = novelty.read_title(page, parent)
+        if multiplies:
+            # The start page's counters are on every page, unless it is this very list.
+            frame = None if self._start.query.path == page.query.path else self._start
+            # Such a page repeats its settings in ever new lines, so only new words count.
+            return page.has_text and bool(novelty.new_words(page, frame) - page.own_words)
+        if is_disowned or (sample.kind is LinkKind.MARKED and not sample.may_be_an_id):
+            # Known words in a new order may be a breadcrumb trail, on a page that is an action.
+            is_item = sample.kind is LinkKind.FIRST or sample.may_be_an_id
+            has_news = has_new_title or (is_item and novelty.has_new_paragraph(page))
+            return has_news or bool(novelty.new_words(page))
+        return has_new_title or bool(novelty.new_lines(page))
+
+    def _has_news_though_unlisted(self, page: StoredPage, parent: StoredPage) -> bool:
+        """Tell whether a noindex page says more than its own address, and some dates and counts."""
+        has_new_title = self._novelty.read_title(page, parent, but=page.own_words)
+        words = self._novelty.new_words(page) - page.own_words
+        return has_new_title or any(map(str.isalpha, words))
+
+    def _is_disowned(self, page: StoredPage, parent: StoredPage) -> bool:
+        """Tell whether a page says that it is not the one to keep, or only reorders its parent."""
+        visit = page.visit
+        own = [url.partition("#")[0] for url in (visit.url, visit.final_url) if url]
+        if (visit.canonical and visit.canonical not in own) or self._is_unlisted(page, parent):
+            return True
+        return page.lines != parent.lines and sorted(page.lines) == sorted(parent.lines)
+
+    def _is_unlisted(self, page: StoredPage, parent: StoredPage) -> bool:
+        """Tell whether a page is noindex, on a site that does not say so of all its pages."""
+        is_usual = parent.signs.is_noindex and self._start.signs.is_noindex
+        return page.signs.is_noindex and not is_usual
+
+    def _is_the_plain_page(self, page: StoredPage) -> bool:
+        """Tell whether a page shows just what the walk has found at its path with no query."""
+        plain = self._visits.row_before(page.query.path, page.visit)
+        if plain is None or plain.title != page.visit.title or not plain.is_success:
+            return False
+        other = StoredPage(self._db, plain)
+        return other.lines == page.lines and other.embedded == page.embedded
+
+    def _parent(self, sample: Sample) -> StoredPage:
+        """Return the page that a sample may vary, and have its content count as known."""
+        self._novelty.trim()
+        for url in filter(
+            None, (sample.page.visit.parent_url or self._start_url, sample.wider_view)
+        ):
+            parent = self._stored(url)
+            if not self._novelty.has_read(url):
+                self._novelty.read(parent)
+        return parent
+
+    def _stored(self, url: str) -> StoredPage:
+        return StoredPage(self._db, self._visits.by_url(url))
+
+    @cached_property
+    def _start(self) -> StoredPage:
+        return self._stored(self._start_url)
+
+
+def multiplies(here: Query, links: Iterable[str]) -> bool:
+    """Tell whether a page offers to combine its own settings with several others."""
+    varied: set[str] = set()
+    extended = 0
+    for link in (query_of(url) for url in links if url.startswith(f"{here.path}?")):
+        if link.settings & here.settings:
+            varied |= names_of(link.settings - here.settings)
+            extended += link.settings > here.settings
+    return len(varied) > 1 or extended > 1
