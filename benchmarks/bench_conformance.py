@@ -87,17 +87,14 @@ def check_search(site: Application, folder: Path) -> dict[str, Check]:
     bird = wordpress.POSTS[-1].title.split()[0]
     hits = paths_of(site, "url", rows_of(folder, "search", bird, "--limit", "1000"))
     about = [post.path for post in wordpress.POSTS if bird in post.title]
-    # A post names the one before it and the one after it.
-    posts = wordpress.POSTS
-    others = [
-        post.path
-        for at, post in enumerate(posts)
-        if not any(bird in each.title for each in posts[max(at - 1, 0) : at + 2])
-    ]
+    others = [post.path for post in wordpress.POSTS if bird not in post.title]
     in_pdf = paths_of(site, "url", rows_of(folder, "search", wordpress.PDF_WORD))
     return {
         "Search finds the posts about a word": lacking(about, hits),
-        "Search leaves out the sidebar": (len(others), sorted(set(others) & set(hits))),
+        "Search finds no other post": (
+            len(others),
+            sorted(set(others) & set(hits)),
+        ),
         "Search finds the PDF": lacking([wordpress.PDF_PATH], in_pdf),
     }
 

@@ -23,6 +23,7 @@ _LABEL = re.compile(r"[^\W\d][^:\d]{0,30}:\s")
 # In place of a value's: all that follows a label, as in "Recently viewed: ...".
 BEHIND_LABEL = -1
 _VALUES_OF_A_LIST = 4
+_SENTENCE_WORDS = 8
 # These show no text, and are where a page keeps its tokens.
 _TEXTLESS_TAG = re.compile(rb"<(?:input|meta|link) [^<>]*>")
 _TEXT_AREA_WITH_TAGS = re.compile(rb"<(?:textarea|xmp)[^<]*<[^/]")
@@ -54,6 +55,8 @@ class Block(NamedTuple):
     words: int | None = None
     is_link: bool = False
     is_title: bool = False
+    # Whether a sentence has a few other words, as when an author corrects it.
+    is_reworded: bool = False
 
     def is_among(self, keys: Collection[int]) -> bool:
         return self.key in keys or (self.slot is not None and self.slot.key in keys)
@@ -153,7 +156,8 @@ class Difference:
             steady = [[line.steady for line in side] for side in (before, after)]
             # Else an edited timing would be equal to any other of that line.
             exact = edit[2:] if steady[0] == steady[1] else None
-            yield Block(key_of(repr((owner, steady, exact))), slot, words), edit
+            key = key_of(repr((owner, steady, exact)))
+            yield Block(key, slot, words, is_reworded=_is_reworded(edit)), edit
 
     @cached_property
     def links(self) -> list[tuple[Block, str, bool]]:
@@ -165,8 +169,8 @@ class Difference:
             return []
         found = self._link_blocks(self.old.links, self.new.links)
         if found and self.new.ignored.selectors:
-            return self._link_blocks(self.old.heeded_links, self.new.heeded_links)
-        return found
+            found = self._link_blocks(self.old.heeded_links, self.new.heeded_links)
+        return [] if _only_resort([url for _, url, _ in found]) and not self.edits else found
 
     def links_within(self, blocks: Collection[Block]) -> list[Block]:
         """Return the links that came or went with these edits, known by their labels."""
@@ -195,6 +199,19 @@ class Difference:
                     plain = address if len(path) > 1 and path in unquote(query) else plain
                     found.append((Block(key_of(f"{came} {plain}"), is_link=True), url, came))
         return found
+
+
+def _only_resort(urls: Sequence[str]) -> bool:
+    """Tell whether all are views of one list, as a link is that keeps a session's last order."""
+    queries = list(map(query_of, urls))
+    return len({each.page for each in queries}) == 1 and any(restyles(q.settings) for q in queries)
+
+
+def _is_reworded(edit: Edit) -> bool:
+    if not (len(edit.old) == len(edit.new) == 1 and edit.new[0].endswith(".")):
+        return False
+    old, new = (set(side[0].split()) for side in (edit.old, edit.new))
+    return len(new) >= _SENTENCE_WORDS and len(old ^ new) * 3 <= len(old & new)
 
 
 def _words_key(old: str, new: str) -> int:
@@ -228,9 +245,6 @@ def _target(url: str, keys: Collection[str] | None) -> str:
     plain = without_tokens(url) if keys is None else keep_parameters(url, keys)
     address, sign, query = plain.partition("?")
     query = _TIME_IN_QUERY.sub("", query)
-    # Such as a link to the list as this session has last sorted it.
-    if keys is None and restyles((terms := query_of(plain)).settings) and not terms.ids:
-        return address
     return address + sign + "&".join(sorted(query.split("&")))
 
 

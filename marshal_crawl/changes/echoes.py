@@ -11,8 +11,6 @@ from marshal_crawl.extract.html import signs_of
 from marshal_crawl.model.queries import query_of
 from marshal_crawl.model.urls import without_query
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages.reached import met_before
-from marshal_crawl.store.pages.runs import Run
 from marshal_crawl.store.pages.visits import Visit, read_links, visits_by_id
 
 # Pages are read again and compared in pairs. Nobody reads a longer report from its top.
@@ -52,7 +50,8 @@ class Echoes:
         lists = {
             page
             for page, change in changed.items()
-            if not change.is_sure and any(block.key in links_within for block in change.blocks)
+            if not (change.is_sure or any(block.is_reworded for block in change.blocks))
+            and any(block.key in links_within for block in change.blocks)
         }
         with_words = defaultdict[int, list[int]](list)
         for page, change in changed.items():
@@ -75,39 +74,27 @@ class Echoes:
         self.edited = sorted((p for p in changed if p not in lists), key=lambda p: p not in quoted)
         self.lists = [page for page in changed if page in lists]
 
-    def find_quiet(self, run: Run, variants: Set[int]) -> Iterator[None]:
-        """Find those of these variants that tell nothing but what another page's line does."""
+    def find_quiet(self, variants: set[int]) -> Iterator[None]:
+        """Find the pages that tell nothing but what another's line does. No variant is new."""
+        self.quiet.update(variants.intersection(self._new))
+        self.edited.sort(key=variants.__contains__)
         pages = [page for page in (*self.edited, *self.lists) if self._changed[page].blocks]
         varying = [page for page in pages if page in variants]
         told = []
         for page in [each for each in pages if varying and each not in variants][:_MOST_COMPARED]:
             told.append(self._words_of(page))
             yield
-        for page in varying if told else ():
+        for page in varying:
             words = self._words_of(page)
             if any(words <= each or (each and words >= each) for each in told):
                 self.quiet.add(page)
-                told += [words] if words and len(told) < _MOST_COMPARED else []
+            told += [words] if words and len(told) < 2 * _MOST_COMPARED else []
             yield
-        self.edited.sort(key=variants.__contains__)
-        visits = visits_by_id(self._db, [*self._new, *self._changed])
-        changed = {visit.url for visit in visits if visit.id in self._changed}
+        visits = visits_by_id(self._db, list(self._changed))
+        with_line = {visit.url for visit in visits if visit.id not in self.quiet}
         for visit in visits:
-            # It leads to a page that has a line of its own.
-            if visit.url in changed and visit.final_url in changed and visit.final_url != visit.url:
-                old = self._difference_of(visit.id).old.version
-                self.quiet.update([visit.id] if old.url == visit.final_url else [])
-        self._find_quiet_new(run, variants, visits)
-
-    def _find_quiet_new(self, run: Run, variants: Set[int], visits: Sequence[Visit]) -> None:
-        """Find the variants that a page's edit has brought, or that were not sampled last time."""
-        new = [v for v in visits if v.id not in self._changed and query_of(v.url).terms]
-        met = met_before(self._db, run, [visit.key for visit in new if visit.id in variants])
-        reported, resampled = {visit.url for visit in visits}, set[str]()
-        for visit in new:
-            if visit.key in met or (visit.parent_url in resampled and query_of(visit.url).settings):
-                resampled.add(visit.url)
-            if visit.url in resampled or (visit.id in variants and visit.parent_url in reported):
+            is_redirected = visit.final_url != visit.url and visit.final_url in with_line
+            if is_redirected and self._difference_of(visit.id).old.version.url == visit.final_url:
                 self.quiet.add(visit.id)
 
     def _words_of(self, page: int) -> frozenset[tuple[bool, str]]:

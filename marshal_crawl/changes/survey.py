@@ -241,7 +241,7 @@ class Survey:
         pages = {page.visit_id: page for page in self._pages}
         echoes = Echoes(self._db, own, self.new, lambda each: self._reread(pages[each]))
         yield from echoes.find_lists(self._links_within)
-        yield from echoes.find_quiet(self._run, self._variants)
+        yield from echoes.find_quiet(self._variants)
         self.edited[:0], self.echoes = echoes.edited, echoes.lists
         for each in echoes.quiet:
             self.verdicts[each] = self.verdicts.get(each, Verdict(0, True))._replace(is_quiet=True)

@@ -58,6 +58,10 @@ class StoredPage:
             return [f"#{visit.md5}"]
         return [*_NOISE.sub("", text).splitlines(), *self.signs.images]
 
+    @property
+    def title_words(self) -> set[str]:
+        return set(_WORD.findall((self.visit.title or "").lower()))
+
     @cached_property
     def own_words(self) -> set[str]:
         """Return the words of its query, which any page may repeat."""
@@ -110,8 +114,7 @@ class Novelty:
 
     def read_title(self, page: StoredPage, parent: StoredPage, but: Set[str] = frozenset()) -> bool:
         """Return whether a title is new in what it adds to its parent's, unlike "Edit: Home"."""
-        own, above = (set(_WORD.findall((p.visit.title or "").lower())) for p in (page, parent))
-        own -= but
+        own, above = page.title_words - but, parent.title_words
         key = hash(frozenset(own - above))
         is_new = bool(own - above) and key not in self._known
         self._known.add(key)

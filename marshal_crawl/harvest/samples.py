@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from marshal_crawl.harvest.link_kinds import LinkKind
 from marshal_crawl.harvest.novelty import Novelty, StoredPage
-from marshal_crawl.model.queries import Query, names_of, query_of, restyles
+from marshal_crawl.model.queries import Query, is_about, names_of, query_of, restyles
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.visits import Visits
 
@@ -63,14 +63,24 @@ class SampleJudge:
 
     def varies_another(self, sample: Sample) -> bool:
         """Tell whether a page is sure to be a view of another one, or an action on it."""
-        page = sample.page
-        if sample.wider_view or restyles(page.query.settings):
+        page, visit = sample.page, sample.page.visit
+        if sample.wider_view:
             return True
-        parent = self._stored(page.visit.parent_url or self._start_url)
-        if page.is_html:
-            return self._is_disowned(page, parent)
-        is_same = page.query.page == parent.query.page or page.query.exports(parent.query)
-        return page.is_text and is_same
+        parent = self._stored(visit.parent_url or self._start_url)
+        is_same_page = page.query.page == parent.query.page or page.query.exports(parent.query)
+        is_of_parent = is_same_page or is_about(visit.url, parent.visit.url)
+        is_restyled = restyles(page.query.settings)
+        if not page.is_html:
+            return page.is_text and (is_of_parent or is_restyled)
+        # Many real pages have a wrong canonical URL or carry a style, so no sign is enough alone.
+        if visit.canonical == parent.visit.url and set(parent.lines) <= set(page.lines):
+            return True
+        if self._is_unlisted(page, parent):
+            return is_of_parent and parent.title_words <= page.title_words
+        step = page.query.terms - parent.query.terms
+        is_only_restyled = bool(step) and all(restyles([term]) for term in step)
+        has_same_title = visit.title == parent.visit.title
+        return is_of_parent and (is_only_restyled or (is_restyled and has_same_title))
 
     def _has_news(
         self, sample: Sample, parent: StoredPage, multiplies: bool, is_disowned: bool

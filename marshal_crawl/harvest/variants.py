@@ -167,12 +167,18 @@ class Variants:
             link.family.has_had_news = True
         if weight.is_copy:
             self._curbed.update(sorted(link.names))
-        may_name_a_page = sample.may_be_an_id or (is_item and not self._kinds.has_bare_id(here))
-        if (is_item and not weight.earns_credit) or (
-            not may_name_a_page and (weight.is_barren or judge.varies_another(sample))
-        ):
+        if self._is_proven(sample, weight):
             self.proven.add(page.visit.url)
         return weight
+
+    def _is_proven(self, sample: Sample, weight: Weight) -> bool:
+        """Tell whether a sample is sure to be a view of another page, or an action on one."""
+        page = sample.page
+        if page.query.settings and page.signs.is_noindex and self._kinds.has_bare_id(page.query):
+            return True
+        if sample.kind is LinkKind.ITEM:
+            return not weight.earns_credit
+        return not sample.may_be_an_id and (weight.is_barren or self._judge.varies_another(sample))
 
     def _leads_on(self, url: str, page: StoredPage) -> bool:
         """Tell whether a new link is to another page, and not to one more variant."""

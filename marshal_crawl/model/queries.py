@@ -95,7 +95,9 @@ def is_about(url: str, page_url: str) -> bool:
     if not link.settings:
         return False
     names = {unquote_plus(page.path.rstrip("/").rpartition("/")[2]), *(v for _, v in page.ids)}
-    return link.page == page.page or any(value in names for _, value in link.terms)
+    # Behind one path, other settings may name other pages.
+    is_same = link.page == page.page and not page.settings
+    return is_same or any(value in names for _, value in link.terms)
 
 
 def in_order_of(url: str, links: Sequence[str]) -> Sequence[str]:

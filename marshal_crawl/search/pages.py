@@ -1,5 +1,6 @@
 """Index harvested pages without their site's template, and the template once."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 
@@ -39,6 +40,15 @@ from marshal_crawl.store.search.index import (
 _SAMPLE_PAGES = 200
 # A template is learned anew when this share of its site has changed, so each page pays a little.
 _STALE_SHARE = 1 / 4
+_LINK_TO_NEIGHBOUR = re.compile(
+    rb"""<a\s[^<>]{0,2000}?\brel=["']?(?:prev|next)\b(?:[^<]|<(?!/?a\b)){0,2000}+</a>"""
+)
+
+
+class _IndexedVersion(ReadableVersion):
+    def text_of(self, source: bytes) -> str:
+        """Return the text without the titles of the page before and the page after."""
+        return super().text_of(_LINK_TO_NEIGHBOUR.sub(b"", source) if self.is_html else source)
 
 
 @dataclass
@@ -165,7 +175,7 @@ class _SiteIndexer:
         version = versions(self._db, [visit]).get(visit)
         if version is None or not 200 <= (version.status or 0) < 300:
             return None
-        return ReadableVersion(self._db, version, self._ignored)
+        return _IndexedVersion(self._db, version, self._ignored)
 
     def _key(self, kind: str) -> int:
         return key_of(f"/{kind} of {self._site} {self._account or ''}")

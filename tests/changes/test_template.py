@@ -184,6 +184,59 @@ def test_the_page_that_others_quote_is_first_though_it_gained_a_link(serve, prod
     assert [path for _, path in report(product, site)[1]] == ["/ticket", "/export", "/"]
 
 
+def test_columns_of_views_and_ages_are_no_change_and_their_neighbours_are(serve, product):
+    def page(views, age, replies=2, takes="3 days"):
+        table = f"<tr><th>Task<th>Takes<th>Age<tr><td>Paint<td>{takes}<td><span>{age}</span>"
+        grid = "".join(
+            f"<div><div>{a}</div><div>{b}</div><div>{c}</div></div>"
+            for a, b, c in (("Topic", "Replies", "Views"), ("<p>Lamp<p>Ann", replies, views))
+        )
+        return html("Board", body=f"<table>{table}</table>{grid}")
+
+    site = serve({"/": page(7, "13 days")})
+    product.harvest(site.url())
+    site.routes["/"] = page(19, "2 weeks")
+    product.harvest(site.url())
+    assert report(product, site)[0] == []
+    site.routes["/"] = page(25, "3 weeks", 3, "4 days")
+    product.harvest(site.url())
+    [row], _ = report(product, site)
+    assert row["words"] == ["Paint\t[-3-]{+4+} days\t…", "[-2-]{+3+}"]
+
+
+def test_an_edit_comes_before_tools_and_excerpts_and_redirects_add_no_line(serve, product):
+    turns = count()
+
+    def pages(metres, latest, link):
+        text = f"<p>The footbridge over the old mill stream spans {metres} metres.</p>"
+        since = f"<a href=//a.test/?from=202701041200{metres}>Newer</a>"
+        return {
+            "/": html(
+                "Wiki", "/tool", "/author", "/random", "/latest", "/old", "/bridge", body=since
+            ),
+            "/tool": html("Tool", body=f"<meta name=robots content=noindex><p>Edits: {metres * 2}"),
+            "/author": html("Ann", "/bridge?post=1", body=f"{text[:-5]} and {'so' * metres}"),
+            "/bridge": html("Bridge", body=f"{text}<a href={link}>See also</a>"),
+            "/old": Reply(status=301, headers={"Location": "/bridge"}),
+            "/latest": Reply(status=302, headers={"Location": latest}),
+            "/random": lambda _: Reply(status=302, headers={"Location": f"/{'abc'[next(turns)]}"}),
+        } | {f"/{name}": html(name, body=f"<p>Page {name}") for name in "abc"}
+
+    site = serve(pages(22, "/a", "/author"))
+    product.harvest(site.url())
+    site.routes |= pages(45, "/b", "/tool")
+    product.harvest(site.url())
+    paths = [path for _, path in report(product, site)[1]]
+    assert paths == ["/latest", "/bridge", "/tool", "/author"]
+
+
+def test_the_next_posts_title_is_no_hit(serve, product):
+    ferry = html("Ferry", body="<p>It sails.<p>Next: <a href=/b rel='next'><b>Bridge</b></a>")
+    site = serve({"/": ferry, "/b": html("Bridge", body="<a href=/ rel=prev>Ferry</a>")})
+    product.harvest(site.url())
+    assert (found(product, site, "bridge"), found(product, site, "ferry")) == (["/b"], ["/"])
+
+
 def test_accepted_refusals_are_no_change_in_the_template(serve, product):
     site = serve(shop())
     product.harvest(site.url())

@@ -1,5 +1,6 @@
 """A default harvest fetches every page, and few of the links that only vary one."""
 
+import json
 import random
 import sqlite3
 from itertools import count
@@ -209,3 +210,94 @@ def test_only_tracking_and_a_sessions_id_are_cut():
         *kept,
         "http://h/?t=1",
     ]
+
+
+def wiki(request):
+    """Twelve articles. Each tool is noindex, names its page, and links to tools for more names."""
+    path, query = urlsplit(request.path)[2:4]
+    given = dict(parse_qsl(query))
+    name = given.get("title", path.rpartition("/")[2])
+    if path == "/":
+        body = "".join(anchor(f"/index?view=article&title=Topic{n}") for n in range(12))
+        return html("Wiki", "/wiki/Wanted", body=body)
+    tools = anchor(f"/index?title={name}&action=info") + anchor(f"/index?page=/{name}", "Sign in")
+    if given.get("view"):
+        return html(name, body=f"<p>All about {name}{tools}")
+    wanted = range(200 if name == "Wanted" else 1)
+    tools += "".join(anchor(f"/index?title={name}_{n}&action=edit", "Create") for n in wanted)
+    head = '<meta name=robots content="noindex,nofollow">'
+    return html(f"Tool for {name}", body=f"{head}<p>{name} has {len(request.path)} bytes{tools}")
+
+
+def test_actions_on_ever_new_ids_end_and_articles_with_settings_do_not(serve, product):
+    site = serve({"*": wiki})
+    rows = product.harvest(site.url()).by_path()
+    assert {f"/index?view=article&title=Topic{n}" for n in range(12)} <= set(rows)
+    assert len(site.paths()) < 80
+
+
+class Table:
+    """A list of trees that can be sorted and filtered, with each view as JSON too."""
+
+    def __init__(self):
+        self.girths = {n: 100 + n for n in range(30)}
+
+    def __call__(self, request):
+        path, query = urlsplit(request.path)[2:4]
+        given = dict(parse_qsl(query))
+        if path.startswith("/trees/"):
+            return html(f"Tree {path[7:]}", body=f"<p>Its girth is {self.girths[int(path[7:])]}")
+        shown = [n for n in self.girths if given.get("ward", str(n % 2)) == str(n % 2)]
+        random.Random(given.get("_sort", 0)).shuffle(shown)
+        if path.endswith(".json"):
+            answer = {"rows": [self.girths[n] for n in shown], "query_ms": random.random()}
+            return Reply(json.dumps(answer), type="application/json")
+        choices = [("_sort", f"column{n}") for n in range(12)] + [("ward", 0), ("ward", 1)]
+        body = "".join(anchor("/trees?" + urlencode(given | {k: v}), "By") for k, v in choices)
+        body += anchor("/trees.json?" + urlencode(given | {"_labels": "on"}), "JSON")
+        body += "".join(f"<p><a href=/trees/{n}>Tree {n}</a> {self.girths[n]}" for n in shown)
+        return html(f"Trees {query}", body=body)
+
+
+def test_a_lists_exports_are_no_news_and_its_variants_get_no_lines(serve, product):
+    site = serve({"*": (table := Table())})
+    assert {f"/trees/{n}" for n in range(30)} <= set(product.harvest(site.url("/trees")).by_path())
+    assert len(site.paths()) < 80
+    product.harvest(site.url("/trees"))
+    assert product.run("changes", "--site", site.url()).rows == []
+    table.girths[7] = 999
+    rows = product.harvest(site.url("/trees")).by_path()
+    changed = [row["Url"] for row in product.run("changes", "--site", site.url()).rows]
+    assert changed[0] == site.url("/trees/7")
+    sorted_views = {site.url(path) for path in rows if "_sort" in path}
+    assert sorted_views
+    assert not sorted_views & set(changed)
+    hits = {hit["url"] for hit in product.run("search", "999", "--limit", 100).rows}
+    assert sorted_views & hits
+
+
+def test_a_link_to_a_place_in_a_page_is_a_copy_but_a_viewer_with_other_data_is_not(serve, product):
+    routes = {"/": html("Home", "/topic", "/viewer")}
+    posts = ["?post=1", "?post=2"]
+    for query in ("", *posts):
+        routes[f"/topic{query}"] = html("Topic", *posts, body=f"<input value='{query}'>")
+        routes[f"/viewer{query}"] = html("Viewer", *posts, body=f"<script>d='{query}'</script>")
+    rows = product.harvest(serve(routes).url()).by_path()
+    assert set(routes) - set(rows) == {"/topic?post=1", "/topic?post=2"}
+
+
+def test_a_new_topic_is_reported_though_it_names_another_url_and_a_style(serve, product):
+    def forum(topics):
+        urls = {n: f"/index?f=2&t={n}&style=3" for n in topics}
+        head = "<link rel=canonical href=/index?t={}>"
+        return {"/index?f=2": html("Forum", body="".join(map(anchor, urls.values())))} | {
+            url: html(f"Lamp {n} - Forum", body=f"{head.format(n)}<p>Lamp{n} is out")
+            for n, url in urls.items()
+        }
+
+    site = serve(forum(range(8)))
+    product.harvest(site.url("/index?f=2"))
+    site.routes |= forum(range(9))
+    product.harvest(site.url("/index?f=2"))
+    first = product.run("changes", "--site", site.url()).rows[0]
+    assert (first["change"], first["Url"]) == ("new", site.url("/index?f=2&t=8&style=3"))

@@ -57,13 +57,6 @@ def absent_pages(db: Database, run: Run) -> list[Absent]:
     return [Absent(*row) for row in db.query(sql, (run.variant, key_of(run.identity), run.id))]
 
 
-def met_before(db: Database, run: Run, keys: Sequence[UrlId]) -> set[UrlId]:
-    """Return those of these URLs that the harvest's last run had a link to."""
-    sql = """SELECT url_id FROM visit
-        WHERE run_id = (SELECT max(id) FROM run WHERE identity = ? AND id < ?) AND url_id IN ({})"""
-    return {key for (key,) in db.query_among(sql, (run.identity, run.id), keys)}
-
-
 def unread(db: Database, run: Run, keys: Sequence[UrlId]) -> list[UrlId]:
     """Return those whose links the run did not learn: left out, refused or sent elsewhere."""
     sql = """SELECT v.url_id FROM visit v LEFT JOIN response r ON r.id = v.response_id
