@@ -42,7 +42,7 @@ class ReadableVersion:
     def text_of(self, source: bytes) -> str:
         """Return the text that the page would have with this source."""
         if self.is_html:
-            text = _visible(self.ignored.strip_elements(source))
+            text = visible(self.ignored.strip_elements(source))
         elif "json" in (self.version.content_type or ""):
             # It often comes as one line, in which a timing would not part from an edit.
             text = "\n".join(filter(None, map(str.strip, _JSON_MEMBER.findall(source.decode()))))
@@ -119,10 +119,11 @@ def wording(source: bytes | None) -> list[str] | None:
     """Return a page's words, without the times, references and paths that a notice differs in."""
     if source is None:
         return None
-    return [word for word in _visible(source).split() if not _PARTICULAR.search(word)]
+    return [word for word in visible(source).split() if not _PARTICULAR.search(word)]
 
 
-def _visible(source: bytes) -> str:
+def visible(source: bytes) -> str:
+    """Return the visible text of HTML, or all of it if it is nested too deeply to parse."""
     # A first harvest compares nothing, and does not pay for this import.
     from marshal_crawl.extract.tree import is_too_deep
     from marshal_crawl.extract.visible import visible_text

@@ -21,6 +21,7 @@ from marshal_crawl.harvest.fetcher import RunFetcher
 from marshal_crawl.harvest.frontier import Frontier, LeaderFrontier
 from marshal_crawl.harvest.gone import GoneVerifier
 from marshal_crawl.harvest.judge import refetch_lapsed
+from marshal_crawl.harvest.novelty import signs_to_keep
 from marshal_crawl.harvest.page_item import finish_links, read_page
 from marshal_crawl.harvest.publish import RunFinisher
 from marshal_crawl.harvest.sitemaps import read_sitemaps
@@ -273,6 +274,8 @@ class Harvest:
             self.fail(error)
         else:
             finish_links(page, self.session)
+            if not page.keeps_body and self.job.options.curbs_variants:
+                page.signs = signs_to_keep(page)
             self._keep(page)
 
     def _keep(self, result: Page | Asset) -> None:

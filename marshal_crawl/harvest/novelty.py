@@ -3,10 +3,15 @@
 import re
 from collections.abc import Set
 from functools import cached_property
+from typing import Any
 
-from marshal_crawl.changes.compare import ReadableVersion
+import orjson
+
+from marshal_crawl.changes.compare import ReadableVersion, visible
 from marshal_crawl.extract.html import Signs, signs_of
 from marshal_crawl.harvest.recent_set import RecentSet
+from marshal_crawl.model.body import Body
+from marshal_crawl.model.page import Page
 from marshal_crawl.model.queries import Query, query_of
 from marshal_crawl.store.bodies import PART_BYTES, read_body
 from marshal_crawl.store.db.database import Database
@@ -42,6 +47,9 @@ class StoredPage:
 
     @cached_property
     def signs(self) -> Signs:
+        if self._kept:
+            is_noindex, is_nofollow, nofollow_links, images, _ = self._kept
+            return Signs(is_noindex, is_nofollow, set(nofollow_links), images)
         source = self._version.source if self._version else None
         return signs_of(source or b"", self.visit.final_url or self.visit.url)
 
@@ -52,6 +60,8 @@ class StoredPage:
         if visit.documents:
             documents = read_body(self._db, visit.documents).decode()
             text = documents.replace(visit.url, "").replace("\\n", "\n").replace('"', "\n")
+        elif self._kept:
+            text = self._kept[-1]
         else:
             text = (self._version and self._version.text) or ""
         if not text or len(text) > PART_BYTES:
@@ -87,9 +97,23 @@ class StoredPage:
         return self.lines != [f"#{self.visit.md5}"]
 
     @cached_property
+    def _kept(self) -> Any:
+        return self.visit.signs and orjson.loads(read_body(self._db, self.visit.signs))
+
+    @cached_property
     def _version(self) -> ReadableVersion | None:
         version = versions(self._db, [self.visit.id]).get(self.visit.id)
         return ReadableVersion(self._db, version) if version and version.text else None
+
+
+def signs_to_keep(page: Page) -> Body | None:
+    """Return what a `StoredPage` needs in place of a body, if the page may vary or be varied."""
+    url = page.answer.url
+    if not (page.text and page.links and "?" in "".join([page.queued.url, *page.links])):
+        return None
+    is_noindex, is_nofollow, links, images = signs_of(source := page.text.read(), url)
+    text = visible(source) if "?" in page.queued.url and not page.documents else ""
+    return Body(orjson.dumps([is_noindex, is_nofollow, sorted(links), images, text]))
 
 
 class Novelty:

@@ -72,32 +72,23 @@ def _writes_to_publish(
     db: Database, job: Job, run: Run, gone: Sequence[Absent], survey: "Survey | None"
 ) -> Iterator[Callable[[], None]]:
     """Yield the short transactions that bring what is left of a run into force."""
-    if run.is_recrawl:
-        for assets in holds.assets_of(db, run):
-            yield partial(publish_assets, db, run, assets)
-    reported = set[int]()
-    if survey:
-        yield from _writes_to_report(db, job, run, gone, survey)
-        reported.update(survey.edited, survey.new, survey.echoes)
-    if job.recipe is None and (survey or job.is_selective):
+    for assets in holds.assets_of(db, run) if run.is_recrawl else ():
+        yield partial(publish_assets, db, run, assets)
+    declaring = [partial(declare_gone, db, run, gone)] if gone else []
+    yield from _writes_of_recrawl(db, job, run, declaring, survey) if survey else declaring
+    if job.recipe is None and job.is_selective:
         for visits in Visits(db, run.id).labelled():
-            if survey:
-                rows = [v for v in visits if not v.skip and v.id not in reported]
-                yield partial(publish_pages, db, job, run, rows, survey.verdicts)
-            if job.is_selective:
-                yield partial(track_passed_over, db, job, run, visits)
-    if gone and not survey:
-        yield partial(declare_gone, db, run, gone)
+            yield partial(track_passed_over, db, job, run, visits)
     if not run.is_query:
         yield partial(adopt_from_queries, db, run)
         if job.recipe is None:
             yield partial(log_ignored, db, run)
 
 
-def _writes_to_report(
-    db: Database, job: Job, run: Run, gone: Sequence[Absent], survey: "Survey"
-) -> list[Callable[[], None]]:
-    """Return those that log edited, gone and new pages, then their echoes, then the template."""
+def _writes_of_recrawl(
+    db: Database, job: Job, run: Run, declaring_gone: Sequence[Callable[[], None]], survey: "Survey"
+) -> Iterator[Callable[[], None]]:
+    """Yield those of the edited, gone and new pages, their echoes, the template, and the rest."""
 
     def publish(ids: list[int]) -> None:
         visits = {visit.id: visit for visit in visits_by_id(db, ids)}
@@ -106,9 +97,7 @@ def _writes_to_report(
     def in_batches(ids: list[int]) -> list[Callable[[], None]]:
         return [partial(publish, ids[at : at + _AT_ONCE]) for at in range(0, len(ids), _AT_ONCE)]
 
-    writes = in_batches(survey.edited)
-    writes += [partial(declare_gone, db, run, gone)] if gone else []
-    writes += in_batches(survey.new + survey.echoes)
+    writes = [*in_batches(survey.edited), *declaring_gone, *in_batches(survey.new + survey.echoes)]
 
     def write_with_template() -> None:
         # A page that is published has lost its old version, so a kill must not come between.
@@ -116,7 +105,12 @@ def _writes_to_report(
             write()
         log_changes(db, run, survey.templates)
 
-    return [write_with_template, *writes[_BATCHES_BEFORE_TEMPLATE:]] if survey.templates else writes
+    is_joined = bool(survey.templates)
+    yield from [write_with_template, *writes[_BATCHES_BEFORE_TEMPLATE:]] if is_joined else writes
+    reported = {*survey.edited, *survey.new, *survey.echoes}
+    for visits in Visits(db, run.id).labelled():
+        rest = [visit for visit in visits if not visit.skip and visit.id not in reported]
+        yield partial(publish_pages, db, job, run, rest, survey.verdicts)
 
 
 class RunFinisher:

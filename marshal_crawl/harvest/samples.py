@@ -126,7 +126,7 @@ class SampleJudge:
         if plain is None or plain.title != page.visit.title or not plain.is_success:
             return False
         other = StoredPage(self._db, plain)
-        return other.lines == page.lines and other.embedded == page.embedded
+        return page.is_html and other.lines == page.lines and other.embedded == page.embedded
 
     def _parent(self, sample: Sample) -> StoredPage:
         """Return the page that a sample may vary, and have its content count as known."""

@@ -61,6 +61,8 @@ class Page:
     # JSON objects: how a spider asked for each link, and the columns that its pipelines changed.
     requests: Body | None = field(default=None, repr=False)
     edits: Body | None = field(default=None, repr=False)
+    # JSON: what tells a variant by, if the body is not kept. See harvest/novelty.py.
+    signs: Body | None = field(default=None, repr=False)
     canonical: str | None = None
     skip: Skip | None = None
     error: str | None = None

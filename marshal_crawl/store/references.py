@@ -14,6 +14,7 @@ VISIT_BODIES = {
     "rendered": "page_visit",
     "requests": "page_visit",
     "edits": "page_visit",
+    "signs": "page_visit",
     "screenshot": "screenshot_visit",
     "pdf": "pdf_visit",
     **{table.view: latest_visit_column(table) for table in ELEMENT_TABLES},

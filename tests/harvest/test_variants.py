@@ -233,7 +233,12 @@ def test_actions_on_ever_new_ids_end_and_articles_with_settings_do_not(serve, pr
     site = serve({"*": wiki})
     rows = product.harvest(site.url()).by_path()
     assert {f"/index?view=article&title=Topic{n}" for n in range(12)} <= set(rows)
-    assert len(site.paths()) < 80
+    assert len(requests := site.paths()) < 80
+    for rule in ("", ";store_with_matching_url=view="):
+        site.requests.clear()
+        documents = product.run("documents", site.url() + rule).rows
+        assert sum("view=" in each["Url"] for each in documents) == 12
+        assert len(site.paths()) < len(requests) + 10
 
 
 class Table:

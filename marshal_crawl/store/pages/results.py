@@ -132,6 +132,7 @@ def _bodies_of(page: Page) -> dict[str, Body]:
         "rendered": page.rendered,
         "requests": page.requests,
         "edits": page.edits,
+        "signs": page.signs,
         "screenshot": page.screenshot,
         "pdf": page.pdf,
         **{table.view: body for table, body in page.elements.items()},

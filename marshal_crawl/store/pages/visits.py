@@ -57,6 +57,7 @@ class Visit(NamedTuple):
     documents: int | None
     text_hash: int | None
     is_variant: int
+    signs: int | None
 
     @property
     def is_success(self) -> bool:
@@ -72,7 +73,7 @@ _SELECT_ANY = f"""
     SELECT v.id, v.url_id, u.url, v.depth, v.state, v.skip, v.good, v.incomplete, v.response_id,
         v.error, v.title, v.links, v.screenshot IS NOT NULL, v.pdf IS NOT NULL,
         r.url, r.status, r.reason, r.body, r.md5, pu.url, t.titles, v.serial, v.requests,
-        v.canonical, v.stand_in, v.documents, v.text_hash, v.is_variant
+        v.canonical, v.stand_in, v.documents, v.text_hash, v.is_variant, v.signs
     FROM visit v LEFT JOIN url u ON u.id = v.url_id
     LEFT JOIN response r ON r.id = v.response_id
     {PARENT_JOIN.format("v")} {TRAIL_JOIN.format("v")}"""

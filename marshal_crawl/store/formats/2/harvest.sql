@@ -108,6 +108,7 @@ CREATE TABLE visit (
     pdf BIGINT REFERENCES body,
     requests BIGINT REFERENCES body,
     edits BIGINT REFERENCES body,
+    signs BIGINT REFERENCES body,
     -- Who has claimed it, if workers share the run.
     worker_id BIGINT
 );
