@@ -84,6 +84,9 @@ def harvested(pages: int, *options: str, missing: str = "/none") -> Iterator[tup
     """Harvest a site of small pages into a new store."""
     site = GeneratedSite(pages, page_bytes=1_000, links=10)
     gone = f'location ~ "{missing}" {{ return 404; }}'
+    # Or a large site would be served from the disk, and a small one from memory.
+    for file in site.folder().glob("*/*.html"):
+        file.read_bytes()
     with nginx(site.folder(), directives=gone) as server, scratch() as folder:
         connection = f"{server.url};max_connections_per_host={CONNECTIONS}"
         usage = run(folder, "harvest", connection, *options)

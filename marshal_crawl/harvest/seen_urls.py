@@ -1,6 +1,5 @@
 """Remember the URLs that a walk has met, in about ten bytes each."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from struct import Struct
 from zlib import crc32
@@ -19,24 +18,24 @@ class SeenUrls:
     def __init__(self) -> None:
         self._recent: set[str] = set()
         self._without_fingerprint: list[str] = []
-        self._fingerprints = defaultdict[int, bytearray](bytearray)
+        self._buckets: list[bytes] = []
 
     def __contains__(self, url: str) -> bool:
         return not self.unseen((url,))
 
     def unseen(self, urls: Sequence[str]) -> list[str]:
         """Return those of these URLs that have not been added."""
-        recent, fingerprints = self._recent, self._fingerprints
+        recent, buckets = self._recent, self._buckets
         if recent.issuperset(urls):
             return []
         others = [url for url in urls if url not in recent]
-        if not fingerprints:
+        if not buckets:
             return others
-        new = [
-            u for u in others if _pack(hash(u)) not in fingerprints[crc32(u.encode()) % _BUCKETS]
-        ]
+        # `in` would first try to read the bytes as a number.
+        new = [u for u in others if buckets[crc32(u.encode()) % _BUCKETS].find(_pack(hash(u))) < 0]
         # A menu's links will come again.
-        recent.update(set(others).difference(new))
+        recent.update(others)
+        recent.difference_update(new)
         self._trim()
         return new
 
@@ -48,7 +47,9 @@ class SeenUrls:
         self._trim()
 
     def _trim(self) -> None:
-        if len(self._recent) > _KEPT_AS_TEXT:
+        # Once most URLs are fingerprints, a set that fits the processor's cache does better.
+        if len(self._recent) > (_KEPT_AS_TEXT // 10 if self._buckets else _KEPT_AS_TEXT):
+            self._buckets = buckets = self._buckets or [b""] * _BUCKETS
             for url in self._without_fingerprint:
-                self._fingerprints[crc32(url.encode()) % _BUCKETS] += _pack(hash(url))
+                buckets[crc32(url.encode()) % _BUCKETS] += _pack(hash(url))
             self._recent, self._without_fingerprint = set(), []
