@@ -10,19 +10,18 @@ from urllib.parse import unquote, urlsplit
 
 from marshal_crawl.changes.compare import ReadableVersion
 from marshal_crawl.changes.edits import Edit, line_edits, word_edits
-from marshal_crawl.changes.volatile import MONEY, read_line, unexplained
+from marshal_crawl.changes.volatile import MONEY, is_the_time, read_line, unexplained
 from marshal_crawl.model.queries import query_of, restyles
 from marshal_crawl.model.urls import keep_parameters, key_of, without_tokens
 
 _LINE_TAGS = (b"<li>", b"<div", b"<p>", b"<li ", b"<p ", b"<tr>", b"<body")
 _LINE_TAG = re.compile(rb"</?(?:p|li|div|tr|ul|body)[ >]")
-# As in a link to what is new since this fetch.
-_TIME_IN_QUERY = re.compile(r"(?<==)(?:20\d{12}(?![^&])|[^&=]{0,20}\d(?::|%3A)\d\d(?!\d)[^&]*)")
 _WORD = re.compile(r"\w+")
 _LABEL = re.compile(r"[^\W\d][^:\d]{0,30}:\s")
 # In place of a value's: all that follows a label, as in "Recently viewed: ...".
 BEHIND_LABEL = -1
 _VALUES_OF_A_LIST = 4
+_NEARBY_LINES = 50
 _SENTENCE_WORDS = 8
 # These show no text, and are where a page keeps its tokens.
 _TEXTLESS_TAG = re.compile(rb"<(?:input|meta|link) [^<>]*>")
@@ -145,7 +144,7 @@ class Difference:
                         continue
                     slot = _slot(new, edit.new_start, places)
                 else:
-                    slot = _labelled_slot(*edit.old, *edit.new)
+                    slot = _labelled_slot(edit.old[0], new, edit.new_start)
                 words = _words_key(*edit.old, *edit.new)
             else:
                 # A line whose values changed, among lines that came or went with it.
@@ -190,9 +189,9 @@ class Difference:
             known = set(others)
             fresh = list(filterfalse(known.__contains__, these))
             if fresh and "?" in "".join(others):
-                known = {_target(url, self._keys) for url in others}
+                known = {_target(url, self._keys, self._times[not came]) for url in others}
             for url in fresh:
-                if (plain := _target(url, self._keys)) not in known:
+                if (plain := _target(url, self._keys, self._times[came])) not in known:
                     known.add(plain)
                     # "Sign in" and "Share" name the page that they are on.
                     address, _, query = plain.partition("?")
@@ -227,25 +226,37 @@ def _slot(lines: Sequence[str], at: int, places: frozenset[int]) -> Slot | None:
     ticks = all(line.values[place].ticks for place in places)
     if own_label := _LABEL.match(lines[at]):
         is_list = len(line.values) >= _VALUES_OF_A_LIST and 2 * len(places) > len(line.values)
-        return Slot(key_of(own_label[0]), places | {BEHIND_LABEL} if is_list else places, ticks)
+        return Slot(
+            _label_key(own_label[0], lines, at),
+            places | {BEHIND_LABEL} if is_list else places,
+            ticks,
+        )
     return Slot(key_of(repr((read_line(label).shape, line.shape))), places, ticks)
 
 
-def _labelled_slot(old: str, new: str) -> Slot | None:
-    label = _LABEL.match(new)
-    if not label or not old.startswith(label[0]) or MONEY.search(new):
+def _labelled_slot(old: str, lines: Sequence[str], at: int) -> Slot | None:
+    label = _LABEL.match(lines[at])
+    if not label or not old.startswith(label[0]) or MONEY.search(lines[at]):
         return None
-    return Slot(key_of(label[0]), frozenset({BEHIND_LABEL}), False)
+    return Slot(_label_key(label[0], lines, at), frozenset({BEHIND_LABEL}), False)
 
 
-def _target(url: str, keys: Collection[str] | None) -> str:
+def _label_key(label: str, lines: Sequence[str], at: int) -> int:
+    """Return a key for a label, and for how many of the lines around it have it too."""
+    around = (lines[max(at - _NEARBY_LINES, 0) : at], lines[at + 1 : at + _NEARBY_LINES])
+    return key_of(repr((label, [sum(line.startswith(label) for line in side) for side in around])))
+
+
+def _target(url: str, keys: Collection[str] | None, fetched_at: int) -> str:
     """Return a link without what does not count. Some servers shuffle its parameters."""
     if "?" not in url:
         return url
     plain = without_tokens(url) if keys is None else keep_parameters(url, keys)
     address, sign, query = plain.partition("?")
-    query = _TIME_IN_QUERY.sub("", query)
-    return address + sign + "&".join(sorted(query.split("&")))
+    # As in a link to what is new since this fetch.
+    values = {pair: unquote(pair.partition("=")[2]) for pair in query.split("&")}
+    pairs = (pair for pair, value in values.items() if not is_the_time(value, fetched_at))
+    return address + sign + "&".join(sorted(pairs))
 
 
 class KnownStretches:

@@ -1,15 +1,16 @@
 """Compare all pages of a recrawl before any is logged, to tell their edits from the template's."""
 
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from marshal_crawl.changes.compare import wording
+from marshal_crawl.changes.compare import ReadableVersion, wording
 from marshal_crawl.changes.detect import Verdict, difference_of, to_compare
 from marshal_crawl.changes.difference import BEHIND_LABEL, Block, Difference, KnownStretches, Slot
 from marshal_crawl.changes.echoes import Echoes, OwnChange
 from marshal_crawl.changes.template import Frame, is_common, is_site_wide
+from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.model.fetch_result import GONE_STATUSES
 from marshal_crawl.model.job import Job
 from marshal_crawl.model.queries import is_about
@@ -25,6 +26,7 @@ Refetch = Callable[[str], Awaitable[bytes | None]]
 _MOST_BLOCKS = 200_000
 _PAGES_WORTH_A_REFETCH = 3
 _MOST_REFETCHES = 3
+_PAGES_REMEMBERED, _PAGES_ASKED = 2000, 20
 
 
 class _Page(NamedTuple):
@@ -51,6 +53,7 @@ class Survey:
         self._job = job
         self._run = run
         self._html_pages = 0
+        self._some_pages: list[int] = []
         self._pages: list[_Page] = []
         self._blocks: dict[Block, Block] = {}
         self._variants: set[int] = set()
@@ -72,6 +75,8 @@ class Survey:
                 was_there, is_there = old and old.present, visit.status not in GONE_STATUSES
                 if old and was_there and is_there:
                     self._html_pages += visit.title is not None or visit.links is not None
+                    if visit.title and len(self._some_pages) < _PAGES_REMEMBERED:
+                        self._some_pages.append(visit.id)
                     if old.response_id != visit.response_id or self._job.options.javascript:
                         compared.append((visit, old))
                 elif was_there:
@@ -210,6 +215,7 @@ class Survey:
             if (count := counts.get(block.key, 0)) and (
                 before.holds_template(edit.old, count, total)
                 and after.holds_template(edit.new, count, total)
+                and (before.has_lines(edit.old) or not self._is_still_shown(block, edit.old))
             ):
                 yield block.key
         for block, url, came in difference.links:
@@ -217,6 +223,15 @@ class Survey:
                 url, counts.get(block.key, 0), total
             ):
                 yield block.key
+
+    def _is_still_shown(self, block: Block, lines: Sequence[str]) -> bool:
+        """Tell whether a page without this edit has its old lines, as a product still in stock."""
+        edited = {page.visit_id for page in self._pages if block in page.blocks}
+        others = [each for each in self._some_pages if each not in edited][:_PAGES_ASKED]
+        ignored = Ignored.of(self._run.description)
+        shown = versions(self._db, others).values()
+        texts = (ReadableVersion(self._db, version, ignored).text for version in shown)
+        return bool(lines) and any(set(lines) <= set((text or "").splitlines()) for text in texts)
 
     def _template_changes(self, left: set[int]) -> Iterator[Found]:
         """Yield as few changes as show all the blocks, each by the page that has most of them."""

@@ -58,6 +58,9 @@ class Frame:
     def holds_template_link(self, url: str, count: int, pages: int) -> bool:
         return is_site_wide(count, pages) or (is_common(count, pages) and self.links_to(url))
 
+    def has_lines(self, lines: Iterable[str]) -> bool:
+        return self._lines.issuperset(lines)
+
     def links_to(self, url: str) -> bool:
         return url in self._targets
 

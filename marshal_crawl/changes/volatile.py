@@ -36,12 +36,15 @@ _MADE_IN = re.compile(
     re.IGNORECASE,
 )
 _BEFORE_COUNTER = re.compile(
-    r"\b(?:views|hits|viewed|(?:you are )?visitor(?: number| no)?|(?:users|visitors) online)\W*$",
+    r"\b(?:views|hits|aufrufe|zugriffe|viewed|(?:you are )?visitor(?: number| no)?"
+    r"|(?:users|visitors) online)\W*$",
     re.IGNORECASE,
 )
 _AFTER_COUNTER = re.compile(
-    r" ?(?:(?:page ?)?views?|hits|(?:users?|visitors?|guests?) online)\b", re.IGNORECASE
+    r" ?(?:(?:page ?)?views?|hits|(?:users?|visitors?|guests?) online|aufrufe|vues|visitas)\b",
+    re.IGNORECASE,
 )
+_READ_SO_OFTEN = re.compile(r"\b(?:read|viewed|accessed) $", re.IGNORECASE)
 MONEY = re.compile(
     r"[$€£¥₹₩₽] ?\d|\d ?[$€£¥₹₩₽円元]|\b(?:EUR|USD|GBP|CHF)\b|\b(?:price|fee|cost)s?\b.{0,20}\d"
     r"|\d ?(?:euro|dollar|pound|franc)s?\b",
@@ -50,6 +53,7 @@ MONEY = re.compile(
 _MAY_TICK = re.compile(
     r"\d ?[mµμn]?s|\d:\d\d:|ago\b|ust now|esterday|ast [wmy]|前|vor |il y a|hace "
 )
+_TIME_OF_DAY = re.compile(r"^20\d{6}(\d\d)(\d\d)(\d\d)$|(?<![\d:+])(\d\d?):(\d\d)(?::(\d\d))?")
 _SENTENCE_WORDS = 8
 _LONGEST_LINE = 2000
 _DAY_SECONDS, _ZONE_SECONDS = 86_400, 1800
@@ -115,6 +119,8 @@ def _is_volatile(
         return "age" in kinds or not is_prose
     if kinds == {"number"}:
         is_counter = _BEFORE_COUNTER.search(before) or _AFTER_COUNTER.match(after)
+        if after.startswith(" time"):
+            is_counter = is_counter or _READ_SO_OFTEN.search(before)
         return bool(is_counter) and not is_prose and not MONEY.search(before[-2:] + new.text)
     if old.ticks and new.ticks and _MADE_IN.search(before):
         return True
@@ -122,6 +128,12 @@ def _is_volatile(
         zone = _zone(old.text, fetched_at[0])
         return zone is not None and zone == _zone(new.text, fetched_at[1])
     return kinds == {"date"} and _are_todays((old.text, new.text), fetched_at)
+
+
+def is_the_time(text: str, fetched_at: int) -> bool:
+    """Tell whether a text, such as a link's value, holds the time of its fetch."""
+    clock = (found := _TIME_OF_DAY.search(text)) and ":".join(filter(None, found.groups()))
+    return bool(clock and _zone(clock, fetched_at) is not None)
 
 
 def _zone(clock: str, fetched_at: int) -> int | None:

@@ -70,6 +70,7 @@ class BreadthFirstOrder:
         self._trails: list[Trail] = []
         self._unwanted: list[tuple[Visit, Skip]] = []
         self._kept_variants: list[int] = []
+        self._new_ranks: dict[str, int] = {}
 
     @property
     def is_finished(self) -> bool:
@@ -135,7 +136,8 @@ class BreadthFirstOrder:
 
         def write() -> Counter[str]:
             visits.add_labels(self._labels, self._trails)
-            self.released = visits.release(released)
+            visits.move(self._new_ranks)
+            self.released = visits.release([*released, *self._new_ranks])
             visits.mark_variants(self._kept_variants)
             holds.set_stand_ins(db, self._stand_ins)
             for visit, reason in self._unwanted:
@@ -149,7 +151,7 @@ class BreadthFirstOrder:
 
         outcome.skipped.update(await db.write(write))
         self._labels, self._trails, self._unwanted, self._stand_ins = [], [], [], []
-        self._kept_variants = []
+        self._kept_variants, self._new_ranks = [], {}
         if advice := self.variants.advice:
             outcome.advice["variants"] = advice
 
@@ -177,6 +179,8 @@ class BreadthFirstOrder:
             self._unwanted.append((visit, reason))
         if visit.url in self.variants.samples and self.variants.pass_over(visit.url):
             self._queries[hash(without_query(visit.url))] -= 1
+        while self.variants.revived:
+            self._queue_again(self.variants.revived.pop())
         if visit.url in self.variants.proven:
             self.variants.proven.remove(visit.url)
             self._kept_variants += [] if skip else [visit.id]
@@ -196,6 +200,13 @@ class BreadthFirstOrder:
         self._outcome.pages += 1
         self._outcome.errors += visit.error is not None
         return True
+
+    def _queue_again(self, url: str) -> None:
+        """Give a link that was left out as a variant a new rank, at the end."""
+        self._new_ranks[url] = self.discovered
+        self.discovered += 1
+        self._queries[hash(without_query(url))] += 1
+        self._outcome.skipped -= Counter([Skip.VARIANT.value])
 
     def _follow(self, visit: Visit, lists: dict[int, bytes]) -> Skip | None:
         """Label a page's links, unless it is a trap. Return why it gets no row, if so."""

@@ -125,9 +125,13 @@ class Novelty:
     def has_read(self, url: str) -> bool:
         return hash(("url", url)) in self._known
 
+    def has_read_text(self, page: StoredPage) -> bool:
+        """Tell whether one page has had just these lines, in any order."""
+        return hash(("text", frozenset(page.lines))) in self._known
+
     def read(self, page: StoredPage) -> None:
         known = self._known
-        known.add(hash(("url", page.visit.url)))
+        known.update((hash(("url", page.visit.url)), hash(("text", frozenset(page.lines)))))
         for line in page.lines:
             if hash(line) not in known:
                 known.add(hash(line))

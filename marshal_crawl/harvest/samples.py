@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from marshal_crawl.harvest.calendars import day_of, is_part_of_a_date
 from marshal_crawl.harvest.link_kinds import LinkKind
 from marshal_crawl.harvest.novelty import Novelty, StoredPage
 from marshal_crawl.model.queries import Query, is_about, names_of, query_of, restyles
@@ -56,10 +57,14 @@ class SampleJudge:
         if is_first := sample.kind is LinkKind.FIRST:
             is_copy = (is_disowned and not has_news) or self._is_the_plain_page(page)
         else:
-            is_copy = not has_news and (is_disowned or not self._novelty.new_lines(page))
+            is_repeated = self._novelty.has_read_text(page) or set(page.lines) <= set(parent.lines)
+            is_copy = not has_news and (is_disowned or is_repeated)
         self._novelty.read(page)
-        # With no sign against them, all first values are tried, however many bring nothing.
-        return Weight(has_news or (is_first and not is_disowned), not has_news, is_copy)
+        # With no sign against them, all first values and all of an index's links are tried.
+        is_listed = sample.kind is LinkKind.COMBINED and not (multiplies or parent.query.settings)
+        is_listed = is_listed and parent.query.path != page.query.path
+        earns_credit = has_news or ((is_first or is_listed) and not is_disowned)
+        return Weight(earns_credit, not has_news, is_copy)
 
     def varies_another(self, sample: Sample) -> bool:
         """Tell whether a page is sure to be a view of another one, or an action on it."""
@@ -88,6 +93,9 @@ class SampleJudge:
         novelty, page = self._novelty, sample.page
         if self._is_unlisted(page, parent) and not sample.may_be_an_id:
             return self._has_news_though_unlisted(page, parent)
+        if day_of(page.query) and day_of(parent.query):
+            words = novelty.new_words(page) - page.own_words
+            return not all(map(is_part_of_a_date, words))
         has_new_title = novelty.read_title(page, parent)
         if multiplies:
             # The start page's counters are on every page, unless it is this very list.
@@ -99,7 +107,9 @@ class SampleJudge:
             is_item = sample.kind is LinkKind.FIRST or sample.may_be_an_id
             has_news = has_new_title or (is_item and novelty.has_new_paragraph(page))
             return has_news or bool(novelty.new_words(page))
-        return has_new_title or bool(novelty.new_lines(page))
+        # Known lines may make a new page, as two teams and their scores do.
+        is_new = parent.query.path != page.query.path and not novelty.has_read_text(page)
+        return has_new_title or is_new or bool(novelty.new_lines(page))
 
     def _has_news_though_unlisted(self, page: StoredPage, parent: StoredPage) -> bool:
         """Tell whether a noindex page says more than its own address, and some dates and counts."""

@@ -41,6 +41,8 @@ def advice_on(job: Job, url: str, skip: Skip) -> str | None:
     if skip is Skip.OFFSITE and job.rules.follow and job.rules.follows(url):
         host = origin_of(url).server
         return f"A follow rule matches links off the site; domains={host} would follow one of them."
+    if skip is Skip.DEPTH and job.options.given_depth is None:
+        return f"Links lead deeper than {job.max_depth} pages; a higher maxDepth follows them."
     if skip is Skip.UNSAFE:
         return "Unsafe links may change the site; safe_link_with_matching_url vouches for some."
     return None

@@ -2,7 +2,7 @@
 
 Plain ids and paging are always followed. Any other link with a query belongs to a family of links
 that set the same parameters. A family starts with a few samples, and each sample that brings news
-lets more through. The others are held back, and are left out if the walk reaches them so.
+lets more through. The others are held back, and are left out unless later news frees them.
 All is decided in breadth-first order from stored pages, so it comes out the same on every run.
 """
 
@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from marshal_crawl.harvest.calendars import Calendars
 from marshal_crawl.harvest.link_kinds import ALWAYS_FOLLOWED, LinkKind, LinkKinds, step_of
 from marshal_crawl.harvest.novelty import StoredPage
 from marshal_crawl.harvest.samples import Sample, SampleJudge, Weight, multiplies
@@ -23,6 +24,7 @@ _SAMPLES = 3
 _MANY_MORE, _FEW_MORE = 5, 2
 # The first of a family's pages may have been deleted, but not so many.
 _MOST_FAILURES = 12
+_MOST_PASSED = 1000
 _MOST_NAMED = 8
 
 
@@ -33,6 +35,8 @@ class _Family:
     failures: int = 0
     has_had_news: bool = False
     held: deque[str] = field(default_factory=deque)
+    # The last of the held links that the walk has passed, which later news may still bring back.
+    passed: deque[tuple[str, "_Link"]] | None = None
 
 
 class _Link(NamedTuple):
@@ -54,12 +58,15 @@ class Variants:
         self._db = db
         self._kinds = LinkKinds()
         self._judge = SampleJudge(db, visits, start_url)
+        self._calendars = Calendars()
         self._families = defaultdict[Hashable, _Family](_Family)
         self._curbed = Counter[str]()
         # The links that the walk has yet to reach, held back or not.
         self.samples: dict[str, _Link] = {}
         # Those that were held back and may now be fetched. The caller empties it.
         self.released: dict[str, None] = {}
+        # Those that were left out, and are to be fetched after all. The caller empties it.
+        self.revived: list[str] = []
         # Those that a sitemap lists.
         self.listed: set[str] = set()
         # The URLs that are sure to vary another page. The caller takes each out as it passes.
@@ -83,9 +90,10 @@ class Variants:
     def pass_over(self, url: str) -> bool:
         """Note that the walk has reached a link with no answer. Return whether it was held back."""
         link = self.samples.pop(url)
-        held = link.family.held
-        if held and held[0] == url:
-            held.popleft()
+        family = link.family
+        if family.held and family.held[0] == url:
+            family.passed = family.passed or deque(maxlen=_MOST_PASSED)
+            family.passed.append((family.held.popleft(), link))
             self._curbed.update(sorted(link.names))
             return True
         self._make_up_for_failure(link.family)
@@ -106,17 +114,25 @@ class Variants:
         demoted = [LinkKind.FIRST] if is_barren else []
         if is_barren and sampled and sampled.kind is not LinkKind.FIRST:
             demoted.append(LinkKind.PAGING)
-        held = set()
+        held = []
         for url in new_links:
             if "?" in url and url not in self.listed:
                 kind = self._kind_of(url, page)
                 if visit.url in self.proven and _varies_further(query_of(url), page.query):
                     self.proven.add(url)
-                kind = LinkKind.COMBINED if kind in demoted else kind
+                if kind in demoted and not self._calendars.is_near(query_of(url), page.query):
+                    kind = LinkKind.COMBINED
                 if not self._admit(url, kind, page.query, is_barren):
-                    held.add(url)
+                    held.append(url)
         self.samples.pop(visit.url, None)
-        return Verdict(weight.is_copy, held)
+        return Verdict(weight.is_copy, set(held) - self._admit_last_of_lists(held))
+
+    def _admit_last_of_lists(self, held: Sequence[str]) -> set[str]:
+        """Let the last of a page's many items through, as a list's end may differ from its top."""
+        runs = defaultdict[int, list[_Link]](list)
+        for link in map(self.samples.__getitem__, held):
+            runs[id(link.family)] += [link] if link.kind is LinkKind.ITEM else []
+        return {run[-1].family.held.pop() for run in runs.values() if len(run) >= _SAMPLES}
 
     def sure_links(self, visit: Visit, urls: Iterable[str]) -> list[str]:
         """Return those of a page's links that seem to be no variants, ahead of the walk."""
@@ -138,7 +154,8 @@ class Variants:
         wider_view = self._kinds.wider_view(url) if link.ids else None
         self.samples[url] = _Link(kind, family, names_of(step_of(link, here)), wider_view)
         # A family's later links may differ from its first, so ever fewer of them are tried too.
-        is_spot_check = kind is not LinkKind.COMBINED and family.size.bit_count() == 1
+        is_combination = kind is LinkKind.COMBINED and link.path == here.path
+        is_spot_check = not is_combination and family.size.bit_count() == 1
         if family.credit:
             family.credit -= 1
         elif not is_spot_check:
@@ -160,6 +177,7 @@ class Variants:
             weight = Weight()
         else:
             weight = judge.weigh(sample, is_multiplying)
+        self._calendars.note(here, has_news=not weight.is_barren)
         if weight.earns_credit:
             # The first of any kind of page has something new, if only its heading.
             is_rich = link.family.has_had_news and not is_multiplying
@@ -198,6 +216,12 @@ class Variants:
         while family.credit and family.held:
             family.credit -= 1
             self.released[family.held.popleft()] = None
+        while family.credit and family.passed:
+            family.credit -= 1
+            url, link = family.passed.pop()
+            self.samples[url] = link
+            self.revived.append(url)
+            self._curbed -= Counter(link.names)
 
 
 def respelled(urls: Sequence[str], visits: Visits) -> set[str]:

@@ -20,7 +20,7 @@ _HOST = re.compile(r"[a-z0-9_.-]+|\[[0-9a-f:.]+\]")
 _TOKEN = re.compile(
     r"""(?: [^=]* (?:nonce|csrf|xsrf|token|sess(?:ion)?_?id|signature) | x-amz-[^=]*
         | _ | cb | nocache | cache_?bust(?:er)? | timestamp | expires ) = .{8}
-    | sid = .{16}""",
+    | sid = .{16} | [0-9a-f]{32} = 1$""",
     re.IGNORECASE | re.VERBOSE,
 )
 

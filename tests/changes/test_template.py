@@ -1,6 +1,6 @@
 import random
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from difflib import unified_diff as difflib_diff
 from itertools import count
 
@@ -184,6 +184,20 @@ def test_the_page_that_others_quote_is_first_though_it_gained_a_link(serve, prod
     assert [path for _, path in report(product, site)[1]] == ["/ticket", "/export", "/"]
 
 
+def test_neither_a_shared_edit_nor_a_noisy_label_hides_a_pages_own(serve, product):
+    def page(n, sold_out=(), warned=()):
+        stock = "Sold out" if n in sold_out else "In stock"
+        note = "Recalled now" if n in warned else "Safe for children"
+        body = f"<main><h1>Toy {n}</h1><div>{stock}</div></main><div>Note: {note}</div><div>Note: "
+        return lambda _: html(f"Toy {n}", body=body + "".join(random.choices("ghijklmn", k=9)))
+
+    site = serve({"/": html("Toys", *map(str, range(12)))} | {f"/{n}": page(n) for n in range(12)})
+    product.harvest(site.url())
+    site.routes |= {f"/{n}": page(n, range(9), [11]) for n in range(12)}
+    product.harvest(site.url())
+    assert report(product, site)[1] == [("changed", f"/{n}") for n in (*range(9), 11)]
+
+
 def test_columns_of_views_and_ages_are_no_change_and_their_neighbours_are(serve, product):
     def page(views, age, replies=2, takes="3 days"):
         table = f"<tr><th>Task<th>Takes<th>Age<tr><td>Paint<td>{takes}<td><span>{age}</span>"
@@ -209,7 +223,8 @@ def test_an_edit_comes_before_tools_and_excerpts_and_redirects_add_no_line(serve
 
     def pages(metres, latest, link):
         text = f"<p>The footbridge over the old mill stream spans {metres} metres.</p>"
-        since = f"<a href=//a.test/?from=202701041200{metres}>Newer</a>"
+        now = datetime.now(UTC) + timedelta(seconds=metres // 3)
+        since = f"<a href=//a.test/?from={now:%Y%m%d%H%M%S}>Newer</a>"
         return {
             "/": html(
                 "Wiki", "/tool", "/author", "/random", "/latest", "/old", "/bridge", body=since
@@ -299,6 +314,8 @@ TUESDAY = MONDAY + (24 * 60 + 7) * 60_000
         ("Edited just now", "Edited yesterday", False),
         ("5 days ago", "1 week, 2 days ago", False),
         ("vor 3 Minuten", "vor einer Stunde", False),
+        ("Lamps (Read 5 times)", "Lamps (Read 9 times)", False),
+        ("Won 5 times", "Won 6 times", True),
         ("1,204 views", "1,377 views", False),
         ("It is 5:49 PM", "It is 5:56 PM", False),
         ("Mon, 4 Jan 2027 16:49:19", "Tue, 5 Jan 2027 16:56:20", False),

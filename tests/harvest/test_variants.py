@@ -3,7 +3,7 @@
 import json
 import random
 import sqlite3
-from itertools import count
+from itertools import count, permutations
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
@@ -306,3 +306,41 @@ def test_a_new_topic_is_reported_though_it_names_another_url_and_a_style(serve, 
     product.harvest(site.url("/index?f=2"))
     first = product.run("changes", "--site", site.url()).rows[0]
     assert (first["change"], first["Url"]) == ("new", site.url("/index?f=2&t=8&style=3"))
+
+
+@pytest.mark.both_stores
+def test_real_pages_behind_empty_or_deleted_ones_are_found_on_every_run(serve, product):
+    routes = {}
+    for n in range(14):
+        gone = "<meta name=robots content=noindex><p>No longer available"
+        routes[f"/a?view=article&id={n}"] = html("Article", body=gone if n < 9 else f"<p>Text{n}")
+    for year in range(2015, 2025):
+        for ward in range(8):
+            figure = f"Population {year * 31 + ward}" if year > 2018 else "No data"
+            routes[f"/table?ward=w{ward}&year={year}"] = html("Table", body=f"<p>{figure}")
+    for home, away in permutations(["ajax", "lyon", "porto", "roma", "basel", "celtic"], 2):
+        table = f"<table><tr><td>{home}<td>{len(away) % 2}<tr><td>{away}<td>won</table>"
+        routes[f"/match?home={home}&away={away}"] = html("Match", body=table)
+    real = {path for path, page in routes.items() if "No " not in page}
+    site = serve(routes | {"/": html("Home", body="".join(map(anchor, routes)))})
+    first = product.harvest(site.url())
+    assert real <= set(first.by_path())
+    left_out = product.run("export", "skipped", "-o", "-").rows
+    assert len(left_out) + len(first.rows) == len(routes) + 1
+    assert f"variant {len(left_out)}." in first.stderr
+    assert places(product.harvest(site.url() + ";workers=2")) == places(first)
+
+
+def test_a_calendar_ends_and_gives_the_events_that_follow_empty_months(serve, product):
+    events = {"2027-08": "Regatta", "2028-06": "Lantern parade", "2026-02": "Carnival"}
+
+    def calendar(request):
+        month = request.path.partition("=")[2] or "2027-01"
+        number = int(month[:4]) * 12 + int(month[5:]) - 1
+        others = [f"{n // 12}-{n % 12 + 1:02}" for n in (number + s for s in (-12, -1, 1, 12))]
+        body = "".join(anchor(f"/?month={other}") for other in others)
+        return html(month, body=f"<h1>{month}</h1><p>{events.get(month, 'No events')}{body}")
+
+    rows = product.harvest(serve({"*": calendar}).url()).by_path()
+    assert {f"/?month={month}" for month in events} <= set(rows)
+    assert len(rows) < 70

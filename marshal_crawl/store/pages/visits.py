@@ -227,6 +227,12 @@ class Visits:
     def mark_variants(self, ids: Sequence[int]) -> None:
         self._db.execute_many("UPDATE visit SET is_variant = 1 WHERE id = ?", [(n,) for n in ids])
 
+    def move(self, ranks: dict[str, int]) -> None:
+        self._db.execute_many(
+            f"UPDATE visit SET rank = ? WHERE run_id = ? AND url_id = {URL_ID}",
+            [(rank, self._run_id, url) for url, rank in ranks.items()],
+        )
+
     def release(self, urls: Sequence[str]) -> list[QueuedUrl]:
         """Take back the leaving out of these URLs, and return those that have no answer yet."""
         self._db.execute_many(
