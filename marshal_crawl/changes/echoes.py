@@ -1,7 +1,9 @@
 """Tell a round's edited pages from the lists and variants that only echo them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from itertools import chain, islice
 from typing import NamedTuple
 
 from marshal_crawl.changes.compare import ReadableVersion
@@ -11,10 +13,11 @@ from marshal_crawl.extract.html import signs_of
 from marshal_crawl.model.queries import query_of
 from marshal_crawl.model.urls import without_query
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages.visits import Visit, read_links, visits_by_id
+from marshal_crawl.store.pages.visits import read_links, visits_by_id
 
 # Pages are read again and compared in pairs. Nobody reads a longer report from its top.
 _MOST_COMPARED = 200
+_MOST_LINES = 20
 
 
 class OwnChange(NamedTuple):
@@ -65,12 +68,9 @@ class Echoes:
             yield
         # An edit may bring links too, such as one to the page's history.
         lists = (lists - quoted) | quoting
+        yield from self._find_entries(lists, quoted)
         unsure = [p for p in changed if p not in lists and not changed[p].is_sure][:_MOST_COMPARED]
-        new = visits_by_id(self._db, self._new[:_MOST_COMPARED])
-        for page in unsure if new else ():
-            lists.update([page] if self._announces(page, new) else [])
-            yield
-        yield from self._find_excerpts([p for p in unsure if p not in lists], lists)
+        yield from self._find_excerpts(unsure, lists)
         self.edited = sorted((p for p in changed if p not in lists), key=lambda p: p not in quoted)
         self.lists = [page for page in changed if page in lists]
 
@@ -86,7 +86,7 @@ class Echoes:
             yield
         for page in varying:
             words = self._words_of(page)
-            if any(words <= each or (each and words >= each) for each in told):
+            if not words or any(words <= each or (each and words >= each) for each in told):
                 self.quiet.add(page)
             told += [words] if words and len(told) < 2 * _MOST_COMPARED else []
             yield
@@ -117,16 +117,43 @@ class Echoes:
             lists.update([] if links.isdisjoint(sources) else [page])
         lists.update(tools if len(tools) < len(pages) else [])
 
-    def _announces(self, page: int, new: Sequence[Visit]) -> bool:
-        """Tell whether the page has gained the title of a new page that it links to."""
-        difference, blocks = self._difference_of(page), self._changed[page].blocks
-        links = set(difference.new.links)
-        titles = [visit.title for visit in new if visit.title and visit.url in links]
-        lines = [line for block, edit in difference.edits if block in blocks for line in edit.new]
-        return any(title.startswith(line) for line in lines if line for title in titles)
+    def _find_entries(self, lists: set[int], quoted: set[int]) -> Iterator[None]:
+        """Add to the lists the pages with a changed entry for another page of the report.
+
+        A changed page that such entries lead to, and that has new words of its own, is quoted.
+        """
+        changed = list(self._changed)[:_MOST_COMPARED]
+        visits = visits_by_id(self._db, [*changed, *self._new[:_MOST_COMPARED]])
+        reported = {visit.url: visit.id for visit in visits}
+        leads_to: dict[int, set[int]] = {}
+        with_own_words = set()
+        for page in changed if len(reported) > 1 else ():
+            labels = self._difference_of(page).new.link_labels
+            leads_to[page] = set()
+            for line in self._new_lines(page):
+                urls = [url for url, texts in labels.items() if any(_meet(t, line) for t in texts)]
+                # A sentence may well link to another page, and be an edit all the same.
+                if line.endswith(".") or not urls:
+                    with_own_words.add(page)
+                if not line.endswith("."):
+                    pages = {*urls, *(url.partition("#")[0] for url in urls if url)}
+                    leads_to[page] |= {reported[url] for url in pages if url in reported} - {page}
+            yield
+        lists.update(
+            p for p, targets in leads_to.items() if targets and not self._changed[p].is_sure
+        )
+        for page in with_own_words.intersection(chain.from_iterable(leads_to.values())):
+            if leads_to[page].isdisjoint(self._changed):
+                lists.discard(page)
+                quoted.add(page)
+
+    def _new_lines(self, page: int) -> list[str]:
+        edits, blocks = self._difference_of(page).edits, self._changed[page].blocks
+        lines = (line for block, edit in edits if block in blocks for line in edit.new if line)
+        return list(islice(lines, _MOST_LINES))
 
     def _source_of(self, pages: Sequence[int]) -> tuple[int, list[int]]:
-        """Return, of pages with the same changed words, the edited one and those that link to it.
+        """Return, of pages with the same changed words, the edited one and those that show it.
 
         That is the one with most links from the others, unless they are a menu's. An export has
         no title, and a list has more links than its items.
@@ -135,11 +162,20 @@ class Echoes:
         links = {visit.id: set(read_links(self._db, visit.links)) for visit in visits}
         quoting = {v.id: [n for n in links if n != v.id and v.url in links[n]] for v in visits}
         visits = sorted(visits, key=lambda v: (-len(quoting[v.id]), not v.title, len(links[v.id])))
+        with_settings = [visit.id for visit in visits if query_of(visit.url).settings]
         for visit in visits:
             lists = quoting[visit.id]
             if lists and not Frame(self._difference_of(lists[0]).new).links_to(visit.url):
-                return visit.id, lists
+                views = [] if visit.id in with_settings else with_settings
+                return visit.id, [*lists, *views]
         return visits[0].id, quoting[visits[0].id]
+
+
+def _meet(label: str, line: str) -> bool:
+    """Tell whether a line holds a link's text as whole words, or is a part of that text."""
+    if label in line:
+        return re.search(rf"(?<!\w){re.escape(label)}(?!\w)", line) is not None
+    return line in label and len(line) * 3 > len(label)
 
 
 def _is_a_tool(page: ReadableVersion) -> bool:

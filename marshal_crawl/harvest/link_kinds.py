@@ -7,7 +7,7 @@ from itertools import zip_longest
 from operator import ne
 
 from marshal_crawl.harvest.novelty import StoredPage
-from marshal_crawl.model.queries import Query, Term, is_id, names_of, query_of, restyles
+from marshal_crawl.model.queries import Query, Term, acts, is_id, names_of, query_of, restyles
 from marshal_crawl.model.urls import origin_text
 
 # A parameter that takes more words than this names things, and not actions.
@@ -25,6 +25,8 @@ class LinkKind(Enum):
     MARKED = auto()
     # It only combines values that have been tried.
     COMBINED = auto()
+    # It edits or deletes a page that has a link of its own. Even a sample may lock that page.
+    ACTION = auto()
 
 
 ALWAYS_FOLLOWED = (LinkKind.ID, LinkKind.PAGING)
@@ -40,6 +42,10 @@ class LinkKinds:
     def kind_of(self, url: str, page: StoredPage, *, page_is_marked: bool) -> LinkKind:
         link, here = query_of(url), page.query
         is_same_page = link.page == here.page
+        if acts(link.settings) and (
+            (is_same_page and link.ids) or self.has_bare_id(link) or _is_nofollow(url, page)
+        ):
+            return LinkKind.ACTION
         if is_same_page and link.settings == here.settings and link.paging - here.paging:
             return LinkKind.PAGING
         # Another view of a known item, such as a file as it was at this commit.

@@ -55,7 +55,7 @@ class SampleJudge:
         is_disowned = self._is_disowned(page, parent)
         has_news = self._has_news(sample, parent, multiplies, is_disowned)
         if is_first := sample.kind is LinkKind.FIRST:
-            is_copy = (is_disowned and not has_news) or self._is_the_plain_page(page)
+            is_copy = (is_disowned and not has_news) or self.is_the_plain_page(page)
         else:
             is_repeated = self._novelty.has_read_text(page) or set(page.lines) <= set(parent.lines)
             is_copy = not has_news and (is_disowned or is_repeated)
@@ -130,7 +130,7 @@ class SampleJudge:
         is_usual = parent.signs.is_noindex and self._start.signs.is_noindex
         return page.signs.is_noindex and not is_usual
 
-    def _is_the_plain_page(self, page: StoredPage) -> bool:
+    def is_the_plain_page(self, page: StoredPage) -> bool:
         """Tell whether a page shows just what the walk has found at its path with no query."""
         plain = self._visits.row_before(page.query.path, page.visit)
         if plain is None or plain.title != page.visit.title or not plain.is_success:

@@ -114,10 +114,13 @@ class Variants:
         demoted = [LinkKind.FIRST] if is_barren else []
         if is_barren and sampled and sampled.kind is not LinkKind.FIRST:
             demoted.append(LinkKind.PAGING)
-        held = []
+        held, actions = [], set()
         for url in new_links:
             if "?" in url and url not in self.listed:
-                kind = self._kind_of(url, page)
+                if (kind := self._kind_of(url, page)) is LinkKind.ACTION:
+                    actions.add(url)
+                    self._curbed.update(sorted(names_of(query_of(url).settings)))
+                    continue
                 if visit.url in self.proven and _varies_further(query_of(url), page.query):
                     self.proven.add(url)
                 if kind in demoted and not self._calendars.is_near(query_of(url), page.query):
@@ -125,7 +128,7 @@ class Variants:
                 if not self._admit(url, kind, page.query, is_barren):
                     held.append(url)
         self.samples.pop(visit.url, None)
-        return Verdict(weight.is_copy, set(held) - self._admit_last_of_lists(held))
+        return Verdict(weight.is_copy, actions.union(held) - self._admit_last_of_lists(held))
 
     def _admit_last_of_lists(self, held: Sequence[str]) -> set[str]:
         """Let the last of a page's many items through, as a list's end may differ from its top."""
@@ -196,7 +199,9 @@ class Variants:
             return True
         if sample.kind is LinkKind.ITEM:
             return not weight.earns_credit
-        return not sample.may_be_an_id and (weight.is_barren or self._judge.varies_another(sample))
+        if sample.may_be_an_id:
+            return self._judge.is_the_plain_page(page)
+        return weight.is_barren or self._judge.varies_another(sample)
 
     def _leads_on(self, url: str, page: StoredPage) -> bool:
         """Tell whether a new link is to another page, and not to one more variant."""
@@ -241,6 +246,8 @@ def _may_be_an_id(query: Query, family: _Family) -> bool:
 
 
 def _varies_further(link: Query, here: Query) -> bool:
-    """Tell whether a link keeps the settings of the variant that it is on, as paging does."""
+    """Tell whether a link keeps the settings of the variant that it is on, or hands some on."""
+    if link.path != here.path and link.settings and link.terms < here.settings:
+        return True
     is_same_page = link.page == here.page or link.exports(here)
     return is_same_page and bool(here.settings) and here.settings <= link.settings

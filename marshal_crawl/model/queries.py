@@ -18,6 +18,8 @@ _PRESENTATION = re.compile(
     r"\W?_?(?:sort.*|order_?by|ordering|display|style|layout|theme|skin|print.*|limit|per_?page"
     r"|page_?size)"
 )
+_COMMAND = re.compile(r"\W?(?:do|act|action|op|cmd|task|mode)")
+_CHANGING = re.compile(r"edit|delete|remove|destroy|purge|revert|rollback|(?:un)?subscribe", re.I)
 # As in /login?page=/account, which leads back and not on.
 _ADDRESS = re.compile(r"/|https?:")
 _TRACKING = re.compile(
@@ -62,6 +64,11 @@ def names_of(terms: Iterable[Term]) -> frozenset[str]:
 def restyles(terms: Iterable[Term]) -> bool:
     """Tell whether any of these terms sorts or styles a page."""
     return any(_PRESENTATION.fullmatch(name) for name, _ in terms)
+
+
+def acts(terms: Iterable[Term]) -> bool:
+    """Tell whether any of these terms asks to change a page, or opens the form that does."""
+    return any(_COMMAND.fullmatch(name) and _CHANGING.fullmatch(value) for name, value in terms)
 
 
 @lru_cache(maxsize=4096)

@@ -184,6 +184,30 @@ def test_the_page_that_others_quote_is_first_though_it_gained_a_link(serve, prod
     assert [path for _, path in report(product, site)[1]] == ["/ticket", "/export", "/"]
 
 
+def test_a_ticket_comes_before_its_new_comment_and_the_entries_that_lead_to_it(serve, product):
+    def pages(state, *comments):
+        row = f"<tr><td>12<td><a href=/ticket>Lamp is out</a><td>{state}"
+        events = "".join("<p><a href=/ticket#c1>Ticket 12 updated</a>" for _ in comments)
+        texts = "".join(f"<p><a href=/comment>msg1</a> by admin<p>{text}" for text in comments)
+        return {
+            "/": html("Tickets", "/timeline", body=f"<table>{row}</table>"),
+            "/timeline": html("Timeline", "/ticket", body=events),
+            "/ticket": html("Lamp", body=f"<p>Status is now {state} for lamps{texts}"),
+            "/comment": html("Comment"),
+        }
+
+    site = serve(pages("unread"))
+    product.harvest(site.url())
+    site.routes |= pages("chatting", "We have ordered a bulb.")
+    product.harvest(site.url())
+    assert [path for _, path in report(product, site)[1]] == [
+        "/ticket",
+        "/comment",
+        "/",
+        "/timeline",
+    ]
+
+
 def test_neither_a_shared_edit_nor_a_noisy_label_hides_a_pages_own(serve, product):
     def page(n, sold_out=(), warned=()):
         stock = "Sold out" if n in sold_out else "In stock"

@@ -344,3 +344,17 @@ def test_a_calendar_ends_and_gives_the_events_that_follow_empty_months(serve, pr
     rows = product.harvest(serve({"*": calendar}).url()).by_path()
     assert {f"/?month={month}" for month in events} <= set(rows)
     assert len(rows) < 70
+
+
+def test_no_sample_opens_the_form_that_locks_a_page(serve, product):
+    def page(n):
+        forms = anchor(f"/wiki?id={n}&do=edit") + anchor(f"/wiki?action=delete&id={n}")
+        return html(f"Page {n}", body=forms + anchor("/sandbox?do=edit", rel="nofollow"))
+
+    routes = {f"/wiki?id={n}": page(n) for n in range(3)}
+    # This form is all that there is of its record.
+    routes |= {"/admin?action=edit&id=9": html("Record"), "/help?mode=edit": html("How to edit")}
+    site = serve(routes | {"/": html("Home", *routes)})
+    result = product.harvest(site.url())
+    assert set(site.paths()) - {"/", "/robots.txt"} == set(routes)
+    assert "(do, action)" in result.stderr
