@@ -1,15 +1,17 @@
 """Propose and apply the repair of a theme whose site was redesigned. Nothing is fetched."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from marshal_crawl.errors import BadInput, NotStored, RunFailed
 from marshal_crawl.export.whole_file import WholeFile, writing
 from marshal_crawl.extract.tree import ExtractionError
+from marshal_crawl.model.spool import Spool
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.theme import Extraction, Field, FieldType
 from marshal_crawl.store.bodies import read_body
@@ -96,30 +98,32 @@ def apply_repair(
 
 def _redesigned_pages(db: Database, name: str) -> Iterator[RedesignedPage]:
     """Yield some pages of the held round, or else of the last crawl, with what they gave before."""
-    in_force = [each.row for each in pages_in_force(db, name)]
-    by_clue: dict[int, list[PageRow]] = defaultdict(list)
-    for row in reversed(in_force):
+    in_force = Spool(each.row for each in pages_in_force(db, name))
+    # The number of each page that fits, and its place in the spool.
+    by_clue: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for at, row in enumerate(in_force):
         if row.fits:
-            by_clue[row.clue_id].append(row)
+            by_clue[row.clue_id].append((row.number, at))
     if not by_clue:
         raise NotStored(f"No page has fitted {name} yet, so there is nothing to learn from.")
     if standing_of(db, name).hold_reason is None:
-        newest = [row for row in in_force if row.crawl_id == in_force[-1].crawl_id]
+        last = in_force[-1].crawl_id
+        rows = (row for row in in_force if row.crawl_id == last)
     else:
-        newest = [each.row for each in staged_pages(db, name)]
-    newest = [row for row in newest if row.clue_id in by_clue]
-    for row in newest[:: len(newest) // _MOST_PAGES + 1]:
+        rows = (each.row for each in staged_pages(db, name))
+    newest = Spool(row._replace(records={}) for row in rows if row.clue_id in by_clue)
+    for row in islice(newest, None, None, len(newest) // _MOST_PAGES + 1):
         # A record may have moved to another page of its list.
-        earlier = sorted(by_clue[row.clue_id], key=lambda each: abs(each.number - row.number))
-        records = [record for each in earlier for record in each.records.values()]
-        same = earlier[0] if earlier[0].number == row.number else None
+        earlier = sorted(by_clue[row.clue_id], key=lambda p: (abs(p[0] - row.number), -p[1]))
+        records = (record for _, at in earlier for record in in_force[at].records.values())
+        same = in_force[earlier[0][1]] if earlier[0][0] == row.number else None
         own, before = (len(same.records), _page(db, same)) if same else (0, None)
         if page := _page(db, row):
-            yield RedesignedPage(page, records[:_MOST_RECORDS], own, before)
+            yield RedesignedPage(page, list(islice(records, _MOST_RECORDS)), own, before)
 
 
 def _doubts(
-    old: Extraction, new: Extraction, pages: Sequence[RedesignedPage], changes: Sequence[Row]
+    old: Extraction, new: Extraction, pages: Sequence[RedesignedPage], changes: Iterable[Row]
 ) -> Iterator[str]:
     """Describe the changes that look like the work of a wrong new selector."""
     moved = old.each != new.each

@@ -1,7 +1,7 @@
 """Run a repaired theme over its stored pages, with no fetch."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +12,7 @@ from marshal_crawl.errors import BadInput, NotStored
 from marshal_crawl.extract.extractor import Extractor
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.rules import Rules
+from marshal_crawl.model.spool import Spool
 from marshal_crawl.model.tables import Row
 from marshal_crawl.model.themes.clues import Finding
 from marshal_crawl.model.themes.records import KeyConflict, keyed, page_identity
@@ -29,6 +30,8 @@ from marshal_crawl.themes.accept import undisturbed
 from marshal_crawl.themes.extracted_page import read_text
 from marshal_crawl.themes.judge import Judge
 from marshal_crawl.themes.pages import followed, is_short_enough
+
+_ROWS_AT_ONCE = 2000
 
 
 class Reextractor:
@@ -90,7 +93,7 @@ class Replayed:
     pages: int = 0
     # Why each clue that has such a page does not fit.
     misfits: list[str] = field(default_factory=list)
-    changes: list[Row] = field(default_factory=list)
+    changes: Spool[Row] = field(default_factory=Spool)
     counts: Counter[str] = field(default_factory=Counter)
     objection: HoldReason | None = None
     is_applied: bool = False
@@ -132,7 +135,11 @@ class _Replay:
         self._judge = Judge(db, theme)
         self._is_held = self._judge.standing.hold_reason is not None
         self._reader = Reextractor(db, theme)
-        self._pages: list[PageRow] = []
+        self._pages = Spool[PageRow]()
+        self._fitting_clues: set[int] = set()
+        # Each record's place in `_pages`. An older text of a list must not undo a newer one.
+        self._newest: dict[str, int] = {}
+        self._place_of_page: dict[int, int] = {}
         # The records in force whose own pages no longer give them.
         self._dropped: set[str] = set()
         self.result = Replayed()
@@ -140,25 +147,21 @@ class _Replay:
     def read(self) -> None:
         db, name = self._db, self._theme.name
         source = stored_pages.staged_pages if self._is_held else stored_pages.pages_in_force
-        gone = set() if self._is_held else stored_pages.gone_keys(db, name)
-        newest: dict[str, PageRow] = {}
         for stored in source(db, name):
             self.result.pages += 1
             if page := self._reader.read(stored):
+                self._newest.update(dict.fromkeys(page.records, len(self._pages)))
+                self._place_of_page[page.key] = len(self._pages)
+                self._fitting_clues.add(page.clue_id)
                 self._pages.append(page)
                 if not self._is_held:
                     self._dropped.update(stored.row.records)
-                for key in list(page.records):
-                    # An older text of a list must not undo what a newer one said.
-                    if key in newest:
-                        del newest[key].records[key]
-                    newest[key] = page
         if not self.result.pages:
             raise NotStored(f"The store has no page of {name}. Crawl it first.")
-        for key in gone & newest.keys():
-            del newest[key].records[key]
         self._judge.evidence.listed_before = len(self._dropped)
-        self._dropped -= newest.keys()
+        self._dropped.difference_update(self._newest)
+        for key in () if self._is_held else stored_pages.gone_keys(db, name):
+            self._newest.pop(key, None)
         self.result.misfits = list(self._reader.misfits.values())
         if self._is_held:
             self._weigh_held()
@@ -168,17 +171,33 @@ class _Replay:
         if not self._pages:
             self.result.objection = HoldReason("no stored page fits")
 
+    def _page(self, at: int) -> PageRow:
+        """Return a page with those of its records that it has the last word on."""
+        page = self._pages[at]
+        records = {key: each for key, each in page.records.items() if self._newest.get(key) == at}
+        return page._replace(records=records)
+
+    def _batches(self, places: Iterable[int]) -> Iterator[list[PageRow]]:
+        batch, rows = [], 0
+        for page in map(self._page, places):
+            batch.append(page)
+            rows += 1 + len(page.records) + len(page.clues)
+            if rows >= _ROWS_AT_ONCE:
+                yield batch
+                batch, rows = [], 0
+        yield batch
+
     def _weigh_held(self) -> None:
         """Gather the evidence as the round would have given it with this theme."""
-        pages = {page.key: page for page in self._pages}
+        places = self._place_of_page
         for some in staging.read_staged(self._db, self._theme.name, Stage.SET_ASIDE):
-            read = [page for batch in staging.pages_of(self._db, some) for page in batch]
+            read = [page.key for batch in staging.pages_of(self._db, some) for page in batch]
             for each in (each for each in some if each.pages):
                 is_misfit = each.walk.clue_id in self._reader.misfits
                 each.walk = each.walk._replace(
                     finding=Finding.MISFIT if is_misfit else Finding.PART
                 )
-            self._judge.hear(some, [[pages[page.key] for page in read if page.key in pages]])
+            self._judge.hear(some, self._batches(places[key] for key in read if key in places))
 
     def _weigh_in_force(self, evidence: Evidence) -> None:
         """Gather the evidence of the pages in force.
@@ -186,7 +205,7 @@ class _Replay:
         A page that does not fit changes nothing, and may be of an earlier design.
         """
         evidence.fitting_pages = len(self._pages)
-        for page in self._pages:
+        for page in map(self._page, range(len(self._pages))):
             for record in page.records.values():
                 evidence.note_record(record)
         evidence.listed_now = evidence.records
@@ -196,12 +215,14 @@ class _Replay:
         clues.wake_failed(db, name, regardless=themes.save_theme(db, theme))
         holds.open_round(db, name)
         crawl_id, cursor = themes.log_crawl(db, name), last_cursor(db, name)
-        counts = self.result.counts = put_in_force(db, name, crawl_id, self._pages)
+        counts = self.result.counts
+        for pages in self._batches(range(len(self._pages))):
+            counts.update(put_in_force(db, name, crawl_id, pages))
         counts["gone"] = retire(db, name, crawl_id, list(self._dropped))
         stored_pages.forget_showings(db, name, list(self._dropped))
         staging.set_aside(db, name)
         staging.drop_stage(db, name, Stage.SET_ASIDE)
-        fitting = list({page.clue_id for page in self._pages} - self._reader.misfits.keys())
+        fitting = list(self._fitting_clues - self._reader.misfits.keys())
         stored_pages.mark_fitting(db, name, fitting)
         # The walk of a list ended at its first page that did not fit.
         if not theme.extraction.paging:
@@ -210,4 +231,4 @@ class _Replay:
         emptied = self.result.objection.emptied if self.result.objection else ()
         holds.clear_hold(db, name, [*self._judge.still_waived(), *emptied])
         holds.close_round(db, name)
-        self.result.changes = list(changes_of_theme(db, name, cursor))
+        self.result.changes = Spool(changes_of_theme(db, name, cursor))

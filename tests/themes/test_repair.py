@@ -7,7 +7,7 @@ from string import ascii_lowercase
 import pytest
 
 from marshal_crawl.themes.repair import apply_repair, propose_repair
-from tests.support.site import Reply
+from tests.support.site import Reply, html
 
 THEME = """# Our jobs
 start = ["{url}"]
@@ -156,7 +156,7 @@ def test_a_redesigned_list_gives_the_same_records(jobs, themes, design):
     jobs.design = {"table": as_table, "json": as_json}.get(design) or seeded(design)
     assert not themes.again("jobs").has_output
     repair = repaired(themes, "jobs")
-    assert (repair.replayed.changes, themes.records("jobs")) == ([], before)
+    assert (list(repair.replayed.changes), themes.records("jobs")) == ([], before)
     outcome = themes.again("jobs")
     assert (outcome.state, outcome.pages) == ("done", 3)
     assert (outcome.new, outcome.changed, outcome.gone, outcome.clues) == (0, 0, 0, 0)
@@ -218,7 +218,7 @@ def test_a_box_of_teasers_is_not_taken_for_records(jobs, themes, old, new, parts
     jobs.design = lambda *page: with_latest(original(*page).replace(old, new))
     themes.again("jobs")
     repair = repaired(themes, "jobs")
-    assert ([edit.part for edit in repair.edits], repair.replayed.changes) == (parts, [])
+    assert ([edit.part for edit in repair.edits], list(repair.replayed.changes)) == (parts, [])
     assert "," not in repair.edits[0].new
 
 
@@ -251,3 +251,23 @@ def test_changes_in_doubt_are_named_and_need_force(jobs, themes, product):
 
 def test_a_theme_that_works_is_left_alone(jobs, themes):
     assert propose_repair(themes.db, themes.folder, "jobs").edits == []
+
+
+@pytest.mark.both_stores
+def test_a_large_replay_gives_a_record_on_two_pages_one_change(serve, themes, product):
+    def page(n):
+        # Each page begins with the last record of the one before.
+        numbers = range(n * 1000, n * 1000 + 1001)
+        items = "".join(f"<li><b>{k}</b><i>{'old ' * 90}</i><u>{k} on {n}</u>" for k in numbers)
+        return html("List", body=items + f"<a href=/{n + 1}>Next</a>" * (n < 2))
+
+    site = serve({f"/{n}": page(n) for n in range(3)})
+    text = f'start = ["{site.url("/0")}"]\neach = "li"\nkey = ["id"]\nnext_page = "a::attr(href)"\n'
+    text += '[fields]\nid = "b"\nkept = "i"\n'
+    themes.write("it", text + 'note = "b"')
+    themes.crawl("it")
+    themes.write("it", text + 'note = "u"')
+    changes = product.run("theme", "replay", "it").rows
+    assert [int(change["record"]["id"]) for change in changes] == list(range(3001))
+    assert changes[2000]["record"]["note"] == "2000 on 2"
+    assert len(themes.records("it")) == 3001
