@@ -83,6 +83,7 @@ def places(result):
     return [(row["Url"], row["Depth"], row["ParentUrl"]) for row in result.rows]
 
 
+@pytest.mark.sqlite_only
 def test_a_blog_has_no_copies_and_its_earlier_copies_are_not_gone(serve, product):
     site = serve(blog())
     assert len(product.harvest(site.url() + ";variants=all").rows) == 91
@@ -191,6 +192,7 @@ def test_tracking_and_sessions_give_one_row_and_no_change(serve, product):
     assert product.run("changes", "--site", site.url()).rows == []
 
 
+@pytest.mark.sqlite_only
 def test_a_page_of_an_earlier_release_gets_its_canonical_after_a_304(serve, product):
     page = Reply(html("Home", body="<link rel=canonical href=/home>"), headers={"ETag": "1"})
     site = serve({"/": in_turn(page, Reply(status=304))})

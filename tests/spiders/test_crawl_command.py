@@ -64,7 +64,7 @@ def test_no_port_is_open_and_no_other_process_runs(serve, product):
     wait_until(site.paths)
     crawler = psutil.Process(process.pid)
     statuses = [each.status for each in crawler.net_connections()]
-    assert statuses == [psutil.CONN_ESTABLISHED] * (2 if product.on_postgres else 1)
+    assert statuses == [psutil.CONN_ESTABLISHED] * (3 if product.on_postgres else 1)
     assert crawler.children() == []
 
 

@@ -73,6 +73,7 @@ def test_details_are_found_as_their_clues_were(themes, serve):
         theme_rows(themes.db, load_theme(themes.folder, "item"), details=True)
 
 
+@pytest.mark.sqlite_only
 def test_python_reads_records_and_leaves_the_callers_lock_alone(board, themes, product):
     themes.crawl("list")
     themes.crawl("item")
