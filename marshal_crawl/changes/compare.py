@@ -1,6 +1,7 @@
 """Read a stored version of a page as a reader sees it."""
 
 import re
+from collections import defaultdict
 from functools import cached_property
 
 from marshal_crawl.changes.columns import may_have_such_columns, with_blank_columns
@@ -18,6 +19,9 @@ from marshal_crawl.store.pages.visits import read_links
 
 _PARTICULAR = re.compile(r"[\d/]")
 _JSON_MEMBER = re.compile(r"""(?:[^",\n]++|"(?:[^"\\\n]++|\\.?)*+"?)*+,?""")
+_WORD_START = re.compile(r"(?=\S)")
+# Unicode keeps these two code points for a program's own use.
+_MARK = re.compile("\ufdd0([0-9]{1,9})\ufdd1")
 _NOTHING = Ignored()
 
 
@@ -90,17 +94,23 @@ class ReadableVersion:
         return [url for url in self.links if url not in ignored]
 
     @cached_property
-    def link_labels(self) -> dict[str | None, set[str]]:
-        """Return the texts of its links, by their URL."""
+    def line_links(self) -> dict[str, set[str]]:
+        """Return the URLs that each of its compared lines links to, with their fragments."""
         from marshal_crawl.extract.tree import Tree, is_too_deep
 
-        labels: dict[str | None, set[str]] = {}
-        if self.source is not None and self.is_html and not is_too_deep(self.source):
-            for link in Tree(self.source).root.css("a[href]"):
-                if label := " ".join(link.text().split()):
-                    url = resolve(self.version.url, link.attributes["href"] or "")
-                    labels.setdefault(url, set()).add(label)
-        return labels
+        if self.source is None or not self.is_html or is_too_deep(self.source):
+            return {}
+        root, urls = Tree(self.source).root, []
+        # A mark in each of a link's texts comes out in the line that the text is on.
+        for number, link in enumerate(root.css("a[href]")):
+            urls.append(resolve(self.version.url, link.attributes["href"] or ""))
+            for node in [each for each in link.traverse(include_text=True) if each.is_text_node]:
+                node.replace_with(_WORD_START.sub(f"\ufdd0{number}\ufdd1", node.text(), count=1))
+        found = defaultdict[str, set[str]](set)
+        for line in self.compared_lines((root.parser.html or "").encode()):
+            numbers = (int(each) for each in _MARK.findall(line) if int(each) < len(urls))
+            found[_MARK.sub("", line)].update(filter(None, map(urls.__getitem__, numbers)))
+        return found
 
     def _links_in(self, source: bytes) -> list[str]:
         return Html(Text(source, "utf-8", self.version.url), self.version.url).links()

@@ -172,13 +172,13 @@ class Difference:
         return [] if _only_resort([url for _, url, _ in found]) and not self.edits else found
 
     def links_within(self, blocks: Collection[Block]) -> list[Block]:
-        """Return the links that came or went with these edits, known by their labels."""
+        """Return the links that came or went with these edits, and stand on no other line."""
         edits = [edit for block, edit in self.edits if block in blocks]
         found = []
         for block, url, came in self.links:
-            labels = (self.new if came else self.old).link_labels.get(url, ())
-            lines = [line for edit in edits for line in (edit.new if came else edit.old)]
-            if labels and all(any(label in line for line in lines) for label in labels):
+            links = (self.new if came else self.old).line_links
+            lines = {line for edit in edits for line in (edit.new if came else edit.old)}
+            if (own := {line for line, urls in links.items() if url in urls}) and own <= lines:
                 found.append(block)
         return found
 

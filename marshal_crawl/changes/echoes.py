@@ -1,9 +1,8 @@
 """Tell a round's edited pages from the lists and variants that only echo them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 from marshal_crawl.changes.compare import ReadableVersion
@@ -17,7 +16,6 @@ from marshal_crawl.store.pages.visits import read_links, visits_by_id
 
 # Pages are read again and compared in pairs. Nobody reads a longer report from its top.
 _MOST_COMPARED = 200
-_MOST_LINES = 20
 
 
 class OwnChange(NamedTuple):
@@ -128,20 +126,22 @@ class Echoes:
         leads_to: dict[int, set[int]] = {}
         with_own_words = set()
         for page in changed if len(reported) > 1 else ():
-            labels = self._difference_of(page).new.link_labels
+            line_links = self._difference_of(page).new.line_links
             leads_to[page] = set()
             for line in self._new_lines(page):
-                urls = [url for url, texts in labels.items() if any(_meet(t, line) for t in texts)]
+                urls = line_links.get(line)
                 # A sentence may well link to another page, and be an edit all the same.
                 if line.endswith(".") or not urls:
                     with_own_words.add(page)
-                if not line.endswith("."):
-                    pages = {*urls, *(url.partition("#")[0] for url in urls if url)}
-                    leads_to[page] |= {reported[url] for url in pages if url in reported} - {page}
+                else:
+                    targets = reported.keys() & {*urls, *(url.partition("#")[0] for url in urls)}
+                    leads_to[page] |= {reported[url] for url in targets} - {page}
             yield
-        lists.update(
-            p for p, targets in leads_to.items() if targets and not self._changed[p].is_sure
-        )
+        for page, others in leads_to.items():
+            # A post and its category may lead to each other, which tells nothing.
+            is_list = any(page not in leads_to.get(other, ()) for other in others)
+            if is_list and page not in quoted and not self._changed[page].is_sure:
+                lists.add(page)
         for page in with_own_words.intersection(chain.from_iterable(leads_to.values())):
             if leads_to[page].isdisjoint(self._changed):
                 lists.discard(page)
@@ -149,8 +149,7 @@ class Echoes:
 
     def _new_lines(self, page: int) -> list[str]:
         edits, blocks = self._difference_of(page).edits, self._changed[page].blocks
-        lines = (line for block, edit in edits if block in blocks for line in edit.new if line)
-        return list(islice(lines, _MOST_LINES))
+        return [line for block, edit in edits if block in blocks for line in edit.new if line]
 
     def _source_of(self, pages: Sequence[int]) -> tuple[int, list[int]]:
         """Return, of pages with the same changed words, the edited one and those that show it.
@@ -169,13 +168,6 @@ class Echoes:
                 views = [] if visit.id in with_settings else with_settings
                 return visit.id, [*lists, *views]
         return visits[0].id, quoting[visits[0].id]
-
-
-def _meet(label: str, line: str) -> bool:
-    """Tell whether a line holds a link's text as whole words, or is a part of that text."""
-    if label in line:
-        return re.search(rf"(?<!\w){re.escape(label)}(?!\w)", line) is not None
-    return line in label and len(line) * 3 > len(label)
 
 
 def _is_a_tool(page: ReadableVersion) -> bool:

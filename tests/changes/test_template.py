@@ -192,7 +192,7 @@ def test_a_ticket_comes_before_its_new_comment_and_the_entries_that_lead_to_it(s
         return {
             "/": html("Tickets", "/timeline", body=f"<table>{row}</table>"),
             "/timeline": html("Timeline", "/ticket", body=events),
-            "/ticket": html("Lamp", body=f"<p>Status is now {state} for lamps{texts}"),
+            "/ticket": html("Lamp", body=f"<a href=/>Status</a><p>Status: {state}{texts}"),
             "/comment": html("Comment"),
         }
 
