@@ -1,7 +1,9 @@
 """Give a page's content in the form that was asked for: all or main, as text, Markdown or HTML."""
 
 import logging
+import re
 import warnings
+from collections import Counter
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -13,6 +15,9 @@ from marshal_crawl.model.options import Options
 
 # trafilatura takes a shorter result for a failure, and falls back to unstructured text.
 _SHORT_TEXT = 250
+_PARAGRAPH = 40
+_LINE_END = re.compile(r"(?<=\n)|(?<=</p>)")
+_MARKUP = re.compile(r"\]\([^()\s]*\)|<[^<>]*>")
 # It warns of each page in which it finds nothing.
 logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
 
@@ -38,6 +43,7 @@ class ContentReader:
             if declared := _short_main(body):
                 return self.of_element(declared, html)
             if main := self._main_content(f"<html>{body.html}</html>"):
+                main = _without_doubles(main, body)
                 return main if self._as_html else self.ignored.strip_text(main)
         return utf8.decode() if self._as_html else self.of_element(body, html)
 
@@ -57,6 +63,27 @@ class ContentReader:
             as_short = _extract(page, form, _SHORT_TEXT // 10)
             return as_short if 2 * len(as_short) > len(found) else found
         return found
+
+
+def _without_doubles(content: str, body: LexborNode) -> str:
+    """Drop the paragraphs that trafilatura gives twice, as a post and as a comment."""
+    lines = _LINE_END.split(content)
+    long = [_MARKUP.sub("", line).strip() for line in lines if len(line) > _PARAGRAPH]
+    if len(set(long)) == len(long):
+        return content
+    left = Counter(map(_words, visible_text_of(body).split("\n")))
+    kept = []
+    for line in lines:
+        if len(line) > _PARAGRAPH and (words := _words(_MARKUP.sub("", line))) in left:
+            left[words] -= 1
+            if left[words] < 0:
+                continue
+        kept.append(line)
+    return "".join(kept).strip()
+
+
+def _words(text: str) -> str:
+    return "".join(filter(str.isalnum, text))
 
 
 def _short_main(body: LexborNode) -> LexborNode | None:

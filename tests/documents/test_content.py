@@ -52,6 +52,14 @@ def test_a_short_article_keeps_its_form(tag):
     assert text == "## Closed\n\nThe bridge is closed until further notice.\n\n- Cars\n- Buses"
 
 
+@pytest.mark.parametrize("form", [{}, {"markdown": True}, {"retrieve_as_html": True}])
+def test_a_forums_post_is_given_once_and_a_refrain_as_often_as_it_stands(form):
+    post = f'<h1>Flood</h1><div class="comments_list"><p>{STORY * 3}<p>Later: {STORY}</div>'
+    assert content(post, content="main", **form).count(STORY.strip()) == 4
+    song = "".join(f"<p>Verse {n} tells of it. {STORY * 2}<p>{STORY}" for n in range(4))
+    assert content(f"<article>{song}</article>", content="main", **form).count(STORY.strip()) == 12
+
+
 def test_an_article_beside_a_misplaced_main_is_found():
     page = f"<main>Welcome</main><article><p>{STORY * 8}</article>"
     assert STORY in content(page, content="main")
