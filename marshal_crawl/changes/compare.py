@@ -44,12 +44,16 @@ class ReadableVersion:
         return self.text_of(self.source)
 
     def text_of(self, source: bytes) -> str:
-        """Return the text that the page would have with this source."""
+        """Return the text that the page would have with this source.
+
+        JSON and XML often come as one line, in which a clock would not part from an edit.
+        """
         if self.is_html:
             text = visible(self.ignored.strip_elements(source))
         elif "json" in (self.version.content_type or ""):
-            # It often comes as one line, in which a timing would not part from an edit.
             text = "\n".join(filter(None, map(str.strip, _JSON_MEMBER.findall(source.decode()))))
+        elif self.is_xml:
+            text = source.decode().replace("><", ">\n<")
         else:
             text = source.decode()
         return self.ignored.strip_text(text)
@@ -123,6 +127,10 @@ class ReadableVersion:
     def is_html(self) -> bool:
         answer = FetchResult("", headers=[("content-type", self.version.content_type or "")])
         return self.source is not None and is_html(answer, self.source)
+
+    @property
+    def is_xml(self) -> bool:
+        return not self.is_html and "xml" in (self.version.content_type or "")
 
 
 def wording(source: bytes | None) -> list[str] | None:

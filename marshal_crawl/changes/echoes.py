@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from itertools import chain
 from typing import NamedTuple
 
 from marshal_crawl.changes.compare import ReadableVersion
 from marshal_crawl.changes.difference import Block, Difference
+from marshal_crawl.changes.entries import Entries
 from marshal_crawl.changes.template import Frame
 from marshal_crawl.extract.html import signs_of
-from marshal_crawl.model.queries import query_of
+from marshal_crawl.model.queries import is_sign_in_for, query_of
 from marshal_crawl.model.urls import without_query
 from marshal_crawl.store.db.database import Database
 from marshal_crawl.store.pages.visits import read_links, visits_by_id
@@ -48,11 +48,18 @@ class Echoes:
     def find_lists(self, links_within: Set[int]) -> Iterator[None]:
         """Sort the changed pages. `links_within` are the blocks that link into the site."""
         changed = self._changed
+        compared = [page for page in changed if changed[page].blocks][:_MOST_COMPARED]
+        reported = visits_by_id(self._db, [*compared, *self._new[:_MOST_COMPARED]])
+        entries = Entries(reported, changed)
+        for page in compared if len(reported) > 1 else ():
+            entries.read(page, self._difference_of(page), changed[page].blocks)
+            yield
+        with_entries = entries.lists()
         lists = {
             page
             for page, change in changed.items()
             if not (change.is_sure or any(block.is_reworded for block in change.blocks))
-            and any(block.key in links_within for block in change.blocks)
+            and (page in with_entries or any(b.key in links_within for b in change.blocks))
         }
         with_words = defaultdict[int, list[int]](list)
         for page, change in changed.items():
@@ -62,11 +69,11 @@ class Echoes:
         for group in {tuple(ids) for ids in with_words.values() if 1 < len(ids) <= _MOST_COMPARED}:
             source, others = self._source_of(group)
             quoting.update(others)
-            quoted.update([source] if others else [])
+            quoted.update([source] if others and source not in entries.with_only_links else [])
             yield
         # An edit may bring links too, such as one to the page's history.
+        quoted |= entries.subjects()
         lists = (lists - quoted) | quoting
-        yield from self._find_entries(lists, quoted)
         unsure = [p for p in changed if p not in lists and not changed[p].is_sure][:_MOST_COMPARED]
         yield from self._find_excerpts(unsure, lists)
         self.edited = sorted((p for p in changed if p not in lists), key=lambda p: p not in quoted)
@@ -90,22 +97,29 @@ class Echoes:
             yield
         visits = visits_by_id(self._db, list(self._changed))
         with_line = {visit.url for visit in visits if visit.id not in self.quiet}
-        for visit in visits:
-            is_redirected = visit.final_url != visit.url and visit.final_url in with_line
-            if is_redirected and self._difference_of(visit.id).old.version.url == visit.final_url:
+        for visit in (each for each in visits if each.final_url != each.url):
+            was_at = self._difference_of(visit.id).old.version.url
+            if is_sign_in_for(visit.url, was_at) and is_sign_in_for(visit.url, visit.final_url):
                 self.quiet.add(visit.id)
+            elif was_at != visit.final_url:
+                self.quiet.discard(visit.id)
+            elif visit.final_url in with_line:
+                self.quiet.add(visit.id)
+            yield
 
     def _words_of(self, page: int) -> frozenset[tuple[bool, str]]:
         return self._difference_of(page).changed_words(self._changed[page].blocks)
 
     def _find_excerpts(self, pages: list[int], lists: set[int]) -> Iterator[None]:
-        """Add to the lists the pages that show another's edit, or else are a site's tools.
+        """Add to the lists the pages that show another's edit, or else are feeds or tools.
 
         The former link to that page, and have all its changed words and more.
         """
         found, tools = {}, []
-        for page in pages if len(pages) > 1 else ():
-            new = self._difference_of(page).new
+        for page in pages if len(pages) > 1 or self._new else ():
+            if (new := self._difference_of(page).new).is_xml:
+                lists.add(page)
+                continue
             links = set(map(without_query, new.links)) - {without_query(new.version.url)}
             found[page] = new.version.url, self._words_of(page), links
             tools += [page] if _is_a_tool(new) else []
@@ -113,43 +127,7 @@ class Echoes:
         for page, (_, words, links) in found.items():
             sources = (url for url, fewer, _ in found.values() if fewer and fewer < words)
             lists.update([] if links.isdisjoint(sources) else [page])
-        lists.update(tools if len(tools) < len(pages) else [])
-
-    def _find_entries(self, lists: set[int], quoted: set[int]) -> Iterator[None]:
-        """Add to the lists the pages with a changed entry for another page of the report.
-
-        A changed page that such entries lead to, and that has new words of its own, is quoted.
-        """
-        changed = list(self._changed)[:_MOST_COMPARED]
-        visits = visits_by_id(self._db, [*changed, *self._new[:_MOST_COMPARED]])
-        reported = {visit.url: visit.id for visit in visits}
-        leads_to: dict[int, set[int]] = {}
-        with_own_words = set()
-        for page in changed if len(reported) > 1 else ():
-            line_links = self._difference_of(page).new.line_links
-            leads_to[page] = set()
-            for line in self._new_lines(page):
-                urls = line_links.get(line)
-                # A sentence may well link to another page, and be an edit all the same.
-                if line.endswith(".") or not urls:
-                    with_own_words.add(page)
-                else:
-                    targets = reported.keys() & {*urls, *(url.partition("#")[0] for url in urls)}
-                    leads_to[page] |= {reported[url] for url in targets} - {page}
-            yield
-        for page, others in leads_to.items():
-            # A post and its category may lead to each other, which tells nothing.
-            is_list = any(page not in leads_to.get(other, ()) for other in others)
-            if is_list and page not in quoted and not self._changed[page].is_sure:
-                lists.add(page)
-        for page in with_own_words.intersection(chain.from_iterable(leads_to.values())):
-            if leads_to[page].isdisjoint(self._changed):
-                lists.discard(page)
-                quoted.add(page)
-
-    def _new_lines(self, page: int) -> list[str]:
-        edits, blocks = self._difference_of(page).edits, self._changed[page].blocks
-        return [line for block, edit in edits if block in blocks for line in edit.new if line]
+        lists.update(tools if len(tools) < len(found) else [])
 
     def _source_of(self, pages: Sequence[int]) -> tuple[int, list[int]]:
         """Return, of pages with the same changed words, the edited one and those that show it.
@@ -171,7 +149,7 @@ class Echoes:
 
 
 def _is_a_tool(page: ReadableVersion) -> bool:
-    """Tell whether a page is noindex, or else a feed or an export that a query asks for."""
+    """Tell whether a page is noindex, or else an export that a query asks for."""
     if page.source and page.is_html:
         return signs_of(page.source, page.version.url).is_noindex
     return bool(query_of(page.version.url).settings)

@@ -2,14 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from marshal_crawl.changes.compare import ReadableVersion, wording
 from marshal_crawl.changes.detect import Verdict, difference_of, to_compare
 from marshal_crawl.changes.difference import BEHIND_LABEL, Block, Difference, KnownStretches, Slot
 from marshal_crawl.changes.echoes import Echoes, OwnChange
-from marshal_crawl.changes.template import Frame, is_common, is_site_wide
+from marshal_crawl.changes.template import FEWEST_PAGES, Frame, is_common, is_site_wide
 from marshal_crawl.extract.ignored import Ignored
 from marshal_crawl.model.fetch_result import GONE_STATUSES
 from marshal_crawl.model.job import Job
@@ -163,11 +163,20 @@ class Survey:
         pages_of = self._pages_by_slot()
 
         def is_volatile(slot: Slot) -> bool:
-            is_everywhere = is_site_wide(len(pages_of[slot.line]), self._html_pages)
-            varying = self._volatile[slot.line]
-            return (
-                (slot.ticks and is_everywhere) or slot.places <= varying or BEHIND_LABEL in varying
-            )
+            varying, pages = self._volatile[slot.line], pages_of[slot.line]
+            if slot.places <= varying or BEHIND_LABEL in varying:
+                return True
+            is_everywhere = is_site_wide(len(pages), self._html_pages)
+            return slot.ticks and (is_everywhere or in_frame(slot.line))
+
+        @cache
+        def in_frame(line: int) -> bool:
+            """Tell whether it is in the frame, where a coarse timing differs on only some pages."""
+            if len(pages := pages_of[line]) < FEWEST_PAGES:
+                return False
+            difference = self._reread(pages[0])
+            edits = (e for block, e in difference.edits if block.slot and block.slot.line == line)
+            return any(Frame(difference.new).has_lines(edit.new) for edit in edits)
 
         noise = {block for block in self._blocks if block.slot and is_volatile(block.slot)}
         yield from self._drop_links_within(noise)

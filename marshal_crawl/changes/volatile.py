@@ -31,7 +31,7 @@ _VALUE = re.compile(
     re.IGNORECASE,
 )
 _MADE_IN = re.compile(
-    r"\b(?:(?:generated|rendered|served|executed|processed|loaded)(?: \w+)?|took|page|template|"
+    r"\b(?:(?:generated|rendered|served|executed|processed|loaded)(?: \w+){0,2}|took|page|template|"
     r"(?:server|current|render|generation|execution|load) time(?: is)?|queries(?: in)?)\W*$",
     re.IGNORECASE,
 )

@@ -27,7 +27,7 @@ from marshal_crawl.model.job import Job
 from marshal_crawl.model.limits import limit_exceeded, limits
 from marshal_crawl.model.outcome import Outcome
 from marshal_crawl.model.page import QueuedUrl, Skip
-from marshal_crawl.model.queries import in_order_of, without_tracking
+from marshal_crawl.model.queries import in_order_of, is_sign_in_for, without_tracking
 from marshal_crawl.model.unsafe import UNSAFE_MARK
 from marshal_crawl.model.urls import key_of, without_query
 from marshal_crawl.store.db.database import Database
@@ -181,8 +181,8 @@ class BreadthFirstOrder:
             self._queries[hash(without_query(visit.url))] -= 1
         while self.variants.revived:
             self._queue_again(self.variants.revived.pop())
-        if visit.url in self.variants.proven:
-            self.variants.proven.remove(visit.url)
+        if visit.url in self.variants.proven or is_sign_in_for(visit.url, visit.final_url):
+            self.variants.proven.discard(visit.url)
             self._kept_variants += [] if skip else [visit.id]
         if not skip and self._copies.is_copy(good or visit):
             skip = Skip.COPY.value

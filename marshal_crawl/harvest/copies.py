@@ -2,6 +2,7 @@
 
 import re
 
+from marshal_crawl.model.queries import leads_back, query_of
 from marshal_crawl.model.urls import without_query
 from marshal_crawl.store.pages.visits import Visit
 
@@ -29,6 +30,11 @@ class Copies:
             # A query that changes no byte means nothing.
             hash((visit.text_hash, without_query(url), visit.md5)),
         }
+        if "?" in url and visit.parent_url:
+            # A sign-in names the page that it was reached from, or in place of.
+            terms = query_of(visit.final_url or visit.url).settings
+            if any(leads_back(terms, query_of(each)) for each in (visit.url, visit.parent_url)):
+                keys.add(hash((visit.text_hash, _plain(without_query(url)))))
         is_known = not self._seen.isdisjoint(keys)
         self._seen |= keys
         return is_known

@@ -1,14 +1,22 @@
 """Tell from a link's query, and from the links before it, how likely it is to be a variant."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from enum import Enum, auto
 from itertools import zip_longest
 from operator import ne
 
 from marshal_crawl.harvest.novelty import StoredPage
-from marshal_crawl.model.queries import Query, Term, acts, is_id, names_of, query_of, restyles
-from marshal_crawl.model.urls import origin_text
+from marshal_crawl.model.queries import (
+    Query,
+    Term,
+    acts,
+    is_id,
+    leads_back,
+    names_of,
+    query_of,
+    restyles,
+)
 
 # A parameter that takes more words than this names things, and not actions.
 _MOST_ACTIONS = 12
@@ -65,7 +73,7 @@ class LinkKinds:
         if new & link.paging or any(is_id(name) for name, _ in new):
             return LinkKind.ITEM
         step = step_of(link, here)
-        if restyles(step) or _leads_back(step, here) or _is_nofollow(url, page):
+        if restyles(step) or leads_back(step, here) or _is_nofollow(url, page):
             return LinkKind.MARKED
         return LinkKind.FIRST if new or len(link.terms) == 1 else LinkKind.COMBINED
 
@@ -132,11 +140,6 @@ def _branch(here: str, path: str) -> str:
     parts = path.split("/")
     differing = (n for n, pair in enumerate(zip_longest(parts, here.split("/"))) if ne(*pair))
     return "/".join(parts[: next(differing, len(parts)) + 1])
-
-
-def _leads_back(step: Iterable[Term], here: Query) -> bool:
-    paths = (here.path, here.path.removeprefix(origin_text(here.path)))
-    return any(value.partition("?")[0] in paths for _, value in step)
 
 
 def _is_nofollow(url: str, page: StoredPage) -> bool:

@@ -6,6 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
+from marshal_crawl.model.urls import origin_text
+
 # A parameter's name, in lower case, and one of its values.
 Term = tuple[str, str]
 
@@ -22,6 +24,7 @@ _COMMAND = re.compile(r"\W?(?:do|act|action|op|cmd|task|mode)")
 _CHANGING = re.compile(r"edit|delete|remove|destroy|purge|revert|rollback|(?:un)?subscribe", re.I)
 # As in /login?page=/account, which leads back and not on.
 _ADDRESS = re.compile(r"/|https?:")
+_SIGN_IN = re.compile(r"^[^?]*/[\w-]*(?:log|sign)[_-]?[io]n(?:/|\.\w+)?\?", re.IGNORECASE)
 _TRACKING = re.compile(
     r"(?:(?:utm|mtm|pk)_\w+|[gd]clid|[gw]braid|fbclid|msclkid|yclid|mc_[ce]id|_g[al])=", re.I
 )
@@ -105,6 +108,21 @@ def is_about(url: str, page_url: str) -> bool:
     # Behind one path, other settings may name other pages.
     is_same = link.page == page.page and not page.settings
     return is_same or any(value in names for _, value in link.terms)
+
+
+def leads_back(terms: Iterable[Term], page: Query) -> bool:
+    """Tell whether any of these terms names this page, as the way back from a sign-in does."""
+    local = page.path.removeprefix(origin_text(page.path))
+    # One word with no slash may as well be a page's id.
+    paths = (page.path, local, *([local[1:]] if "/" in local[1:] else []))
+    return any(value.partition("?")[0] in paths for _, value in terms)
+
+
+def is_sign_in_for(url: str, final_url: str | None) -> bool:
+    """Tell whether a URL was redirected to a sign-in that is to lead back to it."""
+    if not final_url or final_url == url or not _SIGN_IN.search(final_url):
+        return False
+    return leads_back(query_of(final_url).settings, query_of(url))
 
 
 def in_order_of(url: str, links: Sequence[str]) -> Sequence[str]:

@@ -208,6 +208,71 @@ def test_a_ticket_comes_before_its_new_comment_and_the_entries_that_lead_to_it(s
     ]
 
 
+def test_a_thread_with_a_reply_comes_before_its_forum(serve, product):
+    def pages(*replies):
+        posts = "".join(f"<p>By <a href=/ann>Ann</a><p>{text}" for text in replies)
+        row = f"<tr><td><a href=/thread>Lamps</a><td>{len(replies)} replies"
+        return {
+            "/": html("Forum", "/ann", body=f"<table>{row}</table>"),
+            "/ann": html("Ann", body=f"<p>Posts: {7 + len(replies)}"),
+            "/thread": html("Lamps", body=f"<p>Mine is out{posts}"),
+        }
+
+    site = serve(pages())
+    product.harvest(site.url())
+    site.routes |= pages("Try another bulb")
+    product.harvest(site.url())
+    assert [path for _, path in report(product, site)[1]] == ["/thread", "/ann", "/"]
+
+
+def test_feeds_neighbours_and_sign_ins_do_not_come_before_the_edit(serve, product):
+    def pages(fee, *posts):
+        def feed(_):
+            items = "".join(f"<item><title>{post}</title></item>" for post in posts)
+            now = f"<updated>{datetime.now(UTC):%H:%M:%S.%f}</updated>"
+            return Reply(f"<feed>{now}{items}{'<item/>' * 300}</feed>", type="application/atom+xml")
+
+        entries = "".join(f"<p><a href=/{post}>Post {post}</a>" for post in posts)
+        routes = {"/": html("Blog", "/feed", body=entries), "/feed": feed}
+        for post, older in zip(posts, posts[1:] + posts[:1], strict=True):
+            text = f"<p>We charge {fee if post == 'd' else 'nothing'} for it"
+            links = f"<p><a href=/{older}>Post {older}</a><p><a href=/{post}/reply>Reply</a>"
+            routes[f"/{post}"] = html(f"Post {post}", body=text + links)
+            sign_in = {"Location": f"/login?to=/{post}/reply"}
+            routes[f"/{post}/reply"] = Reply(status=302, headers=sign_in)
+        return routes | {"*": lambda _: html("Sign in", body="".join(random.choices("xyz", k=30)))}
+
+    site = serve(pages("little", *"abcd"))
+    product.harvest(site.url())
+    product.harvest(site.url())
+    assert report(product, site)[1] == []
+    site.routes |= pages("much", *"aced")
+    product.harvest(site.url())
+    changes = report(product, site)[1]
+    assert changes[:3] == [("changed", "/d"), ("gone", "/b"), ("new", "/e")]
+    assert sorted(path for _, path in changes[3:]) == ["/", "/a", "/c", "/feed"]
+    site.routes["/e"] = Reply(status=302, headers={"Location": "/login?to=/e"})
+    product.harvest(site.url())
+    assert report(product, site)[1] == [("changed", "/e")]
+    site.routes["*"] = lambda request: html("Sign in", body=f"<input value={request.path}>Hello")
+    documents = product.run("documents", site.url())
+    assert [row["Title"] for row in documents.rows].count("Sign in") == 1
+
+
+def test_a_coarse_timing_in_the_footer_is_no_change_on_the_few_pages_that_show_it(serve, product):
+    def pages(slow):
+        timed = "<main><p>Lap in {}s</main><footer>Done after 0.00{}s</footer>".format
+        bodies = (timed(50 + (n in slow[:1]), 1 + (n in slow)) for n in range(20))
+        routes = {f"/{n}": html(f"Lap {n}", body=body) for n, body in enumerate(bodies)}
+        return routes | {"/": html("Laps", *routes)}
+
+    site = serve(pages([]))
+    product.harvest(site.url())
+    site.routes |= pages(range(6))
+    product.harvest(site.url())
+    assert report(product, site)[1] == [("changed", "/0")]
+
+
 def test_neither_a_shared_edit_nor_a_noisy_label_hides_a_pages_own(serve, product):
     def page(n, sold_out=(), warned=()):
         stock = "Sold out" if n in sold_out else "In stock"

@@ -1,0 +1,69 @@
+"""Follow the entries of a round's changed lists to the pages that they are about.
+
+An entry is a changed line that is no sentence, and links to a page that is changed or new.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from itertools import chain
+
+from marshal_crawl.changes.difference import Block, Difference
+from marshal_crawl.store.pages.visits import Visit
+
+_WORD = re.compile(r"[^\W\d]+")
+
+
+class Entries:
+    """Pages are named by their visits' ids. Have it `read` each changed page, and then ask."""
+
+    def __init__(self, reported: Iterable[Visit], changed: Collection[int]) -> None:
+        # The pages whose every edit is a link's line, as when the next post has another title.
+        self.with_only_links: set[int] = set()
+        self._reported = {visit.url: visit for visit in reported}
+        self._changed = changed
+        self._leads_to: dict[int, set[int]] = {}
+        self._with_only_counts: set[int] = set()
+        self._may_be_subjects: set[int] = set()
+
+    def read(self, page: int, difference: Difference, blocks: Collection[Block]) -> None:
+        edits = [edit for block, edit in difference.edits if block in blocks]
+        lines = (line for edit in edits for line in edit.new if not line.endswith("."))
+        links = {line: urls for line in lines if (urls := difference.new.line_links.get(line))}
+        entries = [
+            (line, target)
+            for line, urls in links.items()
+            for url in urls
+            if (target := self._reported.get(url) or self._reported.get(url.partition("#")[0]))
+        ]
+        self._leads_to[page] = {target.id for _, target in entries} - {page}
+        if links and all(not links.keys().isdisjoint(edit.new) for edit in edits):
+            self.with_only_links.add(page)
+        has_lost_a_link = any(not came and block in blocks for block, _, came in difference.links)
+        announces = any(v.id not in self._changed and _names(line, v) for line, v in entries)
+        if not any(word.isalpha() for _, word in difference.changed_words(blocks)):
+            self._with_only_counts.add(page)
+        elif not (has_lost_a_link or announces):
+            self._may_be_subjects.add(page)
+
+    def lists(self) -> set[int]:
+        """Return the pages with entries, but not a post and a category that lead to each other."""
+        return {
+            page
+            for page in self._leads_to
+            if any(page not in self._leads_to.get(other, ()) for other in self._targets_of(page))
+        }
+
+    def subjects(self) -> set[int]:
+        """Return the pages that entries lead to, and that are no lists themselves."""
+        pages = self._may_be_subjects.intersection(chain.from_iterable(self._leads_to.values()))
+        return {page for page in pages if self._targets_of(page).isdisjoint(self._changed)}
+
+    def _targets_of(self, page: int) -> set[int]:
+        # A thread is no list of the profile that counts its writer's posts.
+        return self._leads_to[page] - self._with_only_counts
+
+
+def _names(line: str, page: Visit) -> bool:
+    """Tell whether a line has two words of a page's title, or its own only word is there."""
+    own, title = (set(_WORD.findall(text)) for text in (line, page.title or ""))
+    return len(own & title) >= min(2, len(own)) > 0
