@@ -54,7 +54,7 @@ class Echoes:
         for page in compared if len(reported) > 1 else ():
             entries.read(page, self._difference_of(page), changed[page].blocks)
             yield
-        with_entries = entries.lists()
+        with_entries, sure_lists = entries.lists(), entries.sure_lists()
         lists = {
             page
             for page, change in changed.items()
@@ -69,7 +69,7 @@ class Echoes:
         for group in {tuple(ids) for ids in with_words.values() if 1 < len(ids) <= _MOST_COMPARED}:
             source, others = self._source_of(group)
             quoting.update(others)
-            quoted.update([source] if others and source not in entries.with_only_links else [])
+            quoted.update([source] if others and source not in sure_lists else [])
             yield
         # An edit may bring links too, such as one to the page's history.
         quoted |= entries.subjects()
@@ -121,7 +121,8 @@ class Echoes:
                 lists.add(page)
                 continue
             links = set(map(without_query, new.links)) - {without_query(new.version.url)}
-            found[page] = new.version.url, self._words_of(page), links
+            # A page does not quote its own export.
+            found[page] = new.version.url if new.is_html else "", self._words_of(page), links
             tools += [page] if _is_a_tool(new) else []
             yield
         for page, (_, words, links) in found.items():
@@ -132,14 +133,15 @@ class Echoes:
     def _source_of(self, pages: Sequence[int]) -> tuple[int, list[int]]:
         """Return, of pages with the same changed words, the edited one and those that show it.
 
-        That is the one with most links from the others, unless they are a menu's. An export has
-        no title, and a list has more links than its items.
+        That is the one with most links from the others, unless they are a menu's. A feed or an
+        export has no title, and a list has more links than its items.
         """
         visits = visits_by_id(self._db, pages)
         links = {visit.id: set(read_links(self._db, visit.links)) for visit in visits}
         quoting = {v.id: [n for n in links if n != v.id and v.url in links[n]] for v in visits}
-        visits = sorted(visits, key=lambda v: (-len(quoting[v.id]), not v.title, len(links[v.id])))
         with_settings = [visit.id for visit in visits if query_of(visit.url).settings]
+        visits = [visit for visit in visits if visit.title] or visits
+        visits.sort(key=lambda visit: (-len(quoting[visit.id]), len(links[visit.id])))
         for visit in visits:
             lists = quoting[visit.id]
             if lists and not Frame(self._difference_of(lists[0]).new).links_to(visit.url):

@@ -17,11 +17,11 @@ class Entries:
     """Pages are named by their visits' ids. Have it `read` each changed page, and then ask."""
 
     def __init__(self, reported: Iterable[Visit], changed: Collection[int]) -> None:
-        # The pages whose every edit is a link's line, as when the next post has another title.
-        self.with_only_links: set[int] = set()
-        self._reported = {visit.url: visit for visit in reported}
+        # A feed or an export has no title, and is nobody's subject.
+        self._reported = {visit.url: visit for visit in reported if visit.title}
         self._changed = changed
         self._leads_to: dict[int, set[int]] = {}
+        self._with_only_links: set[int] = set()
         self._with_only_counts: set[int] = set()
         self._may_be_subjects: set[int] = set()
 
@@ -36,8 +36,8 @@ class Entries:
             if (target := self._reported.get(url) or self._reported.get(url.partition("#")[0]))
         ]
         self._leads_to[page] = {target.id for _, target in entries} - {page}
-        if links and all(not links.keys().isdisjoint(edit.new) for edit in edits):
-            self.with_only_links.add(page)
+        if links and all(line in links for edit in edits for line in edit.new):
+            self._with_only_links.add(page)
         has_lost_a_link = any(not came and block in blocks for block, _, came in difference.links)
         announces = any(v.id not in self._changed and _names(line, v) for line, v in entries)
         if not any(word.isalpha() for _, word in difference.changed_words(blocks)):
@@ -53,10 +53,17 @@ class Entries:
             if any(page not in self._leads_to.get(other, ()) for other in self._targets_of(page))
         }
 
+    def sure_lists(self) -> set[int]:
+        """Return those that show the edits of others, even if further pages show the same."""
+        return (self.lists() - self._items()) | self._with_only_links
+
     def subjects(self) -> set[int]:
         """Return the pages that entries lead to, and that are no lists themselves."""
-        pages = self._may_be_subjects.intersection(chain.from_iterable(self._leads_to.values()))
-        return {page for page in pages if self._targets_of(page).isdisjoint(self._changed)}
+        return self._items().intersection(chain.from_iterable(self._leads_to.values()))
+
+    def _items(self) -> set[int]:
+        """Return those whose entries, if any, lead to what is new of their own, as a history is."""
+        return {p for p in self._may_be_subjects if self._targets_of(p).isdisjoint(self._changed)}
 
     def _targets_of(self, page: int) -> set[int]:
         # A thread is no list of the profile that counts its writer's posts.

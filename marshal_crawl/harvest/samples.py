@@ -52,6 +52,8 @@ class SampleJudge:
 
     def weigh(self, sample: Sample, multiplies: bool) -> Weight:
         page, parent = sample.page, self._parent(sample)
+        if sample.kind is LinkKind.MARKED and self._only_opens_a_form(page, parent):
+            return Weight(earns_credit=False, is_barren=True, is_copy=True)
         is_disowned = self._is_disowned(page, parent)
         has_news = self._has_news(sample, parent, multiplies, is_disowned)
         if is_first := sample.kind is LinkKind.FIRST:
@@ -86,6 +88,12 @@ class SampleJudge:
         is_only_restyled = bool(step) and all(restyles([term]) for term in step)
         has_same_title = visit.title == parent.visit.title
         return is_of_parent and (is_only_restyled or (is_restyled and has_same_title))
+
+    def _only_opens_a_form(self, page: StoredPage, parent: StoredPage) -> bool:
+        """Tell whether every sign says that it is its parent, but for a few words of a form."""
+        if (page.visit.canonical, page.visit.title) != (parent.visit.url, parent.visit.title):
+            return False
+        return self._is_unlisted(page, parent) and not self._novelty.has_new_paragraph(page)
 
     def _has_news(
         self, sample: Sample, parent: StoredPage, multiplies: bool, is_disowned: bool

@@ -348,6 +348,14 @@ def test_a_calendar_ends_and_gives_the_events_that_follow_empty_months(serve, pr
     assert len(rows) < 70
 
 
+def test_a_reply_link_that_disowns_its_page_in_every_way_gets_no_row(serve, product):
+    post = "<link rel=canonical href=/post><p>Report" + anchor("/post?to=68", rel="nofollow")
+    form = f"<meta name=robots content=noindex>{post}<p>Cancel your answer"
+    routes = {"/post": html("Post", body=post), "/post?to=68": html("Post", body=form)}
+    site = serve(routes | {"/": html("Blog", "/post")})
+    assert list(product.harvest(site.url()).by_path()) == ["/", "/post"]
+
+
 def test_no_sample_opens_the_form_that_locks_a_page(serve, product):
     def page(n):
         forms = anchor(f"/wiki?id={n}&do=edit") + anchor(f"/wiki?action=delete&id={n}")
