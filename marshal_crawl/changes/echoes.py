@@ -49,9 +49,9 @@ class Echoes:
         """Sort the changed pages. `links_within` are the blocks that link into the site."""
         changed = self._changed
         compared = [page for page in changed if changed[page].blocks][:_MOST_COMPARED]
-        reported = visits_by_id(self._db, [*compared, *self._new[:_MOST_COMPARED]])
-        entries = Entries(reported, changed)
-        for page in compared if len(reported) > 1 else ():
+        some = [*list(changed)[:_MOST_COMPARED], *self._new[:_MOST_COMPARED]]
+        entries = Entries(visits_by_id(self._db, some), changed)
+        for page in compared if len(some) > 1 else ():
             entries.read(page, self._difference_of(page), changed[page].blocks)
             yield
         with_entries, sure_lists = entries.lists(), entries.sure_lists()
@@ -140,13 +140,14 @@ class Echoes:
         links = {visit.id: set(read_links(self._db, visit.links)) for visit in visits}
         quoting = {v.id: [n for n in links if n != v.id and v.url in links[n]] for v in visits}
         with_settings = [visit.id for visit in visits if query_of(visit.url).settings]
-        visits = [visit for visit in visits if visit.title] or visits
+        plain = {query_of(visit.url).page for visit in visits if visit.id not in with_settings}
+        views = {v.id for v in visits if v.id in with_settings and query_of(v.url).page in plain}
+        visits = [visit for visit in visits if visit.title and visit.id not in views] or visits
         visits.sort(key=lambda visit: (-len(quoting[visit.id]), len(links[visit.id])))
         for visit in visits:
             lists = quoting[visit.id]
             if lists and not Frame(self._difference_of(lists[0]).new).links_to(visit.url):
-                views = [] if visit.id in with_settings else with_settings
-                return visit.id, [*lists, *views]
+                return visit.id, [*lists, *([] if visit.id in with_settings else with_settings)]
         return visits[0].id, quoting[visits[0].id]
 
 

@@ -6,6 +6,7 @@ An entry is a changed line that is no sentence, and links to a page that is chan
 import re
 from collections.abc import Collection, Iterable
 from itertools import chain
+from urllib.parse import unquote
 
 from marshal_crawl.changes.difference import Block, Difference
 from marshal_crawl.store.pages.visits import Visit
@@ -17,8 +18,7 @@ class Entries:
     """Pages are named by their visits' ids. Have it `read` each changed page, and then ask."""
 
     def __init__(self, reported: Iterable[Visit], changed: Collection[int]) -> None:
-        # A feed or an export has no title, and is nobody's subject.
-        self._reported = {visit.url: visit for visit in reported if visit.title}
+        self._reported = {visit.url: visit for visit in reported}
         self._changed = changed
         self._leads_to: dict[int, set[int]] = {}
         self._with_only_links: set[int] = set()
@@ -34,6 +34,8 @@ class Entries:
             for line, urls in links.items()
             for url in urls
             if (target := self._reported.get(url) or self._reported.get(url.partition("#")[0]))
+            # A page's own feed or export has no title, and a listed file is called by its name.
+            and (target.title or _file_name(url) in line)
         ]
         self._leads_to[page] = {target.id for _, target in entries} - {page}
         if links and all(line in links for edit in edits for line in edit.new):
@@ -68,6 +70,11 @@ class Entries:
     def _targets_of(self, page: int) -> set[int]:
         # A thread is no list of the profile that counts its writer's posts.
         return self._leads_to[page] - self._with_only_counts
+
+
+def _file_name(url: str) -> str:
+    """Return as much of it as a server's listing shows."""
+    return unquote(url.rstrip("/").rpartition("/")[2])[:20]
 
 
 def _names(line: str, page: Visit) -> bool:

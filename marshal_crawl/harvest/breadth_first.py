@@ -269,7 +269,8 @@ class BreadthFirstOrder:
         unseen = self.seen.unseen(links)
         found = self._new_links(unseen, parent.depth + 1) if unseen else {}
         is_copy = False
-        if parent.url in self.variants.samples or (found and self._job.options.curbs_variants):
+        is_to_judge = self._job.options.curbs_variants and (found or "#" in parent.url)
+        if is_to_judge or parent.url in self.variants.samples:
             followed = [url for url, skip in found.items() if skip is None]
             is_copy, held = self.variants.judge(parent, links, followed)
             found |= dict.fromkeys(held, Skip.VARIANT)

@@ -1,7 +1,7 @@
 """Tell from a link's query, and from the links before it, how likely it is to be a variant."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from enum import Enum, auto
 from itertools import zip_longest
 from operator import ne
@@ -43,7 +43,8 @@ ALWAYS_FOLLOWED = (LinkKind.ID, LinkKind.PAGING)
 class LinkKinds:
     """Remembers the values that a walk's links have set."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_tool: Callable[[StoredPage], bool]) -> None:
+        self._is_tool = is_tool
         self._tried: set[int] = set()
         self._actions = defaultdict[Hashable, set[frozenset[str]]](set)
 
@@ -73,7 +74,9 @@ class LinkKinds:
         if new & link.paging or any(is_id(name) for name, _ in new):
             return LinkKind.ITEM
         step = step_of(link, here)
-        if restyles(step) or leads_back(step, here) or _is_nofollow(url, page):
+        # A site that is nofollow all over says nothing against any one value.
+        is_nofollow = self._is_tool(page) or url in page.signs.nofollow_links
+        if restyles(step) or leads_back(step, here) or is_nofollow:
             return LinkKind.MARKED
         return LinkKind.FIRST if new or len(link.terms) == 1 else LinkKind.COMBINED
 
@@ -101,6 +104,8 @@ class LinkKinds:
     def family_of(self, link: Query, kind: LinkKind, here: Query, is_barren: bool) -> Hashable:
         """Return what is equal for the links that do the same."""
         step = step_of(link, here)
+        if kind is LinkKind.COMBINED and is_barren and link.hands_on(here):
+            return kind, names_of(step)
         if kind is LinkKind.COMBINED:
             # Whatever a barren page offers to combine shares one family.
             is_further = is_barren and link.page == here.page and not step <= link.paging

@@ -27,6 +27,8 @@ _NOISE = re.compile(
         | \d+\.\d{9,} | [0-9a-f]{32,} )\b""",
     re.VERBOSE,
 )
+# In Markdown or HTML. Each variant has links of its own.
+_MARKUP = re.compile(r"\]\([^()\s]*|<[a-z][^<>]*>")
 _EMBEDDED = re.compile(
     rb"<script\b(?:[^<]++|<(?!/script))*+|\s(?:src|data)[\w-]{0,40}=[^\s>]*+", re.IGNORECASE
 )
@@ -58,7 +60,7 @@ class StoredPage:
         """Return its text and its images. Of a page with no stored text, what stands for that."""
         visit = self.visit
         if visit.documents:
-            documents = read_body(self._db, visit.documents).decode()
+            documents = _MARKUP.sub("", read_body(self._db, visit.documents).decode())
             text = documents.replace(visit.url, "").replace("\\n", "\n").replace('"', "\n")
         elif self._kept:
             text = self._kept[-1]

@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from marshal_crawl.harvest.calendars import day_of, is_part_of_a_date
 from marshal_crawl.harvest.link_kinds import LinkKind
 from marshal_crawl.harvest.novelty import Novelty, StoredPage
 from marshal_crawl.model.queries import Query, is_about, names_of, query_of, restyles
+from marshal_crawl.model.routes import route_of, without_route
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages.visits import Visits
+from marshal_crawl.store.pages.visits import Visit, Visits
 
 
 class Sample(NamedTuple):
@@ -65,7 +67,7 @@ class SampleJudge:
         # With no sign against them, all first values and all of an index's links are tried.
         is_listed = sample.kind is LinkKind.COMBINED and not (multiplies or parent.query.settings)
         is_listed = is_listed and parent.query.path != page.query.path
-        earns_credit = has_news or ((is_first or is_listed) and not is_disowned)
+        earns_credit = has_news or (((is_first and not is_copy) or is_listed) and not is_disowned)
         return Weight(earns_credit, not has_news, is_copy)
 
     def varies_another(self, sample: Sample) -> bool:
@@ -146,6 +148,16 @@ class SampleJudge:
         other = StoredPage(self._db, plain)
         return page.is_html and other.lines == page.lines and other.embedded == page.embedded
 
+    def is_place_in_a_route(self, visit: Visit) -> bool:
+        """Tell whether it is `#/guide?id=setup`, and shows `#/guide`, which has such a heading."""
+        route, _, query = route_of(visit.url).partition("?")
+        plain = query and self._visits.row_before(without_route(visit.url) + route, visit)
+        if not plain or plain.title != visit.title:
+            return False
+        lines = StoredPage(self._db, visit).lines
+        name = _letters(unquote(query.partition("=")[2]))
+        return name in filter(None, map(_letters, lines)) and lines == self._stored(plain.url).lines
+
     def _parent(self, sample: Sample) -> StoredPage:
         """Return the page that a sample may vary, and have its content count as known."""
         self._novelty.trim()
@@ -163,6 +175,10 @@ class SampleJudge:
     @cached_property
     def _start(self) -> StoredPage:
         return self._stored(self._start_url)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text.lower()))
 
 
 def multiplies(here: Query, links: Iterable[str]) -> bool:

@@ -56,8 +56,8 @@ class Verdict(NamedTuple):
 class Variants:
     def __init__(self, db: Database, visits: Visits, start_url: str) -> None:
         self._db = db
-        self._kinds = LinkKinds()
         self._judge = SampleJudge(db, visits, start_url)
+        self._kinds = LinkKinds(self._judge.is_tool)
         self._calendars = Calendars()
         self._families = defaultdict[Hashable, _Family](_Family)
         self._curbed = Counter[str]()
@@ -102,6 +102,8 @@ class Variants:
     def judge(self, visit: Visit, links: Sequence[str], new_links: Sequence[str]) -> Verdict:
         """Weigh a fetched page, and sort out the new links that would be followed from it."""
         sampled = self.samples.get(visit.url)
+        if sampled is None and self._judge.is_place_in_a_route(visit):
+            return Verdict(True, set())
         if sampled is None and "?" not in "".join(new_links):
             return Verdict(False, set())
         page, weight = StoredPage(self._db, visit), Weight()
@@ -208,7 +210,7 @@ class Variants:
         if "?" not in url:
             return True
         kind, link, here = self._kind_of(url, page), query_of(url), query_of(page.visit.url)
-        is_elsewhere = link.path != here.path and not link.exports(here)
+        is_elsewhere = link.path != here.path and not (link.exports(here) or link.hands_on(here))
         return kind in (LinkKind.ID, LinkKind.ITEM) or (kind is LinkKind.FIRST and is_elsewhere)
 
     def _make_up_for_failure(self, family: _Family) -> None:
@@ -247,7 +249,7 @@ def _may_be_an_id(query: Query, family: _Family) -> bool:
 
 def _varies_further(link: Query, here: Query) -> bool:
     """Tell whether a link keeps the settings of the variant that it is on, or hands some on."""
-    if link.path != here.path and link.settings and link.terms < here.settings:
+    if link.hands_on(here) and link.terms != here.settings:
         return True
     is_same_page = link.page == here.page or link.exports(here)
     return is_same_page and bool(here.settings) and here.settings <= link.settings

@@ -28,6 +28,8 @@ _SIGN_IN = re.compile(r"^[^?]*/[\w-]*(?:log|sign)[_-]?[io]n(?:/|\.\w+)?\?", re.I
 _TRACKING = re.compile(
     r"(?:(?:utm|mtm|pk)_\w+|[gd]clid|[gw]braid|fbclid|msclkid|yclid|mc_[ce]id|_g[al])=", re.I
 )
+# Beside an id, the list that the reader came from. It differs when the item moves to another page.
+_WAY_BACK = re.compile(r"[?&](?:url|back|came_from|destination|return\w*)=(?:/|%2F)", re.IGNORECASE)
 _SESSION = re.compile(r"sess|sid$|^cf(?:id|token)$", re.IGNORECASE)
 _SHORTEST_SESSION_ID = 16
 _BETWEEN_PARAMETERS = re.compile(r"&|;(?=\w+=)")
@@ -50,6 +52,10 @@ class Query(NamedTuple):
     @property
     def terms(self) -> frozenset[Term]:
         return self.ids | self.paging | self.settings
+
+    def hands_on(self, other: "Query") -> bool:
+        """Tell whether it only takes the other's settings along to another page."""
+        return self.path != other.path and bool(self.settings) and self.terms <= other.settings
 
     def exports(self, other: "Query") -> bool:
         """Tell whether it is the other's page in another format, as /list.csv is of /list."""
@@ -150,7 +156,20 @@ def in_order_of(url: str, links: Sequence[str]) -> Sequence[str]:
 
 def without_tracking(url: str) -> str:
     """Return the URL without the parameters that only tell a site where its reader came from."""
-    return _without(url, _TRACKING)
+    url = _without(url, _TRACKING)
+    if _WAY_BACK.search(url) and (query := query_of(url)).ids:
+        for name in [name for name, value in query.settings if _is_way_back(name, value, query)]:
+            url = _without(url, re.compile(f"{name}=", re.IGNORECASE))
+    return url
+
+
+def _is_way_back(name: str, value: str, link: Query) -> bool:
+    if not _WAY_BACK.fullmatch(f"&{name}={value[:1]}"):
+        return False
+    # `url` may as well name what the page is to show, unless it is the list above that page.
+    path = value.partition("?")[0]
+    is_above = len(path) > 1 and link.path[:-1].startswith(origin_text(link.path) + path)
+    return name != "url" or is_above
 
 
 def without_sessions(urls: list[str], cookies: Iterable[tuple[str, str]]) -> list[str]:

@@ -9,7 +9,7 @@ APP = """<link rel=canonical href=/><nav><a href="#/guide">Guide</a> <a href="#!
 <main></main><script>
 const route = location.hash.replace(/^#!?\\/?/, "") || "home";
 fetch("/text/" + route).then((answer) => answer.text()).then((text) => {
-  document.title = route;
+  document.title = route.split("?")[0];
   document.querySelector("main").innerHTML = text;
 });</script>"""
 TEXTS = {
@@ -38,6 +38,13 @@ def test_each_route_is_a_page_with_a_history_of_its_own(serve, product):
     assert changed == [("changed", site.url("/#!/prices"))]
     found = product.run("search", "euros").stdout
     assert "/#!/prices" in found and "/#/guide" not in found
+
+
+def test_a_heading_in_a_route_is_no_page_and_an_id_is(serve, product):
+    guide = "<h2>First steps</h2><a href=#/guide?id=first-steps>Top</a><a href=#/guide?id=7>7</a>"
+    site = serve({"/": APP, **TEXTS, "/text/guide": guide, "*": guide})
+    paths = set(product.harvest(site.url(";javascript=true")).by_path())
+    assert "/#/guide?id=7" in paths and "/#/guide?id=first-steps" not in paths
 
 
 def test_each_route_is_a_document(serve, product):

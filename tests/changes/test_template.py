@@ -173,7 +173,7 @@ def test_the_page_that_others_quote_is_first_though_it_gained_a_link(serve, prod
         return {
             "/": html("Tickets", "/export", "/ticket", "/help", body=f"<p>Lamp: {text}"),
             "/export": Reply(f"lamp,{text}", type="text/plain"),
-            "/ticket": html("Lamp", "/export", *history, body=f"<h1>Lamp</h1><p>{text}"),
+            "/ticket": html("Lamp", *history, body=f"<a href=/export>CSV</a><h1>Lamp<p>{text}"),
             "/help": html("Help"),
         }
 

@@ -356,6 +356,52 @@ def test_a_reply_link_that_disowns_its_page_in_every_way_gets_no_row(serve, prod
     assert list(product.harvest(site.url()).by_path()) == ["/", "/post"]
 
 
+@pytest.mark.parametrize("command", [("harvest", ""), ("documents", ";markdown=true")])
+def test_a_setting_that_every_link_hands_on_and_doubles_ends(serve, product, command):
+    def page(request):
+        path, _, query = request.path.partition("?")
+        size = int(query.partition("=")[2] or 60)
+        links = [f"/{n}?{query}".rstrip("?") for n in range(10)]
+        links += [f"/?count={size * 2}", f"/?count={size // 2}"] if path == "/" else []
+        return html(path, body=f"<p>Log of {path}" + "".join(map(anchor, links)))
+
+    site = serve({"*": page})
+    rows = product.run(command[0], site.url() + command[1], "-o", "-").rows
+    assert {site.url(f"/{n}") for n in range(10)} <= {row["Url"] for row in rows}
+    assert len(site.paths()) < 100
+
+
+def test_every_page_of_a_version_is_read_though_few_differ(serve, product):
+    def page(request):
+        path, sign, query = request.path.partition("?")
+        n = int(path[1:] or 0)
+        links = [f"/{child}{sign}{query}" for child in range(3 * n + 1, min(3 * n + 4, 60))]
+        text = f"<p>Manual {query[2:] or 1}<p>Part {n}" + "<p>New" * (request.path == "/51?v=3")
+        return html(f"Chapter {n}", body=text + "".join(map(anchor, [*links, "/?v=2", "/?v=3"])))
+
+    rows = product.harvest(serve({"*": page}).url()).by_path()
+    assert {f"/{n}?v=3" for n in range(1, 60)} <= set(rows)
+
+
+def test_nofollow_on_every_page_says_nothing(serve, product):
+    def page(request):
+        name = dict(parse_qsl(urlsplit(request.path).query)).get("f")
+        links = [f"/?a=blob&f={name}&hb={n}&w={n}&x={n}" for n in "12"] if name else files
+        body = f"<meta name=robots content=nofollow><p>{name or ' '.join(files)}"
+        return html(name or "Tree", body=body + "".join(map(anchor, links)))
+
+    files = [f"/?a=blob&f=n{n}.txt" for n in range(30)]
+    assert set(files) <= set(product.harvest(serve({"*": page}).url()).by_path())
+
+
+def test_an_items_way_back_to_its_list_is_cut():
+    for way_back in ("url=/notes/?page%3D2", "returnTo=%2Fsearch"):
+        url = without_tracking(f"http://h/notes/details/?id=6&{way_back}")
+        assert url == "http://h/notes/details/?id=6"
+    for kept in ("view?id=1&url=/docs/a", "view?id=1&url=/", "in?back=/a", "f?id=1&back=red"):
+        assert without_tracking(f"http://h/{kept}") == f"http://h/{kept}"
+
+
 def test_no_sample_opens_the_form_that_locks_a_page(serve, product):
     def page(n):
         forms = anchor(f"/wiki?id={n}&do=edit") + anchor(f"/wiki?action=delete&id={n}")
