@@ -74,7 +74,7 @@ def _without_doubles(content: str, body: LexborNode) -> str:
     left = Counter(map(_words, visible_text_of(body).split("\n")))
     kept = []
     for line in lines:
-        if len(line) > _PARAGRAPH and (words := _words(_MARKUP.sub("", line))) in left:
+        if len(words := _words(_MARKUP.sub("", line))) > _PARAGRAPH and words in left:
             left[words] -= 1
             if left[words] < 0:
                 continue

@@ -60,6 +60,12 @@ def test_a_forums_post_is_given_once_and_a_refrain_as_often_as_it_stands(form):
     assert content(f"<article>{song}</article>", content="main", **form).count(STORY.strip()) == 12
 
 
+def test_equal_tables_keep_their_rules():
+    table = f"<p>{STORY * 3}<table><tr>{'<th>Day' * 12}<tr>{'<td>4' * 12}</table><p>* * *"
+    text = content(f"<article>{table * 3}</article>", content="main", markdown=True)
+    assert text.count("|---" * 12) == 3
+
+
 def test_an_article_beside_a_misplaced_main_is_found():
     page = f"<main>Welcome</main><article><p>{STORY * 8}</article>"
     assert STORY in content(page, content="main")
