@@ -1,5 +1,6 @@
 """When rounds run."""
 
+import os
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -170,6 +171,12 @@ def set_clock(product):
         pytest.skip("needs libfaketime")
     file = product.folder / "clock"
     write(file, "+0")
+    # libfaketime 0.9.10 makes time.sleep raise, and a wait for the store's lock calls that.
+    write(
+        product.folder / "startup/sitecustomize.py",
+        "import select, time\ntime.sleep = lambda seconds: select.select([], [], [], seconds)\n",
+    )
+    product.environment["PYTHONPATH"] += os.pathsep + str(product.folder / "startup")
     product.environment |= {
         "LD_PRELOAD": str(library),
         "FAKETIME_TIMESTAMP_FILE": str(file),
