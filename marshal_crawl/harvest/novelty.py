@@ -9,13 +9,14 @@ import orjson
 
 from marshal_crawl.changes.compare import ReadableVersion, visible
 from marshal_crawl.extract.html import Signs, signs_of
+from marshal_crawl.harvest.breadcrumbs import without_crumbs
 from marshal_crawl.harvest.recent_set import RecentSet
 from marshal_crawl.model.body import Body
 from marshal_crawl.model.page import Page
 from marshal_crawl.model.queries import Query, query_of
 from marshal_crawl.store.bodies import PART_BYTES, read_body
 from marshal_crawl.store.db.database import Database
-from marshal_crawl.store.pages.baselines import versions
+from marshal_crawl.store.pages.baselines import Version, versions
 from marshal_crawl.store.pages.visits import Visit
 
 _REMEMBERED = 300_000
@@ -32,6 +33,10 @@ _MARKUP = re.compile(r"\]\([^()\s]*|<[a-z][^<>]*>")
 _EMBEDDED = re.compile(
     rb"<script\b(?:[^<]++|<(?!/script))*+|\s(?:src|data)[\w-]{0,40}=[^\s>]*+", re.IGNORECASE
 )
+# A query's value that is a Unix time, in seconds or finer, or a random fraction.
+_CACHE_BUSTER = re.compile(r"(?<=[?&;=])(?:(\d{10})(?:\d{3}|\.\d+)?|0\.\d{9,})\b")
+# How far a server's clock may be from ours.
+_SKEW_SECONDS = 3600
 # Longer than a line that only repeats a page's settings.
 _PARAGRAPH = 80
 
@@ -64,11 +69,14 @@ class StoredPage:
             text = documents.replace(visit.url, "").replace("\\n", "\n").replace('"', "\n")
         elif self._kept:
             text = self._kept[-1]
+        elif (version := self._version) and version.is_html and version.version.rendered is None:
+            text = visible(without_crumbs(version.source or b"", visit.final_url or visit.url))
         else:
-            text = (self._version and self._version.text) or ""
+            text = (version and version.text) or ""
         if not text or len(text) > PART_BYTES:
             return [f"#{visit.md5}"]
-        return [*_NOISE.sub("", text).splitlines(), *self.signs.images]
+        images = map(self._without_cache_busters, self.signs.images)
+        return [*_NOISE.sub("", text).splitlines(), *images]
 
     @property
     def title_words(self) -> set[str]:
@@ -81,9 +89,10 @@ class StoredPage:
         return {word for _, value in terms for word in _WORD.findall(value.lower())}
 
     @property
-    def embedded(self) -> list[bytes]:
+    def embedded(self) -> list[str]:
         """Return its scripts, sources and data attributes, which may hold what it is to show."""
-        return _EMBEDDED.findall((self._version and self._version.source) or b"")
+        found = _EMBEDDED.findall((self._version and self._version.source) or b"")
+        return [self._without_cache_busters(each.decode()) for each in found]
 
     @property
     def is_html(self) -> bool:
@@ -98,13 +107,27 @@ class StoredPage:
     def has_text(self) -> bool:
         return self.lines != [f"#{self.visit.md5}"]
 
+    def _without_cache_busters(self, source: str) -> str:
+        """Cut the numbers by which an image, such as a counter, differs on every fetch."""
+
+        def cut(number: re.Match[str]) -> str:
+            now = self._stored.fetched_at // 1000 if self._stored else 0
+            is_buster = not number[1] or abs(int(number[1]) - now) <= _SKEW_SECONDS
+            return "" if is_buster and number[0] not in self.visit.url else number[0]
+
+        return _CACHE_BUSTER.sub(cut, source)
+
     @cached_property
     def _kept(self) -> Any:
         return self.visit.signs and orjson.loads(read_body(self._db, self.visit.signs))
 
     @cached_property
+    def _stored(self) -> Version | None:
+        return versions(self._db, [self.visit.id]).get(self.visit.id)
+
+    @cached_property
     def _version(self) -> ReadableVersion | None:
-        version = versions(self._db, [self.visit.id]).get(self.visit.id)
+        version = self._stored
         return ReadableVersion(self._db, version) if version and version.text else None
 
 
@@ -114,7 +137,8 @@ def signs_to_keep(page: Page) -> Body | None:
     if not (page.text and page.links and "?" in "".join([page.queued.url, *page.links])):
         return None
     is_noindex, is_nofollow, links, images = signs_of(source := page.text.read(), url)
-    text = visible(source) if "?" in page.queued.url and not page.documents else ""
+    needs_text = "?" in page.queued.url and not page.documents
+    text = visible(without_crumbs(source, url)) if needs_text else ""
     return Body(orjson.dumps([is_noindex, is_nofollow, sorted(links), images, text]))
 
 

@@ -3,6 +3,7 @@
 import json
 import random
 import sqlite3
+import time
 from itertools import count, permutations
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -414,3 +415,65 @@ def test_no_sample_opens_the_form_that_locks_a_page(serve, product):
     result = product.harvest(site.url())
     assert set(site.paths()) - {"/", "/robots.txt"} == set(routes)
     assert "(do, action)" in result.stderr
+
+
+def views(extra):
+    """Ten articles, each with three views that show the same, and `extra(path)` on every page."""
+
+    def answer(request):
+        path = urlsplit(request.path).path
+        if path == "/":
+            body = "".join(anchor(f"/a{n}", f"Article {n}") for n in range(10))
+        else:
+            body = f"<p>Text of {path}" + anchor("?tab=main", "Main")
+            body += "".join(anchor(f"?sort={way}", way) for way in ("up", "down"))
+        return html(path, body=extra(request.path) + body)
+
+    return {"*": answer}
+
+
+@pytest.mark.parametrize(
+    "source", ["/count?id=7&amp;{}", "/count.gif?t={}123", "/captcha?r=0.{}&size=2"]
+)
+def test_an_image_that_dodges_the_cache_makes_no_view_a_new_page(serve, product, source):
+    seconds = count(int(time.time()))
+    site = serve(views(lambda _: f'<img src="{source.format(next(seconds))}">'))
+    assert list(product.harvest(site.url()).by_path()) == ["/", *(f"/a{n}" for n in range(10))]
+
+
+@pytest.mark.parametrize("mark", ["class='top breadcrumbs'", "aria-label=Breadcrumb"])
+def test_a_trail_of_the_last_visits_makes_no_view_a_new_page(serve, product, mark):
+    visited = []
+
+    def trail(path):
+        visited.append(urlsplit(path).path)
+        crumbs = (f"• <a class=breadcrumbs href={each}>{each}</a>" for each in visited[-30:])
+        return f"<nav {mark}>Trace: {' '.join(crumbs)}</nav>"
+
+    site = serve(views(trail))
+    assert list(product.harvest(site.url()).by_path()) == ["/", *(f"/a{n}" for n in range(10))]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "<img src='/camera?time={recent}'>",
+        "<img src='/camera?time={old}'>",
+        "<p class=breadcrumb><a href=/>Home</a> / Folder {old}</p>",
+        "<p class=breadcrumb><a href=/>Home</a> / <a href='{path}'>Folder {old}</a></p>",
+        "<div class=has-breadcrumbs><a href=/>Folder {old}</a></div>",
+    ],
+)
+def test_a_page_that_differs_only_in_its_image_or_its_own_crumb_is_kept(serve, product, own):
+    now = int(time.time())
+    paths = [f"/show?at={now - n}" for n in range(12)]
+    routes = {
+        path: html(
+            "Show",
+            body=f"<p>Our town{own}".format(path=path, recent=now - n, old=1_600_000_000 + n),
+        )
+        for n, path in enumerate(paths)
+    }
+    links = "".join(anchor(path, rel="nofollow") for path in paths)
+    site = serve(routes | {"/": html("Show", body=links)})
+    assert list(product.harvest(site.url()).by_path()) == ["/", *paths]
